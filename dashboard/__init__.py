@@ -1,0 +1,1 @@
+"""What people see: the Streamlit pages, the charts, the HTML report and the access gate."""

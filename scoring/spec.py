@@ -1,0 +1,74 @@
+"""Everything that is needed to carry out a run, and to read its results later."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+DEFAULT_CONCURRENCY = 64
+DEFAULT_AGENT_CONCURRENCY = 16
+DEFAULT_TIMEOUT = 300.0
+DEFAULT_TRACE_LIMIT = 1000
+
+# The `agent` of a run whose answers came from a Python function, which only its own process can call.
+PYTHON_FUNCTION = "python:predict_fn"
+
+
+class ScorerSpec(Struct, frozen=True):
+    # A built-in scorer's class name, or `path/to/file.py::name`.
+    kind: str
+    # Unique within a run.
+    name: str
+    threshold: float
+    # Every other option, defaults included, as JSON.
+    options: dict[str, Any] = {}
+    # The plain words: "Used the right tools", "using the right tools", and a sentence on what is checked.
+    title: str = ""
+    activity: str = ""
+    about: str = ""
+    # Whether a turn's context or extra expectations can change the score.
+    reads_extras: bool = False
+
+    def measures_like(self, other: "ScorerSpec") -> bool:
+        return (self.kind, self.options) == (other.kind, other.options)
+
+
+class RunSpec(Struct, frozen=True):
+    experiment: str
+    version: str
+    dataset_id: int
+    scorers: list[ScorerSpec]
+    # An agent's folder or URL; `None` scores the dataset's recorded answers.
+    agent: str | None = None
+    repeats: int = 1
+    # The ceiling on judge requests in flight.
+    concurrency: int = DEFAULT_CONCURRENCY
+    agent_concurrency: int = DEFAULT_AGENT_CONCURRENCY
+    # Seconds that the agent gets for one case.
+    timeout: float = DEFAULT_TIMEOUT
+    use_cache: bool = True
+    # US dollars of judge cost at which the run pauses.
+    budget: float | None = None
+    publish: bool = True
+    trace_limit: int = DEFAULT_TRACE_LIMIT
+
+
+Need = Literal["expected_response", "expected_tool_calls"]
+
+
+class DatasetFacts(Struct):
+    """Counts over a dataset, enough to plan a run without reading it."""
+
+    cases: int = 0
+    turns: int = 0
+    expected_tool_calls: int = 0
+    # Recorded answers, repeats included, and the cases that have none.
+    recordings: int = 0
+    unrecorded_cases: int = 0
+    # Cases with at least one turn that has the expectation.
+    with_expected_response: int = 0
+    with_expected_tool_calls: int = 0
+    # Cases whose expected tool calls are all empty lists.
+    expecting_no_calls: int = 0
+
+    def cases_with(self, need: Need | None) -> int:
+        return self.cases if need is None else int(getattr(self, f"with_{need}"))

@@ -1,0 +1,1 @@
+"""Files, MLflow datasets and traces as cases, and cases as files."""

@@ -1,7 +1,12 @@
 """Inputs and outputs as the text that a person would read."""
 
 import json
+import unicodedata
 from typing import Any
+
+from scoring.errors import InputError
+
+LONGEST_NAME = 250
 
 
 def readable(value: Any) -> str:
@@ -72,3 +77,12 @@ def shorten(text: str, length: int) -> str:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def checked_name(name: str, what: str) -> str:
+    name = name.strip()
+    if not 0 < len(name) <= LONGEST_NAME:
+        raise InputError(f"The {what} must have from 1 to {LONGEST_NAME} characters.")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
+        raise InputError(f"The {what} must not hold line breaks or other control characters.")
+    return name

@@ -1,0 +1,1 @@
+"""All SQL. Each module holds the queries on one kind of record."""

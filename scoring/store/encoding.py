@@ -1,0 +1,39 @@
+"""How records become column values."""
+
+from typing import Any, TypeVar
+
+import msgspec
+
+from scoring.cases import Case, Outcome
+
+T = TypeVar("T")
+
+_encode = msgspec.json.Encoder().encode
+read_case = msgspec.json.Decoder(Case).decode
+read_outcome = msgspec.json.Decoder(Outcome).decode
+
+
+def to_json(value: Any) -> str:
+    try:
+        return _encode(value).decode()
+    except UnicodeEncodeError:
+        # An agent or a judge that cuts a character in half must not stop a run.
+        import json
+
+        return json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode(errors="replace").decode()
+
+
+def outcome_columns(outcome: Outcome) -> tuple[Any, ...]:
+    """An outcome table's columns, after its key."""
+    model = outcome.model and outcome.model.replace("\0", "")
+    return outcome.seconds, outcome.input_tokens, outcome.output_tokens, model, to_json(outcome)
+
+
+def pack_arrays(value: Any) -> bytes:
+    return msgspec.msgpack.encode(value, enc_hook=lambda array: (array.dtype.str, array.tobytes()))
+
+
+def unpack_arrays(packed: bytes, kind: type[T]) -> T:
+    import numpy as np
+
+    return msgspec.msgpack.decode(packed, type=kind, dec_hook=lambda _, pair: np.frombuffer(pair[1], dtype=pair[0]))

@@ -1,0 +1,59 @@
+"""Brings a store to this release's schema, safely when several processes start together."""
+
+from contextlib import nullcontext
+from pathlib import Path
+
+from sqlalchemy import Connection, Engine, func, inspect, select
+
+from scoring.errors import ServiceError
+from scoring.store.schema import REVISION
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+# Not Alembic's default name, which MLflow would use too in a shared database.
+VERSION_TABLE = "scoredeck_version"
+_POSTGRES_LOCK = 0x5C0DEC
+
+
+def lock_store(connection: Connection) -> None:
+    """Exclude everyone else who calls this, until the transaction ends."""
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    else:
+        connection.execute(select(func.pg_advisory_xact_lock(_POSTGRES_LOCK)))
+
+
+def bring_up_to_date(engine: Engine) -> None:
+    embedded = engine.dialect.name == "sqlite"
+    with engine.connect() as connection:
+        revision = _revision(connection)
+        if revision == REVISION and (
+            not embedded or connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+        ):
+            return
+    # Loaded only now, since opening a current store is on the path of every command.
+    from alembic import command
+    from alembic.config import Config
+    from alembic.script import ScriptDirectory
+    from filelock import FileLock
+
+    config = Config()
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+    if revision is not None and revision not in known:
+        raise ServiceError(
+            f"This store was written by a newer Scoredeck (format {revision}; this release reads up to {REVISION}). "
+            "Upgrade Scoredeck to open it. Nothing was changed."
+        )
+    # Switching to WAL does not wait for other connections as transactions do, hence the file lock.
+    with FileLock(f"{engine.url.database}.lock") if embedded else nullcontext(), engine.begin() as connection:
+        if embedded:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        lock_store(connection)
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table(VERSION_TABLE):
+        return None
+    return connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()

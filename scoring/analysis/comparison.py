@@ -1,0 +1,164 @@
+"""Two runs, case by case: is the candidate better than the baseline?"""
+
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from scoring.analysis import statistics
+from scoring.analysis.statistics import Interval
+from scoring.analysis.tables import ERROR, SKIPPED, Array, CaseIndex, RunScores
+from scoring.spec import ScorerSpec
+
+Verdict = Literal["better", "worse", "unclear"]
+# What "more cases" aims at when the two runs hardly differ.
+_CHANGE_WORTH_KNOWING = 0.05
+
+
+class Pairs(Struct):
+    """The positions, in each run, of the cases that both have with equal inputs and expectations."""
+
+    baseline: np.ndarray
+    candidate: np.ndarray
+    same_extras: np.ndarray
+    only_baseline: int
+    only_candidate: int
+    changed: int
+
+
+class ScorerComparison(Struct):
+    # The baseline's, whose threshold holds for both.
+    scorer: ScorerSpec
+    # For each paired case: its position in each run, and the share of its repeats that passed there.
+    baseline_positions: np.ndarray
+    candidate_positions: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+    # Shared cases that this scorer could not pair, by reason.
+    left_out: dict[str, int]
+    # Scorer errors on shared cases, in both runs.
+    errors: int
+    verdict: Verdict = "unclear"
+    p_value: float = 1.0
+    adjusted_p_value: float = 1.0
+    interval: Interval = (-1.0, 1.0)
+    detectable: float = 1.0
+    # How many more cases would reveal a change of `target`.
+    target: float = _CHANGE_WORTH_KNOWING
+    more_cases: int = 0
+
+    @property
+    def paired(self) -> int:
+        return len(self.before)
+
+    @property
+    def differences(self) -> Array:
+        differences: Array = self.after - self.before
+        return differences
+
+    @property
+    def difference(self) -> float:
+        return float(self.differences.mean()) if self.paired else 0.0
+
+    @property
+    def fixed(self) -> int:
+        return int((self.after > self.before).sum())
+
+    @property
+    def broken(self) -> int:
+        return int((self.after < self.before).sum())
+
+
+class Comparison(Struct):
+    pairs: Pairs
+    # Those with at least one paired case.
+    scorers: list[ScorerComparison]
+    unpaired: list[ScorerComparison]
+    # Scorers of one name whose options differ, as (baseline's, candidate's).
+    mismatched: list[tuple[ScorerSpec, ScorerSpec]]
+    only_baseline: list[ScorerSpec]
+    only_candidate: list[ScorerSpec]
+
+    @property
+    def verdict(self) -> Verdict:
+        """One worse scorer makes the whole worse, whatever else improved."""
+        verdicts = {scorer.verdict for scorer in self.scorers}
+        return "worse" if "worse" in verdicts else "better" if "better" in verdicts else "unclear"
+
+    @property
+    def by_weight(self) -> list[ScorerComparison]:
+        """The scorers in the order in which to tell them: worse, better, then the rest, each by size."""
+        order = ("worse", "better", "unclear")
+        return sorted(self.scorers, key=lambda scorer: (order.index(scorer.verdict), -abs(scorer.difference)))
+
+
+def pair_cases(baseline: CaseIndex, candidate: CaseIndex) -> Pairs:
+    if np.array_equal(baseline.keys, candidate.keys):
+        left = right = np.arange(len(baseline))
+    else:
+        _, left, right = np.intersect1d(baseline.keys, candidate.keys, assume_unique=True, return_indices=True)
+        order = np.argsort(right)
+        left, right = left[order], right[order]
+    shared = len(left)
+    equal = baseline.expectations[left] == candidate.expectations[right]
+    left, right = left[equal], right[equal]
+    same_extras = baseline.extras[left] == candidate.extras[right]
+    return Pairs(left, right, same_extras, len(baseline) - shared, len(candidate) - shared, shared - len(left))
+
+
+def compare(baseline: RunScores, candidate: RunScores) -> Comparison:
+    pairs = pair_cases(baseline.cases, candidate.cases)
+    named_alike = [(old, new) for old in baseline.scorers if (new := candidate.scorer(old.name))]
+    compared = [_pair_scores(old, baseline, candidate, pairs) for old, new in named_alike if old.measures_like(new)]
+    tested = [scorer for scorer in compared if scorer.paired]
+    for scorer in tested:
+        _measure(scorer, len(tested))
+    for scorer, adjusted in zip(tested, statistics.holm([scorer.p_value for scorer in tested]), strict=True):
+        scorer.adjusted_p_value = adjusted
+        if adjusted <= statistics.SIGNIFICANCE:
+            scorer.verdict = "better" if scorer.difference > 0 else "worse"
+    return Comparison(
+        pairs,
+        tested,
+        unpaired=[scorer for scorer in compared if not scorer.paired],
+        mismatched=[(old, new) for old, new in named_alike if not old.measures_like(new)],
+        only_baseline=[scorer for scorer in baseline.scorers if not candidate.scorer(scorer.name)],
+        only_candidate=[scorer for scorer in candidate.scorers if not baseline.scorer(scorer.name)],
+    )
+
+
+def _pair_scores(scorer: ScorerSpec, baseline: RunScores, candidate: RunScores, pairs: Pairs) -> ScorerComparison:
+    def count(state: int) -> Array:
+        sides = ((baseline, pairs.baseline), (candidate, pairs.candidate))
+        counts = [
+            (results := run.results[scorer.name]).per_case(results.states == state, len(run.cases))[positions]
+            for run, positions in sides
+        ]
+        total: Array = counts[0] + counts[1]
+        return total
+
+    before, after = baseline.pass_shares(scorer)[pairs.baseline], candidate.pass_shares(scorer)[pairs.candidate]
+    undecided, errors = np.isnan(before) | np.isnan(after), count(ERROR)
+    reasons = {
+        "its context or other expectations changed": ~pairs.same_extras & scorer.reads_extras,
+        "the scorer had an error": undecided & (errors > 0),
+        "there was nothing to check": undecided & (count(SKIPPED) > 0),
+        "it has not been scored yet": undecided,
+    }
+    usable, left_out = np.ones(len(before), bool), {}
+    for reason, applies in reasons.items():
+        if dropped := int((applies & usable).sum()):
+            left_out[reason] = dropped
+        usable &= ~applies
+    positions = pairs.baseline[usable], pairs.candidate[usable]
+    return ScorerComparison(scorer, *positions, before[usable], after[usable], left_out, int(errors.sum()))
+
+
+def _measure(scorer: ScorerComparison, tests: int) -> None:
+    differences, seen = scorer.differences, abs(scorer.difference)
+    scorer.p_value = statistics.paired_p_value(differences)
+    scorer.interval = statistics.paired_interval(differences)
+    scorer.detectable = statistics.detectable_change(differences, tests)
+    worth_confirming = min(_CHANGE_WORTH_KNOWING, scorer.detectable / 2) <= seen < scorer.detectable
+    scorer.target = seen if worth_confirming else min(_CHANGE_WORTH_KNOWING, scorer.detectable / 2)
+    scorer.more_cases = max(1, statistics.cases_to_detect(scorer.target, differences, tests) - scorer.paired)

@@ -1,0 +1,63 @@
+"""Whether a candidate may ship, for continuous integration."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from scoring.analysis import sentences
+from scoring.analysis.comparison import Comparison
+from scoring.scores import TOLERANCE, lowest_pass
+from scoring.spec import ScorerSpec
+from scoring.summary import Summary
+from scoring.text import counted
+from scoring.wording import coverage, percents, points
+
+Result = Literal["passed", "failed", "undecided"]
+# A limit under this name holds for every scorer that has none of its own.
+EVERY_SCORER = ""
+
+
+class Check(Struct):
+    name: str
+    result: Result
+    message: str
+
+
+def overall(checks: list[Check]) -> Result:
+    results = {check.result for check in checks}
+    return "failed" if "failed" in results else "undecided" if "undecided" in results else "passed"
+
+
+def comparison_checks(comparison: Comparison, candidate: str, largest_drop: Mapping[str, float]) -> Iterator[Check]:
+    if not comparison.scorers:
+        yield Check("shared cases", "undecided", "No case was scored in the same way in both runs.")
+    for compared in comparison.scorers:
+        name = compared.scorer.name
+        yield Check(name, "failed" if compared.verdict == "worse" else "passed", sentences.finding(compared, candidate))
+        allowed = largest_drop.get(name, largest_drop.get(EVERY_SCORER))
+        if allowed is not None:
+            change = f"The pass rate changed by {points(compared.difference, signed=True)}"
+            result: Result = "failed" if -compared.difference > allowed + TOLERANCE else "passed"
+            yield Check(f"{name}: largest drop", result, f"{change}; it may drop by {points(allowed)}.")
+    for compared in comparison.scorers + comparison.unpaired:
+        if compared.errors:
+            problem = f"{counted(compared.errors, 'scorer error')} in the two runs. Resume them to try again."
+            yield Check(f"{compared.scorer.name}: scorer errors", "undecided", problem)
+    for old, new in comparison.mismatched:
+        yield Check(old.name, "undecided", f"The runs' settings differ ({sentences.option_changes(old, new)}).")
+
+
+def pass_rate_checks(scorers: list[ScorerSpec], summary: Summary, minimum: Mapping[str, float]) -> Iterator[Check]:
+    for scorer in scorers:
+        needed, found = minimum.get(scorer.name, minimum.get(EVERY_SCORER)), summary[scorer.name]
+        if needed is None:
+            continue
+        name = f"{scorer.name}: minimum pass rate"
+        if found.pass_rate is None:
+            yield Check(name, "undecided", f"There is no pass rate: {coverage(found)}.")
+            continue
+        reached: Result = "undecided" if found.errors else "passed"
+        rate, least = percents(found.pass_rate, needed)
+        message = f"{rate} passed ({coverage(found)}); the minimum is {least}."
+        yield Check(name, reached if found.pass_rate >= lowest_pass(needed) else "failed", message)

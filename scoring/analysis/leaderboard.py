@@ -1,0 +1,69 @@
+"""Any number of runs, ranked on the cases that they all share."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+from msgspec import Struct
+
+from scoring.analysis import statistics
+from scoring.analysis.comparison import pair_cases
+from scoring.analysis.statistics import Interval
+from scoring.analysis.tables import Array, RunScores
+from scoring.spec import ScorerSpec
+
+
+class Standing(Struct):
+    # An index into the runs that were given.
+    run: int
+    pass_rate: float
+    interval: Interval
+    # The places that it could hold, given the runs that are clearly ahead of it and clearly behind.
+    best_rank: int
+    worst_rank: int
+
+
+class Leaderboard(Struct):
+    standings: list[Standing]
+    # The runs that lack this scorer or set it up differently.
+    left_out: list[int]
+    # For the shared cases: their positions in the run `reference`, and each ranked run's pass shares.
+    reference: int
+    positions: np.ndarray
+    shares: dict[int, np.ndarray]
+
+    def disputed(self, most: int) -> Array:
+        """Indexes of shared cases on which the runs disagree, with like patterns side by side."""
+        grid = np.array(list(self.shares.values()))
+        differing = np.flatnonzero(grid.min(axis=0) < grid.max(axis=0))
+        ordered = differing[np.lexsort(grid[:, differing])]
+        # An even sample keeps each pattern's share of the picture.
+        return ordered if len(ordered) <= most else ordered[np.linspace(0, len(ordered) - 1, most).astype(int)]
+
+
+def rank(runs: Sequence[RunScores], scorer: ScorerSpec) -> Leaderboard:
+    """At `scorer`'s threshold, with Holm's correction over all pairs of runs. Some run must have the scorer."""
+    ranked = [i for i, run in enumerate(runs) if (own := run.scorer(scorer.name)) and own.measures_like(scorer)]
+    reference = runs[ranked[0]].cases
+    grid = np.full((len(ranked), len(reference)), np.nan)
+    for row, index in zip(grid, ranked, strict=True):
+        pairs = pair_cases(reference, runs[index].cases)
+        usable = pairs.same_extras | (not scorer.reads_extras)
+        row[pairs.baseline[usable]] = runs[index].pass_shares(scorer)[pairs.candidate[usable]]
+    positions = np.flatnonzero(~np.isnan(grid).any(axis=0))
+    shares = dict(zip(ranked, grid[:, positions], strict=True))
+    left_out = [index for index in range(len(runs)) if index not in shares]
+    return Leaderboard(_standings(shares) if len(positions) else [], left_out, ranked[0], positions, shares)
+
+
+def _standings(shares: dict[int, Array]) -> list[Standing]:
+    rates = {run: float(values.mean()) for run, values in shares.items()}
+    order = sorted(rates, key=lambda run: -rates[run])
+    standings = {r: Standing(r, rates[r], statistics.wilson(rates[r], len(shares[r])), 1, len(order)) for r in order}
+    duels = list(combinations(order, 2))
+    p_values = statistics.holm([statistics.paired_p_value(shares[ahead] - shares[behind]) for ahead, behind in duels])
+    for (ahead, behind), p_value in zip(duels, p_values, strict=True):
+        if p_value <= statistics.SIGNIFICANCE:
+            standings[ahead].worst_rank -= 1
+            standings[behind].best_rank += 1
+    return list(standings.values())

@@ -1,0 +1,101 @@
+"""The words for results. Pages, the terminal and reports all say them from here. They are plain text."""
+
+from collections.abc import Sequence
+
+from scoring.analysis.changes import GrownGroup, SliceChange
+from scoring.analysis.comparison import Comparison, ScorerComparison
+from scoring.analysis.failures import FailureGroup
+from scoring.spec import ScorerSpec
+from scoring.text import counted
+from scoring.wording import percent, percents, points
+
+VERDICT_WORDS = {"better": "Better", "worse": "Worse", "unclear": "Too close to call"}
+EXPLORATORY = "Slices are exploratory: among many slices, some differ by chance alone."
+
+
+def headline(comparison: Comparison, baseline: str, candidate: str) -> str:
+    if not comparison.scorers:
+        return f"{candidate} cannot be compared with {baseline}."
+    worse, better = ([s.scorer.activity for s in comparison.scorers if s.verdict == v] for v in ("worse", "better"))
+    if worse and better:
+        return f"{candidate} is worse than {baseline} at {_listed(worse)}, but better at {_listed(better)}."
+    if worse or better:
+        return f"{candidate} is {comparison.verdict} than {baseline} at {_listed(worse or better)}."
+    return f"Too close to call between {candidate} and {baseline}."
+
+
+def finding(compared: ScorerComparison, candidate: str) -> str:
+    after, before = percents(float(compared.after.mean()), float(compared.before.mean()))
+    rates = f"{compared.scorer.activity}: {after} against {before}."
+    broke = f"It broke {counted(compared.broken, 'case')} and fixed {compared.fixed:,}."
+    fixed = f"It fixed {counted(compared.fixed, 'case')} and broke {compared.broken:,}."
+    if compared.verdict != "unclear":
+        return f"{candidate} is {compared.verdict} at {rates} {broke if compared.verdict == 'worse' else fixed}"
+    moved = "No case changed." if not compared.fixed + compared.broken else fixed if compared.difference > 0 else broke
+    return f"Too close to call at {rates} {moved} {_reach(compared)}"
+
+
+def _reach(compared: ScorerComparison) -> str:
+    these = "This 1 case" if compared.paired == 1 else f"These {compared.paired:,} cases"
+    more = int(float(f"{compared.more_cases:.2g}"))
+    needed = f"A change of {points(compared.target)} would need about {more:,} more."
+    if compared.detectable >= 1:
+        return f"{these} cannot show even a large change. {needed}"
+    return f"{these} can only show a change of about {points(compared.detectable)}. {needed}"
+
+
+def left_out(comparison: Comparison, baseline: str, candidate: str) -> list[str]:
+    """Everything that was not compared, and why."""
+    pairs = comparison.pairs
+    reasons = {
+        f"only {baseline} has": pairs.only_baseline,
+        f"only {candidate} has": pairs.only_candidate,
+        "whose question or expectations changed": pairs.changed,
+    }
+    notes = [f"Left out: {counted(count, 'case')} {reason}." for reason, count in reasons.items() if count]
+    if not len(pairs.baseline):
+        notes.insert(0, "These runs share no cases.")
+    notes += [
+        f"Left out of “{compared.scorer.title}”: {counted(count, 'case')} where {reason}."
+        for compared in comparison.scorers + comparison.unpaired
+        for reason, count in compared.left_out.items()
+    ]
+    notes += [
+        f"“{old.title}” is not compared, because its settings differ ({option_changes(old, new)})."
+        for old, new in comparison.mismatched
+    ]
+    for run, scorers in ((baseline, comparison.only_baseline), (candidate, comparison.only_candidate)):
+        notes += [f"“{scorer.title}” is not compared, because only {run} was scored with it." for scorer in scorers]
+    return notes
+
+
+def option_changes(old: ScorerSpec, new: ScorerSpec) -> str:
+    before, after = {"kind": old.kind, **old.options}, {"kind": new.kind, **new.options}
+    changed = [name for name in {**before, **after} if before.get(name) != after.get(name)]
+    return "; ".join(f"{name}: {_option(before.get(name))} → {_option(after.get(name))}" for name in changed)
+
+
+def failure(group: FailureGroup) -> str:
+    return f"{counted(len(group.positions), 'case')} {group.cause}"
+
+
+def growth(group: GrownGroup) -> str:
+    return f"{counted(len(group.positions), 'case')} {group.cause}, up from {group.before or 'none'}"
+
+
+def moved_most(changes: Sequence[SliceChange]) -> str | None:
+    if not changes or changes[0].before == changes[0].after:
+        return None
+    top = changes[0]
+    return (
+        f"The slice that moved most is {top.tag} = {top.value}: "
+        f"from {percent(top.before)} to {percent(top.after)} on {counted(top.cases, 'case')}."
+    )
+
+
+def _option(value: object) -> str:
+    return (", ".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)) or "none"
+
+
+def _listed(items: Sequence[str]) -> str:
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"

@@ -1,0 +1,96 @@
+"""Intervals and tests on plain numbers. docs/comparing.md explains each in words."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+
+from scoring.analysis.tables import Array
+
+SIGNIFICANCE = 0.05
+_POWER = 0.8
+_Z = NormalDist().inv_cdf(1 - SIGNIFICANCE / 2)
+_SIGN_FLIPS = 50_000
+LARGEST_K = 100
+
+Interval = tuple[float, float]
+
+
+def wilson(rate: float, cases: int) -> Interval:
+    pull = _Z**2 / cases
+    centre = (rate + pull / 2) / (1 + pull)
+    half = _Z * math.sqrt(rate * (1 - rate) / cases + pull / (4 * cases)) / (1 + pull)
+    return 0.0 if rate == 0 else centre - half, 1.0 if rate == 1 else centre + half
+
+
+def pass_k(passes: Array, repeats: Array) -> list[float]:
+    """For each k, the mean of C(passes, k) / C(repeats, k) over the cases that have at least k repeats."""
+    chances, means = np.ones(len(passes)), []
+    for drawn in range(min(int(repeats.max(initial=0)), LARGEST_K)):
+        enough = repeats > drawn
+        passes, repeats, chances = passes[enough], repeats[enough], chances[enough]
+        chances = chances * np.maximum(passes - drawn, 0) / (repeats - drawn)
+        means.append(float(chances.mean()))
+    return means
+
+
+def paired_interval(differences: Array) -> Interval:
+    """Bonett and Price's interval: one imagined gain and one imagined loss keep it honest for few cases."""
+    count = len(differences) + 2
+    mean = float(differences.sum()) / count
+    variance = (float(np.square(differences).sum()) + 2) / count - mean**2
+    half = _Z * math.sqrt(variance / count)
+    return max(-1.0, mean - half), min(1.0, mean + half)
+
+
+def paired_p_value(differences: Array) -> float:
+    """The chance of so large a total if each difference were as likely to have the other sign.
+
+    When all have one size, as in single runs, that is McNemar's exact test. Otherwise signs are drawn.
+    """
+    changed = differences[np.abs(differences) > 1e-12]
+    sizes, counts = np.unique(np.abs(changed).round(12), return_counts=True)
+    if len(sizes) <= 1:
+        return mcnemar(int((changed > 0).sum()), int((changed < 0).sum()))
+    random = np.random.default_rng(0)
+    totals = np.zeros(_SIGN_FLIPS)
+    for size, count in zip(sizes, counts, strict=True):
+        totals += size * (2 * random.binomial(count, 0.5, _SIGN_FLIPS) - count)
+    as_large = int((np.abs(totals) >= abs(changed.sum()) - 1e-6).sum())
+    return (as_large + 1) / (_SIGN_FLIPS + 1)
+
+
+def mcnemar(fixed: int, broken: int) -> float:
+    if fixed == broken:
+        return 1.0
+    from scipy.special import bdtr
+
+    return min(1.0, 2 * float(bdtr(min(fixed, broken), fixed + broken, 0.5)))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    adjusted, floor = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        floor = adjusted[index] = max(floor, min(1.0, (len(p_values) - rank) * p_values[index]))
+    return adjusted
+
+
+def detectable_change(differences: Array, tests: int) -> float:
+    """The change that this many cases, as noisy as these, would reveal about four times in five."""
+    reach = _z_for_power(tests) ** 2 / len(differences)
+    return min(1.0, (reach + math.sqrt(reach**2 + 4 * reach * _noise(differences))) / 2)
+
+
+def cases_to_detect(change: float, differences: Array, tests: int) -> int:
+    """The inverse of `detectable_change`."""
+    return math.ceil(_z_for_power(tests) ** 2 * (_noise(differences) + change) / change**2)
+
+
+def _noise(differences: Array) -> float:
+    """The share of cases that change in ways that cancel out."""
+    return max(0.0, float(np.square(differences).mean() - abs(differences.mean())))
+
+
+def _z_for_power(tests: int) -> float:
+    return NormalDist().inv_cdf(1 - SIGNIFICANCE / tests / 2) + NormalDist().inv_cdf(_POWER)

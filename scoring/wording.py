@@ -1,0 +1,91 @@
+"""Figures as people read them, the same on every surface."""
+
+from datetime import datetime
+
+from scoring.scores import Usage
+from scoring.summary import ScorerSummary
+from scoring.text import counted
+
+_MOST_DECIMALS = 4
+
+
+def percent(rate: float | None, decimals: int = 0) -> str:
+    """Never rounds to 0% or 100% a rate that is neither."""
+    if rate is None:
+        return "–"
+    while 0 < rate < 1 and round(rate * 100, decimals) in (0, 100) and decimals < _MOST_DECIMALS:
+        decimals += 1
+    return f"{rate:.{decimals}%}"
+
+
+def percents(one: float, other: float) -> tuple[str, str]:
+    """With enough decimals to tell two different rates apart."""
+    decimals = 0
+    while abs(one - other) > 1e-9 and percent(one, decimals) == percent(other, decimals) and decimals < _MOST_DECIMALS:
+        decimals += 1
+    return percent(one, decimals), percent(other, decimals)
+
+
+def points(change: float, *, signed: bool = False) -> str:
+    size = abs(change) * 100
+    number = f"{size:.0f}" if size >= 9.95 or size < 1e-9 else f"{size:.2g}" if size >= 1 else f"{size:.1g}"
+    sign = "" if not signed or size < 1e-9 else "+" if change > 0 else "−"
+    return f"{sign}{number} point{'' if number == '1' else 's'}"
+
+
+def likely(interval: tuple[float, float] | None) -> str:
+    return " to ".join(percents(*interval)) if interval else "–"
+
+
+def likely_change(interval: tuple[float, float]) -> str:
+    low, high = (points(end, signed=True) for end in interval)
+    return f"{low.split()[0]} to {high}"
+
+
+def coverage(summary: ScorerSummary) -> str:
+    """What a rate rests on. It stands beside the rate wherever that is shown."""
+    parts = [f"{summary.scored:,} of {summary.total:,} scored"]
+    if summary.errors:
+        parts.append(counted(summary.errors, "scorer error"))
+    if summary.skipped:
+        parts.append(f"{summary.skipped:,} skipped")
+    if summary.agent_errors:
+        parts.append(counted(summary.agent_errors, "agent error"))
+    return ", ".join(parts)
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.6f}".rstrip("0").ljust(5, "0")
+
+
+def judge_cost(usage: Usage) -> str:
+    if not usage.unpriced_requests:
+        return dollars(usage.cost)
+    unpriced = counted(usage.unpriced_requests, "request")
+    return f"{dollars(usage.cost)} plus {unpriced} of unknown price" if usage.cost else "unknown"
+
+
+def judge_use(usage: Usage) -> str | None:
+    if not usage.requests and not usage.cached_replies:
+        return None
+    tokens = counted(usage.input_tokens + usage.output_tokens, "token")
+    used = f"Judges: {counted(usage.requests, 'request')}, {tokens}, cost {judge_cost(usage)}."
+    if not usage.cached_replies:
+        return used
+    worth = f", worth {dollars(usage.saved_cost)}" if usage.saved_cost else ""
+    return f"{used} The cache saved {counted(usage.cached_replies, 'request')}{worth}."
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 90:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def moment(timestamp: float) -> str:
+    time = datetime.fromtimestamp(timestamp)
+    return f"{time.day} {time:%b %Y, %H:%M}"

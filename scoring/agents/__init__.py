@@ -1,0 +1,37 @@
+"""Case -> outcome, by running an agent: a folder, a deployed one, or a Python function."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Any, Protocol
+
+from scoring.agents.locations import agent_label, default_version, discover, is_url, locate
+from scoring.cases import Case, Outcome
+
+__all__ = ["Agent", "agent_label", "default_version", "discover", "locate", "open_agent"]
+
+
+class Agent(Protocol):
+    async def run(self, case: Case) -> Outcome:
+        """Play the case exactly once, in a fresh session.
+
+        The agent's own faults become `Outcome.failure`. `ServiceError` means that the case was not begun.
+        """
+
+
+def open_agent(
+    agent: str | Callable[..., Any], *, timeout: float, concurrency: int
+) -> AbstractAsyncContextManager[Agent]:
+    """Entering raises `InputError` if the agent cannot be loaded. `timeout` is in seconds, for a whole case."""
+    if not isinstance(agent, str):
+        from scoring.agents.function import open_function
+
+        return open_function(agent, timeout)
+    location = locate(agent)
+    if is_url(location):
+        from scoring.agents.deployed import open_deployed
+
+        return open_deployed(location, timeout)
+    from scoring.agents.folder import open_folder
+
+    return open_folder(Path(location), timeout, concurrency)

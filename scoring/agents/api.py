@@ -1,0 +1,161 @@
+"""The client of ADK's API server, be it Scoredeck's own or a deployed one."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, suppress
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+
+from scoring.agents.attempt import Attempt, describe
+from scoring.agents.events import TurnEvents, profiles_in, usage_of
+from scoring.agents.messages import earlier_events, new_message
+from scoring.cases import AgentProfile, Turn
+from scoring.datasets.values import parse_json
+
+_MEGABYTES_IN_A_TURN = 100
+# Statuses that turn a request away before the agent sees it, and those that blame its content.
+_TURNED_AWAY = (401, 403, 429)
+_BAD_CONTENT = (400, 413, 422)
+_TIDYING_SECONDS = 5
+
+
+class Refused(Exception):
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(f"HTTP {status}: {detail}" if detail else f"HTTP {status}")
+        self.status = status
+
+
+class NotBegun(Exception):
+    """The agent has not seen the case, so trying again cannot run it twice."""
+
+
+class ConnectionLost(Exception):
+    """The server went away in the middle of a case."""
+
+
+def connect(token: str | None, proxy: str | None = None) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        # Servers drop idle connections after five seconds, and a case sent down a dead one could not be resent.
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2),
+        headers={"Authorization": f"Bearer {token}"} if token else None,
+        timeout=aiohttp.ClientTimeout(sock_connect=10),
+        proxy=proxy,
+    )
+
+
+class ApiClient:
+    def __init__(self, http: aiohttp.ClientSession, server: str, app: str) -> None:
+        self._http = http
+        self._server = server
+        self._app = app
+        self._app_path = f"/apps/{quote(app, safe='')}"
+        self._root_agent = app
+
+    async def apps(self) -> Any:
+        return await self._json("GET", "/list-apps")
+
+    async def profiles(self) -> list[AgentProfile]:
+        info = await self._json("GET", f"{self._app_path}/app-info")
+        self._root_agent = info.get("rootAgentName", self._app)
+        return profiles_in(info.get("agents", {}))
+
+    async def play(self, attempt: Attempt, timeout: float, patience: float) -> None:
+        """Fill in the attempt. The wait for a session, `patience` at most, is not counted against the agent."""
+        session = await self._new_session(attempt, patience)
+        if session is None:
+            return
+        attempt.start_clock()
+        try:
+            async with asyncio.timeout(timeout):
+                for turn in attempt.case.turns:
+                    await self._take_turn(attempt, session, turn)
+                    if attempt.outcome.failure:
+                        break
+        except Refused as error:
+            if error.status in _TURNED_AWAY and not attempt.outcome.replies:
+                raise NotBegun(str(error)) from error
+            attempt.crash(f"The agent's server answered {error}")
+        except aiohttp.ClientError as error:
+            never_sent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+            if never_sent and not attempt.outcome.replies:
+                raise NotBegun(describe(error)) from error
+            raise ConnectionLost(describe(error)) from error
+        except TimeoutError:
+            # The connection has been closed, upon which ADK abandons the turn.
+            attempt.time_out(timeout)
+            return
+        except (ValueError, TypeError, AttributeError) as error:
+            attempt.crash(f"The agent's reply could not be read. {describe(error)}")
+        finally:
+            attempt.stop_clock()
+        with suppress(Refused, aiohttp.ClientError, TimeoutError, ValueError):
+            async with asyncio.timeout(_TIDYING_SECONDS):
+                await self._json("DELETE", f"{self._sessions(attempt)}/{quote(session, safe='')}")
+
+    async def _new_session(self, attempt: Attempt, patience: float) -> str | None:
+        case = attempt.case
+        request: dict[str, Any] = {"state": case.state}
+        if events := earlier_events(case.turns[0], self._root_agent):
+            request["events"] = events
+        try:
+            async with asyncio.timeout(patience):
+                return str((await self._json("POST", self._sessions(attempt), request))["id"])
+        except Refused as error:
+            if error.status not in _BAD_CONTENT:
+                raise NotBegun(str(error)) from error
+            attempt.crash(f"The agent's server would not start a session with this case's state. {error}")
+            return None
+        except (aiohttp.ClientError, TimeoutError, ValueError, KeyError) as error:
+            raise NotBegun(describe(error)) from error
+
+    def _sessions(self, attempt: Attempt) -> str:
+        return f"{self._app_path}/users/{attempt.id}/sessions"
+
+    async def _take_turn(self, attempt: Attempt, session: str, turn: Turn) -> None:
+        request = {"appName": self._app, "userId": attempt.id, "sessionId": session, "newMessage": new_message(turn)}
+        events = TurnEvents()
+        # Unlike /run, the stream names the agent's exception.
+        async with self._request("POST", "/run_sse", request) as response:
+            await _check(response, "text/event-stream")
+            async for event in _events(response):
+                events.add(event)
+                attempt.count(usage_of(event))
+                attempt.running_tool = events.running_tool
+        if events.error:
+            attempt.crash(events.error)
+        else:
+            attempt.add(events.reply)
+
+    async def _json(self, method: str, path: str, body: Any = None) -> Any:
+        async with self._request(method, path, body) as response:
+            await _check(response, "application/json")
+            return await response.json()
+
+    def _request(self, method: str, path: str, body: Any) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        # A redirect could lead the token, or the cases, to another server.
+        return self._http.request(method, self._server + path, json=body, allow_redirects=False)
+
+
+async def _check(response: aiohttp.ClientResponse, content_type: str) -> None:
+    if response.status in range(300, 400):
+        raise Refused(response.status, "a redirect, which is never followed. Give the agent's final URL.")
+    if response.status >= 400:
+        raise Refused(response.status, (await response.content.read(10_000)).decode(errors="replace"))
+    if response.content_type != content_type:
+        raise ValueError(f"the server sent {response.content_type} where ADK sends {content_type}")
+
+
+async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[dict[str, Any]]:
+    # aiohttp's own lines are too short for a large tool result.
+    pending = bytearray()
+    async for chunk in response.content.iter_any():
+        if response.content.total_bytes > _MEGABYTES_IN_A_TURN * 1_000_000:
+            raise ValueError(f"one turn is over the limit of {_MEGABYTES_IN_A_TURN} MB")
+        pending += chunk
+        if b"\n" in chunk:
+            *lines, pending = pending.split(b"\n")
+            for line in lines:
+                if line.startswith(b"data:"):
+                    yield parse_json(line[5:].decode())

@@ -1,0 +1,85 @@
+"""An agent that someone else serves."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
+
+from scoring.agents.api import ApiClient, ConnectionLost, NotBegun, Refused, connect
+from scoring.agents.attempt import Attempts, describe
+from scoring.agents.locations import TOKEN_VARIABLE, split_url
+from scoring.cases import AgentProfile, Case, Outcome
+from scoring.errors import InputError, ServiceError
+
+# Long enough for a cold start, and for a restart.
+_ANSWER_SECONDS = 60.0
+OUTAGE_SECONDS = 20.0
+
+
+class DeployedAgent:
+    def __init__(self, url: str, client: ApiClient, timeout: float) -> None:
+        self._url = url
+        self._client = client
+        self._timeout = timeout
+        self._attempts = Attempts(os.environ)
+
+    async def introduce(self) -> None:
+        try:
+            async with asyncio.timeout(_ANSWER_SECONDS):
+                self._attempts.profiles = await self._profiles()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self._unreachable(describe(error)) from error
+        except (Refused, ValueError, AttributeError) as error:
+            status = error.status if isinstance(error, Refused) else None
+            if status in (429, 502, 503, 504):
+                raise self._unreachable(str(error)) from error
+            advice = f"Set {TOKEN_VARIABLE} to a token that it accepts. " if status in (401, 403) else ""
+            cause = self._attempts.presentable(str(error))
+            raise InputError(f"The agent at {self._url} cannot be used. {advice}{cause}") from error
+
+    async def run(self, case: Case) -> Outcome:
+        attempt = self._attempts.begin(case)
+        until_begun = AsyncRetrying(
+            retry=retry_if_exception_type(NotBegun),
+            wait=wait_exponential(0.1, max=4),
+            stop=stop_after_delay(OUTAGE_SECONDS),
+            reraise=True,
+        )
+        try:
+            await until_begun(self._client.play, attempt, self._timeout, max(self._timeout, _ANSWER_SECONDS))
+        except NotBegun as error:
+            raise self._unreachable(str(error)) from error
+        except ConnectionLost as error:
+            attempt.crash(f"The connection to the agent was lost. {error}")
+        return self._attempts.end(attempt)
+
+    async def _profiles(self) -> list[AgentProfile]:
+        try:
+            return await self._client.profiles()
+        except Refused as error:
+            # Older servers have no app-info, or none for a workflow, and run the agent all the same.
+            if error.status not in (400, 404) or "root_agent" in str(error):
+                raise
+        if split_url(self._url)[1] not in (apps := await self._client.apps()):
+            raise ValueError(f"Its server has no app of that name, only: {', '.join(map(str, apps))}")
+        return []
+
+    def _unreachable(self, cause: str) -> ServiceError:
+        cause = self._attempts.presentable(cause)
+        return ServiceError(f"The agent at {self._url} could not be reached. Check that it is running. {cause}")
+
+
+@asynccontextmanager
+async def open_deployed(url: str, timeout: float) -> AsyncIterator[DeployedAgent]:
+    parts = urlsplit(url)
+    # Only HTTPS goes through the operator's proxy, which could otherwise read the token.
+    proxy = getproxies().get("https") if parts.scheme == "https" and not proxy_bypass(parts.netloc) else None
+    async with connect(os.environ.get(TOKEN_VARIABLE, "").strip(), proxy) as http:
+        agent = DeployedAgent(url, ApiClient(http, *split_url(url)), timeout)
+        await agent.introduce()
+        yield agent

@@ -1,0 +1,51 @@
+"""The Python and the variables that an agent's folder is run with."""
+
+import os
+import sys
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from scoring.agents.locations import TOKEN_VARIABLE
+from scoring.errors import InputError
+
+_PROJECT_MARKS = (".git", "pyproject.toml")
+_NOT_THE_AGENTS_BUSINESS = (TOKEN_VARIABLE, "SCOREDECK_ACCESS_KEY", "SCOREDECK_DATABASE_URL")
+
+
+def python_for(folder: Path) -> str:
+    """That of the project's nearest virtual environment with ADK in it, else Scoredeck's own."""
+    if not folder.is_relative_to(Path(sys.prefix).resolve()):
+        for place in _project_folders(folder):
+            for venv in (place / ".venv", place / "venv"):
+                if any(venv.glob("lib/python*/site-packages/google/adk")) and (venv / "bin/python").exists():
+                    return str(venv / "bin/python")
+    return sys.executable
+
+
+def variables_for(folder: Path, python: str) -> dict[str, str]:
+    """As in ADK, the nearest .env fills in what the operator has not set."""
+    variables = _nearest_dotenv(folder) | dict(os.environ)
+    # Tools start programs that were installed beside their Python, such as MCP servers.
+    variables["PATH"] = os.pathsep.join([str(Path(python).parent), variables.get("PATH", os.defpath)])
+    return {name: value for name, value in variables.items() if name not in _NOT_THE_AGENTS_BUSINESS}
+
+
+def _nearest_dotenv(folder: Path) -> dict[str, str]:
+    for place in (folder, *folder.parents):
+        if (file := place / ".env").is_file():
+            try:
+                values = dotenv_values(file, encoding="utf-8-sig")
+            except (OSError, UnicodeDecodeError) as error:
+                raise InputError(f"{file} could not be read as UTF-8 text: {error}") from error
+            return {name: value for name, value in values.items() if value is not None}
+    return {}
+
+
+def _project_folders(folder: Path) -> list[Path]:
+    """From the folder up to its project's top, or only to its parent if it is in no project."""
+    upwards = [folder, *folder.parents]
+    for height, place in enumerate(upwards):
+        if any((place / mark).exists() for mark in _PROJECT_MARKS):
+            return upwards[: height + 1]
+    return upwards[:2]

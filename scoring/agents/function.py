@@ -1,0 +1,150 @@
+"""A Python function as the agent. It never runs on the caller's event loop, which it could block."""
+
+import asyncio
+import contextvars
+import inspect
+import os
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, suppress
+from copy import deepcopy
+from typing import Any
+
+from scoring.agents.attempt import Attempt, Attempts, describe
+from scoring.agents.recording import Recording
+from scoring.cases import AgentProfile, Case, Outcome, Turn
+from scoring.datasets.values import plain
+from scoring.errors import InputError
+
+
+class FunctionAgent:
+    def __init__(self, function: Callable[..., Any], timeout: float) -> None:
+        self._function = function
+        self._timeout = timeout
+        self._attempts = Attempts(os.environ)
+        self._profiles: dict[str, list[AgentProfile]] = {}
+        self._parameters: set[str] = set()
+        # Some built-in callables have no signature.
+        with suppress(ValueError):
+            self._parameters = set(inspect.signature(function).parameters)
+        self._loop = _Loop()
+
+    async def run(self, case: Case) -> Outcome:
+        attempt = self._attempts.begin(case)
+        offers = {"session_id": attempt.id, "state": deepcopy(case.state)}
+        offered = {name: value for name, value in offers.items() if name in self._parameters}
+        try:
+            async with asyncio.timeout(self._timeout):
+                for turn in case.turns:
+                    await self._take_turn(attempt, turn, offered)
+                    if attempt.outcome.failure:
+                        break
+        except TimeoutError:
+            attempt.time_out(self._timeout)
+        attempt.stop_clock()
+        if attempt.outcome.failure and attempt.outcome.failure.kind == "timeout":
+            await self._replace_loop_if_stuck()
+        return self._attempts.end(attempt)
+
+    def close(self) -> None:
+        self._loop.retire()
+
+    async def _take_turn(self, attempt: Attempt, turn: Turn, offered: dict[str, Any]) -> None:
+        recording = Recording(self._profiles)
+        answer: Future[Outcome | BaseException] = Future()
+        abandoned: Future[None] = Future()
+
+        def call() -> None:
+            if answer.set_running_or_notify_cancel():
+                try:
+                    answer.set_result(self._call(deepcopy(turn.input), offered, recording, abandoned))
+                except BaseException as error:
+                    answer.set_result(error)
+
+        # A daemon, so that a call which hangs does not keep Python from exiting.
+        threading.Thread(target=contextvars.Context().run, args=[call], daemon=True).start()
+        try:
+            result = await asyncio.wrap_future(answer)
+        finally:
+            abandoned.set_result(None)
+            attempt.running_tool = recording.events.running_tool
+        if isinstance(result, BaseException):
+            attempt.crash(describe(result))
+            return
+        attempt.add(result.replies[0])
+        attempt.outcome.agents = result.agents or attempt.outcome.agents
+        for used in (result, *recording.usage):
+            attempt.count(used)
+
+    def _call(self, inputs: Any, offered: dict[str, Any], recording: Recording, abandoned: Future[None]) -> Outcome:
+        function = self._function
+        with recording.during():
+            output = function(**(offered | inputs)) if isinstance(inputs, dict) else function(inputs, **offered)
+            if inspect.isawaitable(output) or inspect.isasyncgen(output):
+                running = self._loop.begin(_awaited(output))
+                abandoned.add_done_callback(lambda _: running.cancel())
+                output, error = running.result()
+                if error:
+                    raise error
+            if inspect.isgenerator(output):
+                output = _joined(list(output))
+        outcome = recording.outcome()
+        outcome.replies[0].output = plain(output)
+        return outcome
+
+    async def _replace_loop_if_stuck(self) -> None:
+        loop = self._loop
+        try:
+            await asyncio.wait_for(asyncio.wrap_future(loop.begin(asyncio.sleep(0))), 1)
+        except TimeoutError:
+            if loop is self._loop:
+                self._loop = _Loop()
+                loop.retire()
+
+
+class _Loop:
+    """One event loop for all calls of an async function, since they may share clients and locks."""
+
+    def __init__(self) -> None:
+        self._retired: Future[None] = Future()
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def begin(self, work: Coroutine[Any, Any, Any]) -> Future[Any]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def retire(self) -> None:
+        self._retired.set_result(None)
+
+    def _run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._until_retired())
+
+    async def _until_retired(self) -> None:
+        await asyncio.wrap_future(self._retired)
+
+
+async def _awaited(output: Any) -> tuple[Any, BaseException | None]:
+    try:
+        if inspect.isasyncgen(output):
+            return _joined([piece async for piece in output]), None
+        return await output, None
+    except (SystemExit, KeyboardInterrupt) as error:
+        # Raised in a task, these would end the loop that other cases share.
+        return None, error
+
+
+def _joined(pieces: list[Any]) -> Any:
+    return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
+
+
+@asynccontextmanager
+async def open_function(function: Callable[..., Any], timeout: float) -> AsyncIterator[FunctionAgent]:
+    if not callable(function):
+        raise InputError(f"predict_fn must be a function, not {type(function).__name__}.")
+    agent = FunctionAgent(function, timeout)
+    try:
+        yield agent
+    finally:
+        agent.close()

@@ -1,0 +1,1 @@
+"""The program that serves an agent's folder. It runs in the agent's own Python, so it imports only ADK."""

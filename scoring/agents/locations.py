@@ -1,0 +1,107 @@
+"""Where agents are, and what to call them."""
+
+import re
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from scoring.errors import InputError
+from scoring.spec import PYTHON_FUNCTION
+
+TOKEN_VARIABLE = "SCOREDECK_AGENT_TOKEN"
+_ENTRY_FILE = "agent.py"
+
+
+def is_url(agent: str) -> bool:
+    return "://" in agent
+
+
+def locate(agent: str) -> str:
+    """The absolute folder or the tidied URL of one agent."""
+    if is_url(agent):
+        return _checked_url(agent.strip())
+    folder = _existing_folder(agent)
+    if (folder / _ENTRY_FILE).is_file():
+        return str(folder)
+    within = ", ".join(str(inner) for inner in _agents_within(folder)[:5])
+    advice = f"Name one of the agents inside it: {within}" if within else "Name the folder that holds it."
+    raise InputError(f"There is no {_ENTRY_FILE} in {folder}. {advice}")
+
+
+def discover(locations: Iterable[str]) -> list[str]:
+    """Each location is an agent's folder, a folder of such folders, or a URL."""
+    found: list[str] = []
+    for location in locations:
+        if not is_url(location) and (inner := _agents_within(_existing_folder(location))):
+            found += [str(folder.resolve()) for folder in inner]
+        else:
+            found.append(locate(location))
+    return list(dict.fromkeys(found))
+
+
+def agent_label(agent: str) -> str:
+    if agent == PYTHON_FUNCTION:
+        return "Python function"
+    if is_url(agent):
+        server, app = split_url(agent)
+        return f"{app} at {urlsplit(server).netloc}"
+    return Path(agent).name
+
+
+def default_version(agent: str) -> str | None:
+    """The short git commit, marked if the folder has changed since. `None` for what git does not track."""
+    if is_url(agent) or not _git(agent, "ls-files", "--", _ENTRY_FILE):
+        return None
+    commit = _git(agent, "rev-parse", "--short", "HEAD")
+    changes = _git(agent, "status", "--porcelain", "--", ".", ":!*.pyc", ":(exclude,glob)**/.adk/**")
+    return f"{commit}-modified" if commit and changes else commit
+
+
+def split_url(url: str) -> tuple[str, str]:
+    """The server's address and the app's name."""
+    server, _, app = url.rpartition("/apps/")
+    return server, unquote(app)
+
+
+def _checked_url(url: str) -> str:
+    # No message quotes the URL, which may hold a secret.
+    if re.search(r"[@?#]", url):
+        raise InputError(
+            f"An agent's URL cannot hold a user name, password or query. Put its bearer token in {TOKEN_VARIABLE}."
+        )
+    malformed = InputError("An agent's URL must look like http://host:port/apps/NAME.")
+    try:
+        parts = urlsplit(url.rstrip("/"))
+        addressed = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        raise malformed from None
+    if not addressed or not re.search(r"/apps/[^/\s]+$", parts.path):
+        raise malformed
+    return parts.geturl()
+
+
+def _existing_folder(location: str) -> Path:
+    path = Path(location).expanduser()
+    folder = (path.parent if path.name == _ENTRY_FILE else path).resolve()
+    if not location or not folder.is_dir():
+        raise InputError(
+            f"There is no agent at '{location}'. "
+            f"Name the folder that holds {_ENTRY_FILE}, or a URL such as http://host:port/apps/NAME."
+        )
+    return folder
+
+
+def _agents_within(folder: Path) -> list[Path]:
+    if (folder / _ENTRY_FILE).is_file():
+        return []
+    return sorted(entry.parent for entry in folder.glob(f"[!.]*/{_ENTRY_FILE}"))
+
+
+def _git(folder: str, *arguments: str) -> str | None:
+    command = ["git", "--no-optional-locks", "-C", str(Path(folder).expanduser()), *arguments]
+    try:
+        done = subprocess.run(command, capture_output=True, check=True, timeout=10, errors="replace")
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.strip() or None

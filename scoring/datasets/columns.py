@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from scoring.datasets.values import as_object, is_bracketed, quoted, unpacked_if_possible
+from scoring.datasets.values import as_object, is_bracketed, quoted
 from scoring.errors import InputError
 
 
@@ -73,13 +73,18 @@ _PREFIXED = re.compile(r"(inputs|outputs|expectations|tags?)\s*[.:/]\s*(\S.*)", 
 _PREFIX_ROLES = {"inputs": "input", "outputs": "output", "expectations": "extra", "tag": "tag", "tags": "tag"}
 # An "answer" column is the agent's in Ragas, and the expected one in most spreadsheets.
 UNDECIDED = ""
+# Our name for a column without one, and pandas'.
+_UNNAMED = re.compile(r"Unnamed:? (column )?\d+")
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+    """A name without its case, spacing, or the "(2)" that tells two columns of one name apart."""
+    return re.sub(r" \(\d+\)$|[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def recognised_role(name: str) -> str | None:
+    if _UNNAMED.fullmatch(name):
+        return "ignore"
     if not (prefixed := _PREFIXED.fullmatch(name)):
         return UNDECIDED if _key(name) == "answer" else _ROLE_BY_NAME.get(_key(name))
     role = _PREFIX_ROLES[prefixed[1].lower()]
@@ -156,23 +161,3 @@ class Layout:
         if extra:
             record["expectations"] = extra | as_object(record.get("expectations"), "expectations")
         return record
-
-
-def cell_value(name: str, text: str) -> Any:
-    """A cell's text stays text, except in the columns where MLflow and Ragas keep lists and objects."""
-    return unpacked_if_possible(text) if name.lower() in _STRUCTURED_COLUMNS else text
-
-
-_STRUCTURED_COLUMNS = {
-    "inputs",
-    "outputs",
-    "request",
-    "contexts",
-    "retrieved_context",
-    "retrieved_contexts",
-    "retrieval_context",
-    "reference_contexts",
-    "ground_truths",
-    "expected_facts",
-    "guidelines",
-}

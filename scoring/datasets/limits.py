@@ -7,6 +7,8 @@ from scoring.errors import InputError
 MEGABYTE = 1024 * 1024
 
 MAX_FILE_BYTES = 2048 * MEGABYTE
+# A file that is one JSON value is held in memory whole.
+MAX_DOCUMENT_BYTES = 600 * MEGABYTE
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 1000
 MAX_NESTING = 100

@@ -16,7 +16,7 @@ from scoring.datasets.values import as_list, as_object, placed, plain_fields, qu
 from scoring.errors import InputError
 from scoring.text import readable
 
-__all__ = ["PLAIN_FIELDS", "json_row", "mlflow_fields", "to_record", "to_row", "to_tool_calls"]
+__all__ = ["PLAIN_FIELDS", "as_id", "json_row", "mlflow_fields", "to_record", "to_row", "to_tool_calls"]
 
 # A record with only these fields needs no mapping of columns.
 PLAIN_FIELDS = frozenset({"id", "inputs", "outputs", "expectations", "tags", "actual_tool_calls", "trace", "turns"})
@@ -64,9 +64,8 @@ def json_row(record: dict[str, Any], place: str) -> Row:
             turns, replies = [turn], [] if reply is None else [reply]
         else:
             (turns, replies), traced = _conversation(record), None
-        case_id = record.get("id")
         case = Case(
-            "" if case_id is None else _name(case_id, "id"),
+            as_id(record.get("id")),
             turns,
             _tags(record),
             as_object(record.get("state"), "state"),
@@ -234,6 +233,10 @@ def _label(value: Any, field: str) -> str:
     if "\0" in value:
         raise InputError(f"{field} holds a NUL character, in {quoted(value)}. Remove it.")
     return str(value)
+
+
+def as_id(value: Any) -> str:
+    return "" if value is None else _name(value, "id")
 
 
 def _name(value: Any, field: str) -> str:

@@ -73,6 +73,7 @@ class NotJson(InputError):
         problem = error.msg.removesuffix(" at").removesuffix(" starting")
         super().__init__(f"This is not valid JSON. {problem} at {line}character {error.colno}, {near}.")
         self.more_follows = error.msg == "Extra data"
+        self.ends_early = not rest
 
 
 def parse_json(text: str) -> Any:

@@ -1,0 +1,1 @@
+"""MLflow: its experiments, publishing runs to it, and its datasets and traces as sources of cases."""

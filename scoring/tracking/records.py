@@ -1,0 +1,42 @@
+"""What is handed over to be published."""
+
+from collections.abc import Callable, Iterable
+
+from msgspec import Struct
+
+from scoring.cases import Case, Outcome
+from scoring.scores import Score
+from scoring.spec import RunSpec
+
+
+class Attempt(Struct):
+    case: Case
+    repeat: int
+    outcome: Outcome
+    # By scorer name.
+    scores: dict[str, Score]
+
+
+class Publication(Struct):
+    run_id: str
+    # Changes when results or thresholds have changed.
+    edition: str
+    spec: RunSpec
+    created_at: float
+    note: str
+    dataset_name: str
+    dataset_digest: str
+    # Scorer name -> "pass_rate", "mean_score", "passed" and so on.
+    metrics: dict[str, dict[str, float]]
+    total_attempts: int
+    # The attempts that get a trace, failures first.
+    traced: list[Attempt]
+    # Every attempt, streamed, for the results table.
+    attempts: Callable[[], Iterable[Attempt]]
+
+
+class HumanLabel(Struct):
+    attempt: Attempt
+    reviewer: str
+    right: bool
+    comment: str

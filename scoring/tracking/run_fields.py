@@ -1,0 +1,97 @@
+"""A publication as the parameters, metrics and tags of an MLflow run."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+
+import msgspec
+from msgspec import Struct
+from xxhash import xxh3_128_hexdigest
+
+from scoring.redaction import redact
+from scoring.text import readable
+from scoring.tracking.connection import without_credentials
+from scoring.tracking.records import Publication
+
+RUN_TAG = "scoredeck.run"
+TRACES_TAG = "scoredeck.traces"
+_SCORERS_TAG = "scoredeck.scorers"
+TABLE_FILE = "results.json"
+
+# MLflow's limits, less some room.
+LONGEST_NAME = 250
+_LONGEST_KEY = 150
+_LONGEST_VALUE = 6000
+
+
+class Grading(Struct):
+    """What is needed to turn a scorer's score into an assessment."""
+
+    threshold: float
+    by_judge: bool
+
+
+def digest(*parts: object) -> str:
+    return xxh3_128_hexdigest(msgspec.json.encode(parts, enc_hook=str))
+
+
+def key_for(name: str) -> str:
+    """A name that MLflow accepts for a metric or parameter. Different names stay different."""
+    key = re.sub(r"[^\w\- ]", "_", name)[:_LONGEST_KEY]
+    return key if key and key == name else f"{key}-{digest(name)[:6]}"
+
+
+def params(publication: Publication) -> dict[str, str]:
+    """MLflow never lets a parameter change, so the thresholds and the version are not among them."""
+    spec = publication.spec
+    found: dict[str, object] = {
+        "agent": spec.agent or "recorded answers",
+        "dataset": publication.dataset_name,
+        "repeats": spec.repeats,
+        "scorers": ", ".join(scorer.name for scorer in spec.scorers),
+    }
+    for scorer in spec.scorers:
+        for option, value in ({"kind": scorer.kind} | scorer.options).items():
+            found[f"{key_for(scorer.name)}.{key_for(option)}"] = value
+    return {key: redact(without_credentials(readable(value)))[:_LONGEST_VALUE] for key, value in found.items()}
+
+
+def changed_metrics(publication: Publication, logged: Mapping[str, float]) -> dict[str, float]:
+    """MLflow cannot delete a metric, so one of a scorer's that no longer has a value becomes NaN."""
+    wanted: dict[str, float] = {}
+    for scorer in publication.spec.scorers:
+        prefix = f"{key_for(scorer.name)}/"
+        wanted |= {key: math.nan for key in logged if key.startswith(prefix)}
+        figures = publication.metrics.get(scorer.name, {}) | {"threshold": scorer.threshold}
+        wanted |= {prefix + key_for(name): float(value) for name, value in figures.items()}
+    # Compared as text, where NaN equals NaN.
+    return {key: value for key, value in wanted.items() if repr(value) != repr(logged.get(key))}
+
+
+def tags(publication: Publication) -> dict[str, str]:
+    traced, total = len(publication.traced), publication.total_attempts
+    cut = f"{traced:,} of {total:,} answers have a trace, failures first. All are in the artifact {TABLE_FILE}."
+    gradings = {
+        scorer.name: Grading(scorer.threshold, "model" in scorer.options or scorer.kind == "Safety")
+        for scorer in publication.spec.scorers
+    }
+    found = {
+        "mlflow.loggedArtifacts": json.dumps([{"path": TABLE_FILE, "type": "table"}]),
+        _SCORERS_TAG: msgspec.json.encode(gradings).decode(),
+        TRACES_TAG: cut if traced < total else "",
+    }
+    return found | naming_tags(publication.spec.version, publication.note, found)
+
+
+def naming_tags(version: str, note: str, run_tags: Mapping[str, str]) -> dict[str, str]:
+    # MLflow shows the description as Markdown, where these would start links, images and HTML.
+    text = re.sub(r"([\\\[<])", r"\\\1", redact(note))[:_LONGEST_VALUE]
+    return {
+        "mlflow.runName": redact(version)[:LONGEST_NAME] or "unnamed",
+        "mlflow.note.content": "\n\n".join(filter(None, [text, run_tags.get(TRACES_TAG)])),
+    }
+
+
+def gradings_in(run_tags: Mapping[str, str]) -> dict[str, Grading]:
+    return msgspec.json.decode(run_tags.get(_SCORERS_TAG, "{}"), type=dict[str, Grading])

@@ -1,0 +1,42 @@
+"""The full results, as the kind of file that `mlflow.load_table` reads."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from scoring.cases import exchanges
+from scoring.datasets.rows import mlflow_fields
+from scoring.spec import ScorerSpec
+from scoring.tracking.records import Attempt
+
+_COLUMNS = ["case", "repeat", "tags", "inputs", "outputs", "expectations", "tool_calls", "agent_error", "seconds"]
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+
+
+def write_table(file: Path, scorers: Sequence[ScorerSpec], attempts: Iterable[Attempt]) -> None:
+    columns = _COLUMNS + [f"{scorer.name}/{part}" for scorer in scorers for part in ("status", "score", "explanation")]
+    with file.open("wb") as table:
+        table.write(b'{"columns":%s,"data":[' % _encode(columns))
+        separator = b"\n"
+        for attempt in attempts:
+            table.write(separator + _encode(_row(attempt, scorers)))
+            separator = b",\n"
+        table.write(b"]}")
+
+
+def _row(attempt: Attempt, scorers: Sequence[ScorerSpec]) -> list[Any]:
+    case, outcome = attempt.case, attempt.outcome
+    turns = []
+    for turn, reply in exchanges(case, outcome):
+        fields = mlflow_fields(turn, reply)
+        calls = fields["expectations"].pop("actual_tool_calls")
+        turns.append([fields["inputs"], fields["outputs"], fields["expectations"], calls])
+    # In a conversation's row, each of these cells lists the turns.
+    said = turns[0] if len(turns) == 1 else zip(*turns, strict=True)
+    row = [case.id, attempt.repeat, case.tags, *said, outcome.failure and outcome.failure.message, outcome.seconds]
+    for scorer in scorers:
+        score = attempt.scores.get(scorer.name)
+        row += [score.status(scorer.threshold), score.value, score.explanation] if score else [None] * 3
+    return row

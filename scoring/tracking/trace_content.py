@@ -1,0 +1,173 @@
+"""One attempt as an MLflow trace: its summary, spans and assessments."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from scoring.cases import Reply, exchanges
+from scoring.datasets.rows import mlflow_fields
+from scoring.scores import Score
+from scoring.text import shorten
+from scoring.tracking.records import Attempt
+from scoring.tracking.run_fields import LONGEST_NAME, RUN_TAG, Grading, digest
+
+# Marks the assessments that follow from a run's results, as against those that people added.
+SOURCE = "scoredeck"
+CONTENT_TAG = "scoredeck.content"
+SOURCE_RUN = "mlflow.assessment.sourceRunId"
+
+_LONGEST_PREVIEW = 1000
+_LONGEST_TAG = 4096
+
+
+class Target(Struct):
+    """The MLflow run that traces are written for."""
+
+    run_id: str
+    mlflow_run_id: str
+    experiment: Any
+    start_ms: int
+    gradings: dict[str, Grading]
+
+    def trace_id(self, attempt: Attempt) -> str:
+        """Always the same, so that writing a trace again cannot double it."""
+        return f"tr-{digest(self.mlflow_run_id, attempt.case.id, attempt.repeat)}"
+
+    def content(self, attempt: Attempt) -> str:
+        return digest(attempt, self.gradings)
+
+
+def trace_info(target: Target, attempt: Attempt, start_ms: int) -> Any:
+    from mlflow.entities import TraceInfo, TraceLocation, TraceState
+
+    case, outcome = attempt.case, attempt.outcome
+    turns = exchanges(case, outcome)
+    tags = {key: value for key, value in case.tags.items() if not key.startswith("mlflow.")}
+    tags |= {
+        "mlflow.traceName": case.id[:LONGEST_NAME],
+        "scoredeck.case": case.id,
+        "scoredeck.repeat": str(attempt.repeat),
+        RUN_TAG: target.run_id,
+        CONTENT_TAG: target.content(attempt),
+    }
+    return TraceInfo(
+        trace_id=target.trace_id(attempt),
+        trace_location=TraceLocation.from_experiment_id(target.experiment.experiment_id),
+        request_time=start_ms,
+        execution_duration=None if outcome.seconds is None else round(outcome.seconds * 1000),
+        state=TraceState.ERROR if outcome.failure else TraceState.OK,
+        request_preview=_preview(turns[0][0].question),
+        response_preview=_preview(outcome.failure.message if outcome.failure else turns[-1][1].answer),
+        trace_metadata={"mlflow.sourceRun": target.mlflow_run_id, "mlflow.trace_schema.version": "3"},
+        tags={key[:LONGEST_NAME]: value[:_LONGEST_TAG] for key, value in tags.items()},
+        assessments=list(_assessments(target, attempt)),
+    )
+
+
+def _preview(text: str) -> str:
+    return shorten(text.replace("\0", " "), _LONGEST_PREVIEW)
+
+
+def _assessments(target: Target, attempt: Attempt) -> Iterator[Any]:
+    from mlflow.entities import AssessmentSource, Expectation
+
+    found = [
+        _feedback(name, score, target.gradings[name])
+        for name, score in attempt.scores.items()
+        if name in target.gradings and score.state != "skipped"
+    ]
+    turns = attempt.outcome.turns or attempt.case.turns
+    for number, turn in enumerate(turns, 1):
+        prefix = f"turn {number}: " if len(turns) > 1 else ""
+        found += [
+            Expectation(prefix + name, value, AssessmentSource("CODE", SOURCE))
+            for name, value in mlflow_fields(turn, None)["expectations"].items()
+            if value is not None
+        ]
+    trace_id = target.trace_id(attempt)
+    for assessment in found:
+        assessment.assessment_id = f"a-{digest(trace_id, type(assessment).__name__, assessment.name)}"
+        assessment.name = assessment.name[:LONGEST_NAME]
+        assessment.trace_id, assessment.run_id = trace_id, target.mlflow_run_id
+        assessment.metadata = (assessment.metadata or {}) | {SOURCE_RUN: target.mlflow_run_id}
+        yield assessment
+
+
+def _feedback(name: str, score: Score, grading: Grading) -> Any:
+    from mlflow.entities import AssessmentError, AssessmentSource, Feedback
+
+    source = AssessmentSource("LLM_JUDGE" if grading.by_judge else "CODE", SOURCE)
+    explanation = score.explanation.replace("\0", " ")
+    if score.state == "error":
+        return Feedback(name, error=AssessmentError("SCORER_ERROR", explanation), source=source)
+    return Feedback(
+        name,
+        "yes" if score.status(grading.threshold) == "passed" else "no",
+        source=source,
+        rationale=explanation,
+        metadata={"score": str(score.value), "threshold": str(grading.threshold)},
+    )
+
+
+def spans(target: Target, attempt: Attempt, start_ms: int) -> list[Any]:
+    """A root span over the tool calls; a conversation has a span for each turn in between."""
+    outcome = attempt.outcome
+    turns = exchanges(attempt.case, outcome)
+    tree = _SpanTree(target.trace_id(attempt), start_ms * 1_000_000)
+    inputs, outputs = [turn.input for turn, _ in turns], [reply.output for _, reply in turns]
+    if len(turns) == 1:
+        root = tree.add(None, attempt.case.id, "AGENT", inputs[0], outputs[0])
+        tree.add_steps(root, turns[0][1])
+    else:
+        root = tree.add(None, attempt.case.id, "AGENT", {"turns": inputs}, {"turns": outputs})
+        for number, (turn, reply) in enumerate(turns, 1):
+            tree.add_steps(tree.add(root, f"turn {number}", "CHAIN", turn.input, reply.output), reply)
+
+    root["end_time_unix_nano"] += max(round((outcome.seconds or 0) * 1e9), len(tree.spans) * _SpanTree.STEP_NS)
+    if outcome.failure:
+        root["status"] = {"code": "STATUS_CODE_ERROR", "message": outcome.failure.message}
+    if outcome.input_tokens is not None and outcome.output_tokens is not None:
+        usage = {"input_tokens": outcome.input_tokens, "output_tokens": outcome.output_tokens}
+        root["attributes"]["mlflow.chat.tokenUsage"] = json.dumps(usage | {"total_tokens": sum(usage.values())})
+
+    from mlflow.entities import Span
+
+    return [Span.from_dict(span) for span in tree.spans]
+
+
+class _SpanTree:
+    # The times of single steps are not recorded. This gap only keeps them in order.
+    STEP_NS = 1000
+
+    def __init__(self, trace_id: str, start_ns: int) -> None:
+        self.trace_id = trace_id
+        self.start_ns = start_ns
+        self.spans: list[dict[str, Any]] = []
+
+    def add(self, parent: dict[str, Any] | None, name: str, kind: str, inputs: Any, outputs: Any) -> dict[str, Any]:
+        start = self.start_ns + len(self.spans) * self.STEP_NS
+        attributes = {"traceRequestId": self.trace_id, "spanType": kind, "spanInputs": inputs, "spanOutputs": outputs}
+        span = {
+            "trace_id": self.trace_id,
+            "span_id": digest(self.trace_id, len(self.spans))[:16],
+            "parent_span_id": parent and parent["span_id"],
+            "name": name,
+            "start_time_unix_nano": start,
+            "end_time_unix_nano": start,
+            "status": {"code": "STATUS_CODE_OK"},
+            "attributes": {
+                f"mlflow.{key}": json.dumps(value, ensure_ascii=False, default=str)
+                for key, value in attributes.items()
+                if value is not None
+            },
+        }
+        self.spans.append(span)
+        return span
+
+    def add_steps(self, parent: dict[str, Any], reply: Reply) -> None:
+        if reply.retrieved:
+            self.add(parent, "retrieval", "RETRIEVER", None, [{"page_content": reply.retrieved}])
+        for call in reply.tool_calls:
+            self.add(parent, call.name, "TOOL", call.args if call.args_captured else None, call.result)

@@ -1,12 +1,14 @@
 """Inputs and outputs as the text that a person would read."""
 
 import json
+import re
 import unicodedata
 from typing import Any
 
 from scoring.errors import InputError
 
 LONGEST_NAME = 250
+_STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def readable(value: Any) -> str:
@@ -86,3 +88,13 @@ def checked_name(name: str, what: str) -> str:
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
         raise InputError(f"The {what} must not hold line breaks or other control characters.")
     return name
+
+
+def quoted(name: str) -> str:
+    """A user's name or phrase in backticks, as it stands in a cause."""
+    return f"`{shorten(name, 120).replace('`', chr(39))}`"
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that would steer a terminal, reorder a line or break XML."""
+    return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text)

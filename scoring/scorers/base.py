@@ -1,0 +1,157 @@
+"""What every scorer shares: typed options, skips, agent errors and the mean over a conversation's turns."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Annotated, ClassVar
+
+from msgspec import Struct
+from pydantic import BaseModel, ConfigDict, Field
+
+from scoring.cases import AgentFailure, Case, Outcome, Reply, Turn, exchanges
+from scoring.judges.client import JudgeSession, together
+from scoring.judges.failures import BudgetReached, JudgeError
+from scoring.redaction import redact
+from scoring.scores import Score
+from scoring.spec import Need, ScorerSpec
+from scoring.text import quoted, shorten
+
+LONGEST_MESSAGE = 500
+_TURNS_EXPLAINED = 3
+_EXCEPTION_NAME = re.compile(r"\b[A-Z]\w*(?:Error|Exception|Exit)\b|^[A-Z][a-z]+[A-Z]\w*(?=:)")
+_LACKS = {"expected_response": "No expected answer.", "expected_tool_calls": "No expected tool calls."}
+
+Threshold = Annotated[
+    float, Field(ge=0, le=1, title="Pass mark", description="The lowest score that passes, from 0 to 1.")
+]
+
+
+class Estimate(Struct, frozen=True):
+    """Low and high figures for a scorer's judge traffic, if nothing is cached."""
+
+    requests: tuple[int, int]
+    # US dollars; `None` when the price is unknown.
+    cost: tuple[float, float] | None
+    seconds: tuple[float, float]
+
+
+class Exchange(Struct, gc=False):
+    """One turn to score, within its attempt."""
+
+    number: int
+    turn: Turn
+    reply: Reply
+    case: Case
+    outcome: Outcome
+
+    @property
+    def earlier(self) -> list[tuple[Turn, Reply]]:
+        return exchanges(self.case, self.outcome)[: self.number]
+
+
+class Scorer(BaseModel):
+    """A subclass declares its options as fields and its plain words as class variables, and scores one turn."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True, defer_build=True)
+
+    title: ClassVar[str]
+    activity: ClassVar[str]
+    about: ClassVar[str]
+    needs: ClassVar[Need | None] = None
+    uses_judge: ClassVar[bool] = False
+    reads_extras: ClassVar[bool] = False
+
+    threshold: Threshold = 1.0
+    name: str = Field("", max_length=100, title="Name", description="Tells two scorers of one kind apart.")
+
+    def spec(self) -> ScorerSpec:
+        kind = type(self).__name__
+        options = self.model_dump(mode="json", exclude={"threshold", "name"})
+        words = self.title, self.activity, self.about
+        return ScorerSpec(kind, self.name or kind, self.threshold, options, *words, self.reads_extras)
+
+    async def score(self, case: Case, outcome: Outcome, judge: JudgeSession) -> Score:
+        """Raises only `BudgetReached`: a scorer that breaks gives an error, never a pass or a failure."""
+        scorable = self.scorable(case, outcome)
+        if not scorable:
+            return Score("skipped", explanation=_LACKS.get(self.needs or "", "No turns."))
+        if outcome.failure:
+            return _agent_error(outcome.failure)
+        try:
+            if len(outcome.turns or case.turns) == 1:
+                return await self.score_turn(scorable[0], judge)
+            if self.uses_judge:
+                scores = await together(self.score_turn(exchange, judge) for exchange in scorable)
+            else:
+                scores = [await self.score_turn(exchange, judge) for exchange in scorable]
+        except BudgetReached:
+            raise
+        except Exception as error:
+            return Score("error", explanation=describe(error))
+        return _mean_over_turns({exchange.number + 1: score for exchange, score in zip(scorable, scores, strict=True)})
+
+    def scorable(self, case: Case, outcome: Outcome) -> list[Exchange]:
+        needs = self.needs
+        return [
+            Exchange(number, turn, reply, case, outcome)
+            for number, (turn, reply) in enumerate(exchanges(case, outcome))
+            if needs is None or getattr(turn, needs) is not None
+        ]
+
+    async def score_turn(self, exchange: Exchange, judge: JudgeSession) -> Score:
+        raise NotImplementedError
+
+    def credentials_problem(self) -> str | None:
+        """What the operator must set before this scorer can work. Makes no request."""
+        return None
+
+    async def check(self, judge: JudgeSession) -> str | None:
+        """What is wrong with this scorer's service, found by one small request."""
+        return None
+
+    def estimate(
+        self, samples: Sequence[tuple[Case, Outcome | None]], attempts: int, concurrency: int
+    ) -> Estimate | None:
+        """For `attempts` scorable attempts like the samples. `None` for a scorer that makes no requests."""
+        return None
+
+
+def describe(error: BaseException) -> str:
+    message = str(error) if isinstance(error, JudgeError) else f"The scorer failed. {type(error).__name__}: {error}"
+    return shorten(redact(message), LONGEST_MESSAGE)
+
+
+def _agent_error(failure: AgentFailure) -> Score:
+    if failure.kind == "timeout":
+        cause = "hit the agent's time limit"
+    else:
+        exception = _EXCEPTION_NAME.search(failure.message)
+        cause = f"crashed with {quoted(exception[0])}" if exception else "crashed"
+    return Score("agent_error", 0.0, shorten(redact(failure.message), LONGEST_MESSAGE), [cause])
+
+
+def _mean_over_turns(scores: dict[int, Score]) -> Score:
+    """One turn in error makes the whole an error: the mean of the others could hide a failure."""
+    turns = [turn for score in scores.values() for turn in score.detail.get("turns", ())]
+    detail: dict[str, object] = {"turns": turns} if turns else {}
+    if any(score.detail.get("split") for score in scores.values()):
+        detail["split"] = True
+    for number, score in scores.items():
+        if score.state == "error":
+            return Score("error", explanation=f"Turn {number}: {score.explanation}", detail=detail)
+    values = {number: score.value for number, score in scores.items() if score.value is not None}
+    if not values:
+        return next(iter(scores.values()))
+    explanation = " ".join(_turn_explanations(scores, values))
+    causes = list(dict.fromkeys(cause for score in scores.values() for cause in score.causes))
+    return Score("scored", sum(values.values()) / len(values), explanation, causes, detail)
+
+
+def _turn_explanations(scores: dict[int, Score], values: dict[int, float]) -> Iterator[str]:
+    imperfect = sorted((number for number in values if values[number] < 1), key=values.__getitem__)
+    if not imperfect:
+        said = {scores[number].explanation for number in values}
+        yield f"Every scored turn: {said.pop()}" if len(said) == 1 else f"All {len(values)} scored turns were right."
+    for number in sorted(imperfect[:_TURNS_EXPLAINED]):
+        yield f"Turn {number}: {scores[number].explanation}"
+    if len(imperfect) > _TURNS_EXPLAINED:
+        yield f"{len(imperfect) - _TURNS_EXPLAINED} more fell short."

@@ -90,7 +90,7 @@ def checked_name(name: str, what: str) -> str:
     return name
 
 
-def quoted(name: str) -> str:
+def backticked(name: str) -> str:
     """A user's name or phrase in backticks, as it stands in a cause."""
     return f"`{shorten(name, 120).replace('`', chr(39))}`"
 

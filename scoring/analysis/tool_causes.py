@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from scoring.analysis.tool_diff import Step
 from scoring.cases import ToolCall
-from scoring.text import quoted
+from scoring.text import backticked
 
 
 def tool_causes(steps: Sequence[Step]) -> list[str]:
@@ -20,7 +20,7 @@ def tool_causes(steps: Sequence[Step]) -> list[str]:
     for step in steps:
         if not step.fails or step.expected is None:
             continue
-        tool = quoted(step.expected.name)
+        tool = backticked(step.expected.name)
         if step.kind == "out_of_order":
             causes.append(f"called {tool} out of order")
         elif step.actual:
@@ -29,20 +29,20 @@ def tool_causes(steps: Sequence[Step]) -> list[str]:
             causes.append(f"called {tool} too few times")
         elif other := _replacement(step.expected, list(strangers.values())):
             replacements.add(other)
-            causes.append(f"called {quoted(other)} instead of {tool}")
+            causes.append(f"called {backticked(other)} instead of {tool}")
         else:
             causes.append(f"never called {tool}")
     for step in steps:
         if step.fails and step.expected is None and step.actual and step.actual.name not in replacements:
             how = "too many times" if step.actual.name in wanted else "when it was not expected"
-            causes.append(f"called {quoted(step.actual.name)} {how}")
+            causes.append(f"called {backticked(step.actual.name)} {how}")
     return list(dict.fromkeys(causes))
 
 
 def _argument_causes(expected: ToolCall, actual: ToolCall, names: Sequence[str]) -> Iterator[str]:
     for name in names:
         how = "without" if name not in actual.args else "with a different" if name in expected.args else "with an extra"
-        yield f"called {quoted(expected.name)} {how} {quoted(name)}"
+        yield f"called {backticked(expected.name)} {how} {backticked(name)}"
 
 
 def _replacement(missing: ToolCall, strangers: Sequence[ToolCall]) -> str | None:

@@ -13,8 +13,10 @@ from scoring.judges.failures import BudgetReached, JudgeError
 from scoring.redaction import redact
 from scoring.scores import Score
 from scoring.spec import Need, ScorerSpec
-from scoring.text import quoted, shorten
+from scoring.text import backticked, shorten
 
+# Starts the kind of a custom scorer that was passed as an object, which only its own process can call.
+IN_MEMORY = "python:"
 LONGEST_MESSAGE = 500
 _TURNS_EXPLAINED = 3
 _EXCEPTION_NAME = re.compile(r"\b[A-Z]\w*(?:Error|Exception|Exit)\b|^[A-Z][a-z]+[A-Z]\w*(?=:)")
@@ -125,7 +127,7 @@ def _agent_error(failure: AgentFailure) -> Score:
         cause = "hit the agent's time limit"
     else:
         exception = _EXCEPTION_NAME.search(failure.message)
-        cause = f"crashed with {quoted(exception[0])}" if exception else "crashed"
+        cause = f"crashed with {backticked(exception[0])}" if exception else "crashed"
     return Score("agent_error", 0.0, shorten(redact(failure.message), LONGEST_MESSAGE), [cause])
 
 

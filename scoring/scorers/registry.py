@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import ValidationError
 
 from scoring.errors import InputError
-from scoring.scorers.base import Scorer
+from scoring.scorers.base import IN_MEMORY, Scorer
 from scoring.scorers.hallucination import Hallucination
 from scoring.scorers.response_evaluation import ResponseEvaluation
 from scoring.scorers.response_match import ResponseMatch
@@ -23,9 +23,6 @@ BUILT_IN: dict[str, type[Scorer]] = {
     scorer.__name__: scorer
     for scorer in (ToolTrajectory, ToolCallF1, ResponseMatch, ResponseEvaluation, Hallucination, Safety, Rubric)
 }
-
-# The kind of a custom scorer that was passed as an object, which only its own process can call.
-IN_MEMORY = "python:"
 
 _SPEC = re.compile(r"(?P<kind>[^=]+?\.py::\w+|[^:]*)(?::(?P<options>.*))?", re.DOTALL)
 _OPTION = re.compile(r"[\s,]*(\w+)\s*=\s*")
@@ -41,7 +38,8 @@ def build(kind: str, options: Mapping[str, Any]) -> Scorer:
     if ".py::" in kind:
         from scoring.scorers.custom import load
 
-        return load(kind, options)
+        found = load(kind)
+        return found.model_copy(update=validated(Scorer, options, kind).model_dump(exclude_unset=True))
     return validated(_built_in(kind), options, kind)
 
 
@@ -88,7 +86,7 @@ def _built_in(kind: str) -> type[Scorer]:
         return BUILT_IN[kind]
     hint = "".join(f" Did you mean {name}?" for name in get_close_matches(kind, BUILT_IN, n=1))
     raise InputError(
-        f"There is no scorer named {kind!r}.{hint} Choose from {', '.join(BUILT_IN)}, or name your own as file.py::name."
+        f"There is no scorer named {kind!r}.{hint} Choose from {', '.join(BUILT_IN)}, or use file.py::name."
     )
 
 

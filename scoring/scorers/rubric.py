@@ -11,7 +11,7 @@ from scoring.scorers.base import Exchange
 from scoring.scorers.judge_scorer import Traffic, VotingScorer, decided, reason, undecided
 from scoring.scorers.tool_scorer import NOT_CAPTURED
 from scoring.scores import Score
-from scoring.text import quoted
+from scoring.text import backticked
 
 MOST_CRITERIA = 100
 PROMPT_TOKENS = {"answer": 3000, "tool_use": 1600}
@@ -64,7 +64,7 @@ class Rubric(VotingScorer):
             next(vote.parts[number] for vote in poll.usable if vote.scores[number] == score)
             for number, score in enumerate(result)
         ]
-        causes = [f"missed the criterion {quoted(part['text'])}" for part in criteria if not part["met"]]
+        causes = [f"missed the criterion {backticked(part['text'])}" for part in criteria if not part["met"]]
         return decided(exchange, poll, sum(result) / len(result), _summary(criteria), causes, criteria=criteria)
 
     def traffic(self, exchange: Exchange) -> list[Traffic]:

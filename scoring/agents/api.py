@@ -9,7 +9,7 @@ from urllib.parse import quote
 import aiohttp
 
 from scoring.agents.attempt import Attempt, describe
-from scoring.agents.events import TurnEvents, profiles_in, usage_of
+from scoring.agents.events import TurnEvents, profiles_in
 from scoring.agents.messages import earlier_events, new_message
 from scoring.cases import AgentProfile, Turn
 from scoring.datasets.values import parse_json
@@ -116,17 +116,18 @@ class ApiClient:
     async def _take_turn(self, attempt: Attempt, session: str, turn: Turn) -> None:
         request = {"appName": self._app, "userId": attempt.id, "sessionId": session, "newMessage": new_message(turn)}
         events = TurnEvents()
-        # Unlike /run, the stream names the agent's exception.
-        async with self._request("POST", "/run_sse", request) as response:
-            await _check(response, "text/event-stream")
-            async for event in _events(response):
-                events.add(event)
-                attempt.count(usage_of(event))
-                attempt.running_tool = events.running_tool
+        try:
+            # Unlike /run, the stream names the agent's exception.
+            async with self._request("POST", "/run_sse", request) as response:
+                await _check(response, "text/event-stream")
+                async for event in _events(response):
+                    events.add(event)
+        finally:
+            attempt.note(done := events.outcome())
         if events.error:
             attempt.crash(events.error)
         else:
-            attempt.add(events.reply)
+            attempt.outcome.replies += done.replies
 
     async def _json(self, method: str, path: str, body: Any = None) -> Any:
         async with self._request(method, path, body) as response:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from scoring.cases import AgentFailure, AgentProfile, Case, Outcome, Reply
+from scoring.cases import AgentFailure, AgentProfile, Case, Outcome
 from scoring.redaction import MASK, redact, secrets_in
 from scoring.text import shorten
 
@@ -28,8 +28,7 @@ class Attempt:
         # The id of its user too, so that what an agent remembers about a user stays within the attempt.
         self.id = attempt_id
         self.outcome = Outcome()
-        # The tool that has been called and has not answered yet.
-        self.running_tool: str | None = None
+        self._unanswered_tool: str | None = None
         self.start_clock()
 
     def start_clock(self) -> None:
@@ -38,11 +37,10 @@ class Attempt:
     def stop_clock(self) -> None:
         self.outcome.seconds = time.perf_counter() - self._started
 
-    def add(self, reply: Reply) -> None:
-        self.outcome.replies.append(reply)
-
-    def count(self, used: Outcome) -> None:
-        """Add tokens. They stay unknown until a model reports some."""
+    def note(self, used: Outcome) -> None:
+        """Take in what a turn used, finished or not. Tokens stay unknown until a model reports some."""
+        calls = (call for reply in used.replies for call in reply.tool_calls)
+        self._unanswered_tool = next((call.name for call in calls if call.result is None), None)
         for name in ("input_tokens", "output_tokens"):
             if (tokens := getattr(used, name)) is not None:
                 setattr(self.outcome, name, (getattr(self.outcome, name) or 0) + tokens)
@@ -52,7 +50,7 @@ class Attempt:
         self.outcome.failure = AgentFailure("crash", cause)
 
     def time_out(self, timeout: float) -> None:
-        waiting = f" It was waiting for the tool `{self.running_tool}`." if self.running_tool else ""
+        waiting = f" It was waiting for the tool `{self._unanswered_tool}`." if self._unanswered_tool else ""
         seconds = "1 second" if timeout == 1 else f"{timeout:g} seconds"
         self.outcome.failure = AgentFailure("timeout", f"The agent did not finish within {seconds}.{waiting}")
 

@@ -96,7 +96,8 @@ class Host:
     async def fork(self) -> Copy:
         if not self.alive:
             raise self._listening.result()
-        self._awaited.append(copy := asyncio.get_running_loop().create_future())
+        copy: asyncio.Future[Copy] = asyncio.get_running_loop().create_future()
+        self._awaited.append(copy)
         self._requests.write(b"+")
         return await copy
 

@@ -39,6 +39,8 @@ class DeployedAgent:
             if status in (429, 502, 503, 504):
                 raise self._unreachable(str(error)) from error
             advice = f"Set {TOKEN_VARIABLE} to a token that it accepts. " if status in (401, 403) else ""
+            if status == 500:
+                advice = "It failed to load, and only its server's log says why. "
             cause = self._attempts.presentable(str(error))
             raise InputError(f"The agent at {self._url} cannot be used. {advice}{cause}") from error
 

@@ -140,7 +140,7 @@ class FolderAgent:
                 copy = await self._host.fork()
                 client = ApiClient(self._http, copy.address, self._app)
                 # The answer also shows that the copy is up. Older versions of ADK have no profiles.
-                with suppress(Refused):
+                with suppress(Refused, ValueError):
                     self._attempts.profiles = await client.profiles()
         except (Ended, aiohttp.ClientError, OSError) as error:
             raise _NotLoaded(await _cause(error, copy)) from error

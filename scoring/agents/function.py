@@ -68,14 +68,13 @@ class FunctionAgent:
             result = await asyncio.wrap_future(answer)
         finally:
             abandoned.set_result(None)
-            attempt.running_tool = recording.events.running_tool
+            attempt.note(recording.events.outcome())
         if isinstance(result, BaseException):
             attempt.crash(describe(result))
             return
-        attempt.add(result.replies[0])
+        attempt.outcome.replies += result.replies
         attempt.outcome.agents = result.agents or attempt.outcome.agents
-        for used in (result, *recording.usage):
-            attempt.count(used)
+        attempt.note(result)
 
     def _call(self, inputs: Any, offered: dict[str, Any], recording: Recording, abandoned: Future[None]) -> Outcome:
         function = self._function

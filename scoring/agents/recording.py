@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
 from typing import Any
 
 import mlflow
@@ -25,7 +25,7 @@ from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import NoOpTracer
 
-from scoring.agents.events import TurnEvents, profiles_in, usage_of
+from scoring.agents.events import TurnEvents, profiles_in
 from scoring.cases import AgentProfile, Outcome, ToolCall
 from scoring.datasets.traces import read_trace
 from scoring.datasets.values import plain
@@ -39,7 +39,6 @@ class Recording:
         # By the name of the root agent, and shared between calls: listing tools may start an MCP server.
         self.profiles = profiles
         self.events = TurnEvents()
-        self.usage: list[Outcome] = []
         self._call_times: list[int] = []
         self.trace: Trace | None = None
 
@@ -50,16 +49,16 @@ class Recording:
             # Naming an experiment keeps MLflow from looking one up in a store.
             with _hooks, mlflow.start_span("call", trace_destination=MlflowExperimentLocation("0")) as root:
                 yield
-                for call, started in zip(self.events.reply.tool_calls, self._call_times, strict=False):
+                for call, started in zip(self.events.outcome().replies[0].tool_calls, self._call_times, strict=False):
                     _add_tool_span(root, call, started)
         finally:
             _recording.reset(token)
 
     def add(self, event: dict[str, Any]) -> None:
         self.events.add(event)
-        self.usage.append(usage_of(event))
-        while len(self._call_times) < len(self.events.reply.tool_calls):
-            self._call_times.append(max([time.time_ns(), *self._call_times[-1:]]) + 1)
+        alone = TurnEvents()
+        alone.add(event)
+        self._call_times += [time.time_ns()] * len(alone.outcome().replies[0].tool_calls)
 
     def outcome(self) -> Outcome:
         """One reply, without the function's own result."""
@@ -68,8 +67,8 @@ class Recording:
         spans = self.trace.data.spans
         spans[:] = [span for span in spans if not any(key.startswith(_ADK_ATTRIBUTES) for key in span.attributes)]
         _, outcome = read_trace(self.trace)
-        outcome.replies[0].transfers += self.events.reply.transfers
-        outcome.agents += [profile for profiles in self.profiles.values() for profile in profiles]
+        outcome.replies[0].transfers += self.events.outcome().replies[0].transfers
+        outcome.agents += [profile for profiles in list(self.profiles.values()) for profile in profiles]
         return outcome
 
 
@@ -118,8 +117,10 @@ async def _run_async(run_async: Callable[..., Any], runner: Runner, **request: A
     # An agent that is used as a tool has a Runner of its own, whose calls are that tool's business.
     recording = None if _within_runner.get() else _recording.get()
     if recording and runner.agent.name not in recording.profiles:
-        agents = await get_agents_dict(runner.agent)
-        recording.profiles[runner.agent.name] = profiles_in({name: _as_sent(info) for name, info in agents.items()})
+        # Some toolsets cannot list their tools outside a turn. That is no fault of the agent's.
+        with suppress(Exception):
+            agents = await get_agents_dict(runner.agent)
+            recording.profiles[runner.agent.name] = profiles_in({name: _as_sent(info) for name, info in agents.items()})
     async with aclosing(run_async(runner, **request)) as events:
         while True:
             token = _within_runner.set(True)

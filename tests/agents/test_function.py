@@ -187,6 +187,7 @@ def test_an_adk_runner_in_the_process(is_async):
             if event.is_final_response():
                 weather("After")
                 return event.content
+        return None
 
     async def async_function(question, session_id):
         weather("Before")
@@ -196,6 +197,7 @@ def test_an_adk_runner_in_the_process(is_async):
             if event.is_final_response():
                 weather("After")
                 return event.content
+        return None
 
     request = call("lookup", city="Inner")
     with opened(async_function if is_async else function) as agent:

@@ -36,7 +36,7 @@ def write_agent(folder, *, latency=0.0, log=None, answers=None, code=""):
     return folder
 
 
-def call(name, **arguments):
+def call(name, /, **arguments):
     return f"call {name} {json.dumps(arguments)}"
 
 

@@ -67,6 +67,7 @@ _ROLES = {
 ROLES = {role: about.words for role, about in _ROLES.items()}
 _ROLE_BY_NAME = {name.replace("_", ""): role for role, about in _ROLES.items() for name in about.names.split()}
 _FIELD_BY_ROLE = {"input": "inputs", "output": "outputs", "transfers": "agent_transfers"}
+_LONGEST_KNOWN_NAME = 100
 _REPEATABLE = {"tag", "extra", "ignore", "context"}
 # MLflow's nested fields as pandas flattens them, and our own "tag: topic".
 _PREFIXED = re.compile(r"(inputs|outputs|expectations|tags?)\s*[.:/]\s*(\S.*)", re.IGNORECASE | re.DOTALL)
@@ -79,7 +80,7 @@ _UNNAMED = re.compile(r"Unnamed:? (column )?\d+")
 
 def _key(name: str) -> str:
     """A name without its case, spacing, or the "(2)" that tells two columns of one name apart."""
-    return re.sub(r" \(\d+\)$|[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r" \(\d+\)$|[\W_]", "", unicodedata.normalize("NFKC", name[:_LONGEST_KNOWN_NAME]).casefold())
 
 
 def recognised_role(name: str) -> str | None:

@@ -9,7 +9,8 @@ from typing import TextIO
 
 from scoring.datasets.grids import TOP_ROWS, grid_table, header_index, known_names
 from scoring.datasets.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS, TOO_LONG
-from scoring.datasets.tables import Table
+from scoring.datasets.sheets import EXCEL_COLUMNS
+from scoring.datasets.tables import Table, check_width
 from scoring.datasets.text_files import lines
 from scoring.datasets.values import placed
 from scoring.errors import InputError
@@ -24,7 +25,7 @@ def read_delimited(file: TextIO, usual_separator: str, chosen: Mapping[str, str]
     if stated := _STATED_SEPARATOR.fullmatch(next(lines(file), "")):
         grid = _grid(islice(lines(file), 1, None), stated[1])
     else:
-        separator = max(usual_separator + ",;\t|", key=lambda candidate: _fit(file, candidate, chosen))
+        separator = max(dict.fromkeys(usual_separator + ",;\t|"), key=lambda candidate: _fit(file, candidate, chosen))
         grid = _grid(lines(file), separator)
     return grid_table(grid, chosen, ragged=True)
 
@@ -46,6 +47,9 @@ def _grid(text: Iterable[str], separator: str) -> Iterator[tuple[str, list[str]]
     number = 0
     try:
         for number, cells in enumerate(csv.reader(text, delimiter=separator, strict=True, skipinitialspace=True), 1):
+            # Excel pads rows with empty cells, up to its own last column.
+            if len(cells) > EXCEL_COLUMNS:
+                check_width(len(cells))
             yield f"row {number}", cells
     except csv.Error as error:
         problem = (

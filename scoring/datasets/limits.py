@@ -18,7 +18,7 @@ MAX_CELL_CHARACTERS = 20_000_000
 MAX_NAME_CHARACTERS = 500
 MAX_UNPACKED_BYTES = 2048 * MEGABYTE
 # A sheet is held as a rectangle from its first cell to its last, however little lies between.
-MAX_SHEET_CELLS = 50_000_000
+MAX_SHEET_CELLS = 30_000_000
 
 TOO_DEEP = f"Lists and objects are nested more than {MAX_NESTING} deep, which is the limit."
 TOO_MANY_ROWS = f"There are more than {MAX_ROWS:,} rows, which is the limit. Split the file."

@@ -25,6 +25,9 @@ _EXPECTATIONS = ("expected_response", "expected_tool_calls", "context", "actual_
 _REFERENCES = ("reference", "expected_output")
 _MEASURES = frozenset({"latency_seconds", "input_tokens", "output_tokens", "agent_model", "agent_profiles"})
 _LARGEST_MEASURE = 2**31 - 1
+_NOT_MEASURED = ("", "-", "na", "n/a", "nan", "none", "null")
+# "1,5" is one and a half, but "1,500" could be two things and is refused.
+_DECIMAL_COMMA = re.compile(r",(?!\d{3}\Z)")
 
 
 def to_row(record: Mapping[str, Any], place: str) -> Row:
@@ -123,7 +126,7 @@ def _exchange(record: dict[str, Any]) -> tuple[Turn, Reply | None, Outcome | Non
         question = traced_question if question in (None, {}) else question
         reply = traced.replies[0] if traced.replies else None
     if question is None:
-        raise InputError("The question (inputs) is missing.")
+        raise InputError("The question (inputs) is missing. Fill it in, or delete the row.")
 
     if output is not None or actual not in (None, "") or retrieved or transfers:
         reply = reply or Reply()
@@ -175,8 +178,9 @@ def _outcome(record: dict[str, Any], replies: list[Reply], traced: Outcome | Non
         outcome.seconds = seconds
     for field in ("input_tokens", "output_tokens"):
         if (tokens := _amount(record, field)) is not None:
-            if not tokens.is_integer():
-                raise InputError(f"{field} must be a whole number, not {quoted(record[field])}.")
+            # "2.000" is two thousand in much of Europe.
+            if not tokens.is_integer() or str(record[field]).endswith(".000"):
+                raise InputError(f"{field} must be a whole number such as 1200, not {quoted(record[field])}.")
             setattr(outcome, field, int(tokens))
     if model := record.get("agent_model"):
         outcome.model = _name(model, "agent_model")
@@ -195,11 +199,13 @@ def _profile(fields: dict[str, Any]) -> AgentProfile:
 
 
 def _amount(record: dict[str, Any], field: str) -> float | None:
-    if (value := record.get(field)) in (None, ""):
+    value = record.get(field)
+    text = readable(value).strip().lower()
+    if text in _NOT_MEASURED:
         return None
     try:
-        amount = float(value)
-    except (TypeError, ValueError, OverflowError):
+        amount = float(_DECIMAL_COMMA.sub(".", text))
+    except ValueError:
         amount = math.nan
     if not 0 <= amount <= _LARGEST_MEASURE:
         raise InputError(f"{field} must be a number such as 12 or 1.5, not {quoted(value)}.")

@@ -29,6 +29,7 @@ _PIECE_LENGTH = 16_000
 _CHANGED_ON_OPENING = re.compile(
     r"[\t\r]|\s*[=+\-@＝＋－＠]|\s*(0\d+|\d{12,}|\d+(\.\d+)?[eE][+-]?\d+|\d{1,2}[-/]\d{1,2})\s*\Z"
 )
+_CHAINED_ESCAPES = re.compile(r"(_x[0-9A-Fa-f]{4}){2}_")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
@@ -142,8 +143,8 @@ class _Sheets:
                 self._write_text(column, cell, self._text)
 
     def _write_text(self, column: int, text: str, style: Any) -> None:
-        # XlsxWriter would copy text of this form into the file as raw XML. In pieces, it is escaped.
-        if text.startswith("<r>") and text.endswith("</r>"):
-            self._sheet.write_rich_string(self._row, column, text[0], text[1], text[2:], style)
+        if _CHAINED_ESCAPES.search(text):
+            # XlsxWriter protects text that looks like Excel's "_x000D_" escapes, but not where two overlap.
+            self._sheet.write_rich_string(self._row, column, *filter(None, re.split("(?<=_)", text)), style)
         else:
             self._sheet.write_string(self._row, column, text, style)

@@ -18,6 +18,8 @@ _EXAMPLE = '[{"name": "get_weather", "args": {"city": "Oslo"}}]'
 
 def to_tool_calls(value: Any, field: str) -> list[ToolCall]:
     """Read a list of calls, one call, or either as JSON text. `field` names the value in an error."""
+    if isinstance(value, list):
+        value = [tool_call_fields(item) if isinstance(item, ToolCall) else item for item in value]
     with within(field):
         value = plain(value)
     return read_tool_calls(value, field)

@@ -116,7 +116,7 @@ def unpacked(value: Any) -> Any:
     try:
         return parse_json(value)
     except NotJson as not_json:
-        if len(value) > _LONGEST_PYTHON_LITERAL:
+        if "'" not in value or len(value) > _LONGEST_PYTHON_LITERAL:
             raise
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -161,7 +161,7 @@ def to_json(value: Any) -> str:
 
 def quoted(value: Any) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    return f"“{shorten(text, 60).encode(errors='backslashreplace').decode().replace(chr(0), '␀')}”"
+    return "“" + "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in shorten(text, 60)) + "”"
 
 
 class PlacedError(InputError):

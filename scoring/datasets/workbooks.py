@@ -20,8 +20,8 @@ from scoring.datasets.tables import Table, has_question, listing
 from scoring.datasets.values import quoted
 from scoring.errors import InputError
 
-_COLUMN_LETTERS = re.compile(rb"""\sr=["']([A-Za-z]{1,9})\d""")
-_ROW_NUMBER = re.compile(rb"""\sr=["'][A-Za-z]{0,9}(\d{1,12})""")
+# The position of a cell or row with something in it. One that is only formatted takes no memory.
+_POSITION = re.compile(rb"""\sr=["']([A-Za-z]{0,9})(\d{1,12})[^<>]{0,999}+(?<!/)>""")
 # Libraries write formulas without their results, which only a spreadsheet program works out.
 _UNCALCULATED = re.compile(rb'<c r="([A-Z]+)(\d+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _NO_RESULT = BrokenCell("is a formula with no saved result. Open the file in Excel and save it again.")
@@ -102,7 +102,7 @@ class _Workbook:
     def _cells(self, name: str) -> Iterator[tuple[int, list[str]]]:
         with _damage_reported():
             uncalculated = self._survey(name)
-            sheet = self._book.get_sheet_by_name(name)
+            sheet = self._book.get_sheet_by_name(name, load_merged_cells=True)
             if sheet.start is None:
                 return
             left = sheet.start[1]
@@ -111,7 +111,8 @@ class _Workbook:
             for (top, column), (bottom, _) in sheet.merged_cell_ranges or []:
                 merged[top].append((column - left, bottom))
             carried: dict[int, tuple[str, int]] = {}
-            for index, values in enumerate(sheet.iter_rows(preserve_errors=True)):
+            rows: Iterator[Any] = sheet.iter_rows(preserve_errors=True)
+            for index, values in enumerate(rows):
                 cells = [value if type(value) is str else _text(value) for value in values]
                 for column in uncalculated.get(index, ()):
                     cells += [""] * (column - left + 1 - len(cells))
@@ -133,8 +134,9 @@ class _Workbook:
             tail = b""
             while chunk := part.read(MEGABYTE):
                 xml, tail = tail + chunk, chunk[-10_000:]
-                rows = max(rows, max(map(int, _ROW_NUMBER.findall(xml)), default=0))
-                columns = max(columns, max(map(_column_number, set(_COLUMN_LETTERS.findall(xml))), default=0))
+                positions = _POSITION.findall(xml)
+                rows = max([rows, *map(int, {row for _, row in positions})])
+                columns = max([columns, *map(_column_number, {letters for letters, _ in positions})])
                 if rows * columns > MAX_SHEET_CELLS:
                     raise InputError(
                         f"Sheet {quoted(name)} spans more than {MAX_SHEET_CELLS:,} cells, which is the limit. "

@@ -1,0 +1,69 @@
+"""Publications to test with."""
+
+import time
+import uuid
+from collections import Counter
+
+from scoring.cases import Case, Outcome, Reply, ToolCall, Turn
+from scoring.scores import Score
+from scoring.spec import RunSpec, ScorerSpec
+from scoring.tracking.publish import Attempt, Publication
+
+
+def attempt(number, match=None):
+    """An odd number used the wrong tools."""
+    calls = [ToolCall(name, {"city": "東京", "n": number}, {"ok": True}) for name in ("search", "price", "book")]
+    turn = Turn({"question": f"Fly me to 東京, trip {number}"}, "Booked.", [ToolCall("book", {"city": "東京"})])
+    scores = {
+        "ToolTrajectory": Score("scored", 0.0 if number % 2 else 1.0, "Compared the calls."),
+        "ResponseMatch": match or Score("scored", 0.6, "Three of five words are shared."),
+    }
+    outcome = Outcome([Reply(f"Trip {number} is booked.", calls)], seconds=1.5, input_tokens=20, output_tokens=5)
+    return Attempt(Case(f"case-{number}", [turn], {"topic": "flights"}), 0, outcome, scores)
+
+
+def publication(attempts, experiment, run_id=None, edition="1", threshold=0.5, traced=None, scorers=None):
+    scorers = scorers or [
+        ScorerSpec("ToolTrajectory", "ToolTrajectory", 1.0, {"match_type": "EXACT"}),
+        ScorerSpec("ResponseMatch", "ResponseMatch", threshold),
+    ]
+    return Publication(
+        run_id=run_id or uuid.uuid4().hex,
+        edition=edition,
+        spec=RunSpec(experiment, "v2", 1, scorers),
+        created_at=time.time(),
+        note="A shorter prompt.",
+        dataset_name="trips.jsonl",
+        dataset_digest="d1" * 32,
+        metrics={scorer.name: _figures(scorer, attempts) for scorer in scorers},
+        total_attempts=len(attempts),
+        traced=attempts if traced is None else traced,
+        attempts=lambda: iter(attempts),
+    )
+
+
+def _figures(scorer, attempts):
+    scores = [one.scores[scorer.name] for one in attempts]
+    counts = Counter(score.status(scorer.threshold) for score in scores)
+    values = [score.value for score in scores if score.value is not None]
+    rates = {"pass_rate": counts["passed"] / len(values), "mean_score": sum(values) / len(values)} if values else {}
+    return {"passed": counts["passed"], "errors": counts["error"], **rates}
+
+
+def runs_in(client, experiment):
+    return client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+
+
+def traces_of(client, run_id):
+    """By case id, in the order in which MLflow lists them."""
+    experiment_id = client.get_run(run_id).info.experiment_id
+    traces = client.search_traces(locations=[experiment_id], run_id=run_id, max_results=500)
+    by_case = {trace.info.tags["scoredeck.case"]: trace for trace in traces}
+    assert len(by_case) == len(traces)
+    return by_case
+
+
+def assessed(trace):
+    by_name = {assessment.name: assessment for assessment in trace.info.assessments}
+    assert len(by_name) == len(trace.info.assessments)
+    return by_name

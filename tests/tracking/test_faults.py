@@ -1,0 +1,194 @@
+import itertools
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from scoring import settings
+from scoring.errors import InputError, ServiceError
+from scoring.scores import Score
+from scoring.tracking.experiments import ensure_experiment, list_experiments, run_url
+from scoring.tracking.publish import publish
+from tests.support.mlflow_server import free_port
+from tests.tracking.faulty_proxy import faulty_proxy
+from tests.tracking.publications import assessed, attempt, publication, runs_in, traces_of
+
+ROOT = Path(__file__).parents[2]
+PUBLISH = """
+from scoring.tracking.publish import publish
+from tests.tracking.publications import attempt, publication
+publish(publication([attempt(0), attempt(1)], "travel", {run!r}))
+"""
+KILL_AT = """
+import os, sqlalchemy
+@sqlalchemy.event.listens_for(sqlalchemy.Engine, "after_cursor_execute")
+def die(connection, cursor, statement, *_):
+    if {statement!r} in statement:
+        os.kill(os.getpid(), 9)
+"""
+
+
+def python(code, folder):
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    return subprocess.Popen(
+        [sys.executable, "-c", code],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": path},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def embedded_client():
+    from mlflow import MlflowClient
+
+    return MlflowClient(settings.tracking_uri())
+
+
+def assert_whole(client, run, verdict="yes"):
+    assert run.info.status == "FINISHED"
+    assert [file.path for file in client.list_artifacts(run.info.run_id)] == ["results.json"]
+    traces = traces_of(client, run.info.run_id).values()
+    assert [(len(trace.data.spans), len(assessed(trace))) for trace in traces] == [(4, 4)] * 2
+    assert {assessed(trace)["ResponseMatch"].value for trace in traces} == {verdict}
+
+
+def breaking_write(number, how):
+    writes = itertools.count()
+
+    def fault(method, path):
+        return how if method != "GET" and "search" not in path and next(writes) == number else None
+
+    return fault
+
+
+@pytest.mark.parametrize("how", ["refuse", "lose reply"])
+@pytest.mark.parametrize("edition", ["first", "later"])
+def test_a_failure_at_any_write_is_completed_by_the_next_try(server, server_url, experiment, monkeypatch, how, edition):
+    with faulty_proxy(server_url) as proxy:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", proxy.url)
+        for number in itertools.count():
+            name = f"{experiment} {number}"
+            if edition == "later":
+                publish(publication([attempt(0, Score("error")), attempt(2)], name, "run", "0"))
+            sent = publication([attempt(0), attempt(1)], name, "run", threshold=0.9)
+            proxy.fault = breaking_write(number, how)
+            try:
+                publish(sent)
+                break
+            except ServiceError:
+                publish(sent)
+            [run] = runs_in(server, name)
+            assert_whole(server, run, "no")
+    assert number > 10
+
+
+def test_a_killed_process_leaves_a_store_that_can_be_completed(tmp_path):
+    for statement in ("CREATE TABLE spans", "INSERT INTO spans"):
+        killed = python(KILL_AT.format(statement=statement) + PUBLISH.format(run="run"), tmp_path)
+        assert (killed.communicate()[0], killed.returncode) == ("", -9)
+    publish(publication([attempt(0), attempt(1)], "travel", "run"))
+
+    [run] = runs_in(embedded_client(), "travel")
+    assert_whole(embedded_client(), run)
+
+
+def test_processes_create_the_embedded_store_together_in_silence(tmp_path, home):
+    folder = tmp_path / "work"
+    folder.mkdir()
+    processes = [python(PUBLISH.format(run=run), folder) for run in ("one", "one", "two")]
+
+    assert [(process.communicate()[0], process.returncode) for process in processes] == [("", 0)] * 3
+    assert list(folder.iterdir()) == []
+    runs = runs_in(embedded_client(), "travel")
+    assert len(runs) == 2
+    for run in runs:
+        assert_whole(embedded_client(), run)
+        assert home.as_uri() in run.info.artifact_uri
+
+
+def test_mlflow_is_not_imported_until_it_is_needed(tmp_path):
+    code = """
+import sys
+from scoring.tracking import experiments, publish, sources
+print(experiments.list_experiments(), sources.list_datasets(), experiments.run_url("a", "b"), "mlflow" in sys.modules)
+"""
+    assert python(code, tmp_path).communicate()[0] == "[] [] None False\n"
+
+
+def test_process_wide_state_is_left_alone(client, experiment):
+    import mlflow
+
+    before = (dict(os.environ), mlflow.get_tracking_uri())
+    publish(publication([attempt(0)], experiment))
+
+    assert (dict(os.environ), mlflow.get_tracking_uri()) == before
+    assert mlflow.active_run() is None
+
+
+def test_a_dead_server_is_named_without_its_password(monkeypatch):
+    address = f"127.0.0.1:{free_port()}"
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://operator:pw1@{address}/")
+
+    with pytest.raises(ServiceError, match=f"MLflow at http://{address}/ .*refused") as caught:
+        list_experiments()
+    assert "pw1" not in str(caught.value)
+    assert run_url("abc", "travel") == f"http://{address}/#/runs/abc"
+
+
+@pytest.mark.parametrize("hangs_from", ["/api", "/v1/traces", "mlflow-artifacts"])
+def test_a_server_that_hangs_is_given_up_on(server, server_url, experiment, monkeypatch, hangs_from):
+    hung = []
+
+    def fault(method, path):
+        if hangs_from in path:
+            hung.append(path)
+        return "hang" if hung else None
+
+    with faulty_proxy(server_url) as proxy:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", proxy.url)
+        proxy.fault = fault
+        with pytest.raises(ServiceError, match="timed out"):
+            publish(publication([attempt(0)], experiment))
+
+
+def test_a_damaged_embedded_store_is_a_message(capfd):
+    (settings.home() / "mlflow.db").write_text("This is not a database. " * 100)
+
+    with pytest.raises(ServiceError, match="not a database"):
+        list_experiments()
+    assert capfd.readouterr() == ("", "")
+
+
+def test_an_experiment_is_created_once(client, experiment):
+    with ThreadPoolExecutor(4) as pool:
+        ids = set(pool.map(ensure_experiment, [experiment] * 4))
+
+    assert ids == {client.get_experiment_by_name(experiment).experiment_id}
+
+
+def test_a_deleted_experiment_is_restored(client, experiment):
+    experiment_id = ensure_experiment(experiment)
+    client.delete_experiment(experiment_id)
+    assert experiment not in list_experiments()
+
+    assert ensure_experiment(experiment) == experiment_id
+    assert experiment in list_experiments()
+
+
+def test_experiments_are_listed_past_a_page(client, experiment, monkeypatch):
+    names = {f"{experiment} {number}" for number in range(5)}
+    for name in names:
+        ensure_experiment(name)
+    monkeypatch.setattr("scoring.tracking.connection.PAGE", 2)
+
+    assert names <= set(list_experiments())
+
+
+def test_an_experiment_needs_a_name(embedded):
+    with pytest.raises(InputError, match="name"):
+        ensure_experiment(" ")

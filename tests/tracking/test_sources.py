@@ -1,0 +1,142 @@
+import json
+import uuid
+
+import pytest
+
+from scoring.cases import ToolCall
+from scoring.errors import InputError
+from scoring.tracking.connection import connected
+from scoring.tracking.experiments import ensure_experiment
+from scoring.tracking.publish import publish
+from scoring.tracking.sources import dataset_rows, list_datasets, trace_rows
+from tests.tracking.publications import attempt, publication
+
+
+def root_span(question, second, **attributes):
+    from mlflow.entities import Span
+
+    trace_id = f"tr-{uuid.uuid4().hex}"
+    attributes |= {"mlflow.traceRequestId": trace_id, "mlflow.spanInputs": question, "mlflow.spanOutputs": "Done."}
+    span = {
+        "trace_id": trace_id,
+        "span_id": uuid.uuid4().hex[:16],
+        "parent_span_id": None,
+        "name": "agent",
+        "start_time_unix_nano": second * 10**9,
+        "end_time_unix_nano": second * 10**9 + 1,
+        "status": {"code": "STATUS_CODE_OK"},
+        "attributes": {key: json.dumps(value) for key, value in attributes.items()},
+    }
+    return Span.from_dict(span)
+
+
+def log(experiment, spans):
+    with connected() as mlflow:
+        mlflow.store.log_spans(ensure_experiment(experiment), spans)
+
+
+def create_dataset(name, records):
+    with connected() as mlflow:
+        dataset_id = mlflow.store.create_dataset(name).dataset_id
+        if records:
+            mlflow.store.upsert_dataset_records(dataset_id, records)
+        return dataset_id
+
+
+def questions(rows):
+    return [[turn.input for turn in row.case.turns] for row in rows]
+
+
+def test_traces_are_read_past_mlflows_largest_page(client, experiment):
+    log(experiment, [root_span(f"q{number}", number + 1) for number in range(510)])
+
+    assert questions(trace_rows(experiment)) == [[f"q{number}"] for number in range(510)]
+    assert questions(trace_rows(experiment, limit=2)) == [["q508"], ["q509"]]
+
+
+@pytest.mark.parametrize("session", ["s1", "it's"])
+def test_a_limit_does_not_cut_a_conversation(client, experiment, session):
+    turn = {"session.id": session}
+    log(experiment, [root_span("first", 1, **turn), root_span("other", 2), root_span("second", 3, **turn)])
+
+    assert questions(trace_rows(experiment, limit=1)) == [["first", "second"]]
+
+
+def test_expectations_and_tags_come_along_and_published_traces_do_not(client, experiment):
+    from mlflow.entities import Expectation, Feedback
+
+    span = root_span({"question": "Where?"}, 1)
+    log(experiment, [span, root_span("untagged", 2)])
+    client.set_trace_tag(span.trace_id, "topic", "flights")
+    with connected() as mlflow:
+        for assessment in (
+            Expectation("expected_response", "Oslo", last_update_time_ms=1),
+            Expectation("expected_response", "Rome", last_update_time_ms=2),
+            Expectation("expected_tool_calls", [{"name": "find", "args": {"n": 1}}]),
+            Feedback("tone", "yes"),
+        ):
+            assessment.trace_id = span.trace_id
+            mlflow.store.create_assessment(assessment)
+    publish(publication([attempt(0)], experiment))
+
+    assert len(list(trace_rows(experiment))) == 2
+    [row] = trace_rows(experiment, "tags.topic = 'flights'")
+    [turn] = row.case.turns
+    assert (turn.expected_response, turn.expected_tool_calls, turn.extra) == ("Rome", [ToolCall("find", {"n": 1})], {})
+    assert (row.case.tags, row.outcome.replies[0].answer) == ({"topic": "flights"}, "Done.")
+
+
+def test_a_trace_whose_spans_are_in_a_file(client, experiment):
+    from mlflow.entities import TraceInfo, TraceLocation, TraceState
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    span = root_span("filed", 1)
+    place = TraceLocation.from_experiment_id(ensure_experiment(experiment))
+    with connected() as mlflow:
+        info = mlflow.store.start_trace(TraceInfo(span.trace_id, place, 1000, TraceState.OK))
+    files = get_artifact_repository(info.tags["mlflow.artifactLocation"], tracking_uri=client.tracking_uri)
+    files.upload_trace_data(json.dumps({"spans": [span.to_dict()]}))
+
+    assert questions(trace_rows(experiment)) == [["filed"]]
+
+
+@pytest.mark.parametrize("bad", ["topic is flights", "colour = 'red'", "tags.a = 'b' OR tags.a = 'c'", "tags.a = 'b"])
+def test_a_bad_filter_is_explained(client, experiment, bad):
+    ensure_experiment(experiment)
+
+    with pytest.raises(InputError, match=r"cannot use this filter.*looks like"):
+        list(trace_rows(experiment, bad))
+
+
+def test_missing_and_empty_sources_are_explained(client, experiment):
+    with pytest.raises(InputError, match="has no experiment"):
+        list(trace_rows(experiment))
+    with pytest.raises(InputError, match="has no dataset"):
+        list(dataset_rows(experiment))
+
+    ensure_experiment(experiment)
+    dataset_id = create_dataset(experiment, [])
+    with pytest.raises(InputError, match="no finished traces"):
+        list(trace_rows(experiment))
+    with pytest.raises(InputError, match="no records"):
+        list(dataset_rows(experiment))
+
+    create_dataset(experiment, [])
+    with pytest.raises(InputError, match=f"Several .*{dataset_id}"):
+        list(dataset_rows(experiment))
+
+
+def test_a_dataset_is_read_past_a_page_by_name_or_id(client, experiment, monkeypatch):
+    monkeypatch.setattr("scoring.tracking.sources.PAGE", 2)
+    records = [{"inputs": {"question": f"q{n}"}, "expectations": {"expected_response": f"a{n}"}} for n in range(5)]
+    records[0] |= {"outputs": "recorded", "tags": {"topic": "flights"}}
+    dataset_id = create_dataset(experiment, records)
+
+    assert (dataset_id, experiment) in list_datasets()
+    rows = {row.case.turns[0].question: row for row in dataset_rows(experiment)}
+    assert {question: row.case.turns[0].expected_response for question, row in rows.items()} == {
+        f"q{n}": f"a{n}" for n in range(5)
+    }
+    assert (rows["q0"].outcome.replies[0].output, rows["q0"].case.tags) == ("recorded", {"topic": "flights"})
+    assert rows["q1"].outcome is None
+    assert list(dataset_rows(dataset_id)) == list(rows.values())

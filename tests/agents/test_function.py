@@ -219,17 +219,19 @@ from tests.agents.playing import calls, opened
 from tests.agents.test_function import adk_agent, call, scripted_agent, weather, InMemoryRunner
 
 async def function(question):
+    weather("During")
     await InMemoryRunner(adk_agent(scripted_agent.lookup)).run_debug(question, quiet=True)
 
 start = threading.Thread.start
 mlflow.set_tracking_uri("sqlite:///own.db")
 weather("Before")
 with opened(function) as agent:
-    assert calls(agent.play(call("lookup", city="Oslo"))) == [("lookup", {"city": "Oslo"})]
+    assert calls(agent.play(call("lookup", city="Oslo"))) == [("weather", {"city": "During"}), ("lookup", {"city": "Oslo"})]
 weather("After")
 mlflow.flush_trace_async_logging()
 traces = mlflow.search_traces(locations=["0"], return_type="list")
-assert {"Before", "After"} == {t.data.spans[0].inputs["city"] for t in traces}, traces
+ours = [span.inputs for trace in traces for span in trace.data.spans if span.name in ("weather", "call")]
+assert sorted(inputs["city"] for inputs in ours) == ["After", "Before"], ours
 assert threading.Thread.start is start
 """
 

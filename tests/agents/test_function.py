@@ -226,7 +226,8 @@ start = threading.Thread.start
 mlflow.set_tracking_uri("sqlite:///own.db")
 weather("Before")
 with opened(function) as agent:
-    assert calls(agent.play(call("lookup", city="Oslo"))) == [("weather", {"city": "During"}), ("lookup", {"city": "Oslo"})]
+    outcome = agent.play(call("lookup", city="Oslo"))
+assert calls(outcome) == [("weather", {"city": "During"}), ("lookup", {"city": "Oslo"})]
 weather("After")
 mlflow.flush_trace_async_logging()
 traces = mlflow.search_traces(locations=["0"], return_type="list")

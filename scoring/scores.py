@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from scoring.cases import Case, Outcome
+
 # A score this close below a threshold still passes: 0.5 may be computed as 0.4999999999999999.
 TOLERANCE = 1e-9
 
@@ -31,6 +33,20 @@ class Score(Struct, gc=False):
 
 def lowest_pass(threshold: float) -> float:
     return threshold - TOLERANCE
+
+
+class Attempt(Struct, gc=False):
+    """One repeat of one case, as far as it has got."""
+
+    case: Case
+    repeat: int
+    outcome: Outcome
+    # By scorer name.
+    scores: dict[str, Score]
+    # The case's place in its dataset.
+    position: int = 0
+    # False, with an empty outcome, until a live agent has answered.
+    answered: bool = True
 
 
 class Usage(Struct):

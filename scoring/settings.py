@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from scoring.errors import InputError
+
 
 def home() -> Path:
     folder = Path(os.environ.get("SCOREDECK_HOME") or "~/.scoredeck").expanduser().resolve()
@@ -16,3 +18,14 @@ def database_url() -> str:
 
 def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home() / 'mlflow.db'}"
+
+
+def cluster_address() -> str | None:
+    return os.environ.get("SCOREDECK_CLUSTER") or None
+
+
+def most_runs_at_once() -> int:
+    value = os.environ.get("SCOREDECK_MAX_RUNS") or "4"
+    if not value.isdecimal() or int(value) < 1:
+        raise InputError(f"SCOREDECK_MAX_RUNS must be a whole number from 1, not “{value}”.")
+    return int(value)

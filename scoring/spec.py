@@ -4,6 +4,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+DEFAULT_EXPERIMENT = "Default"
+# Starts the names of the demo's experiment and dataset.
+DEMO_PREFIX = "Demo: "
 DEFAULT_CONCURRENCY = 64
 DEFAULT_AGENT_CONCURRENCY = 16
 DEFAULT_TIMEOUT = 300.0

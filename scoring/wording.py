@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from scoring.scores import Usage
+from scoring.spec import DatasetFacts
 from scoring.summary import ScorerSummary
 from scoring.text import counted
 
@@ -42,6 +43,10 @@ def likely_change(interval: tuple[float, float]) -> str:
     return f"{low.split()[0]} to {high}"
 
 
+def chance(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+
+
 def coverage(summary: ScorerSummary) -> str:
     """What a rate rests on. It stands beside the rate wherever that is shown."""
     parts = [f"{summary.scored:,} of {summary.total:,} scored"]
@@ -52,6 +57,17 @@ def coverage(summary: ScorerSummary) -> str:
     if summary.agent_errors:
         parts.append(counted(summary.agent_errors, "agent error"))
     return ", ".join(parts)
+
+
+def score(value: float | None) -> str:
+    """Never rounds to 0 or 1 a score that is neither."""
+    if value is None:
+        return "–"
+    return f"{value:.3f}".rstrip("0").ljust(4, "0") if value in (0, 1) or 0.0005 < value < 0.9995 else f"{value:.6f}"
+
+
+def reliability(summary: ScorerSummary) -> str:
+    return ", ".join(f"pass^{k} {percent(chance, 1)}" for k, chance in enumerate(summary.pass_k[:10], 1))
 
 
 def dollars(amount: float | None) -> str:
@@ -89,3 +105,15 @@ def duration(seconds: float) -> str:
 def moment(timestamp: float) -> str:
     time = datetime.fromtimestamp(timestamp)
     return f"{time.day} {time:%b %Y, %H:%M}"
+
+
+def contents(facts: DatasetFacts) -> str:
+    parts = [counted(facts.cases, "case")]
+    if facts.turns > facts.cases:
+        parts.append(counted(facts.turns, "turn"))
+    parts += [
+        f"{facts.with_expected_response:,} with an expected answer",
+        counted(facts.expected_tool_calls, "expected tool call"),
+        counted(facts.recordings, "recorded answer") if facts.recordings else "no recorded answers",
+    ]
+    return ", ".join(parts)

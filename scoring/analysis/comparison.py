@@ -60,6 +60,12 @@ class ScorerComparison(Struct):
     def difference(self) -> float:
         return float(self.differences.mean()) if self.paired else 0.0
 
+    def changed(self, *, improved: bool) -> Array:
+        """Indexes of the paired cases that were fixed, or broken; the largest changes first."""
+        gains = self.differences if improved else -self.differences
+        moved = np.flatnonzero(gains > 0)
+        return moved[np.argsort(-gains[moved], kind="stable")]
+
     @property
     def fixed(self) -> int:
         return int((self.after > self.before).sum())

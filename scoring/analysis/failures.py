@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 from msgspec import Struct
 
-from scoring.analysis.tables import Array, RunScores
+from scoring.analysis.tables import ERROR, Array, RunScores
 from scoring.spec import ScorerSpec
 
 _NO_CAUSE = ["scored below the threshold"]
@@ -43,3 +43,17 @@ def all_failure_groups(scores: RunScores) -> list[FailureGroup]:
         for group in failure_groups(scores, scorer)
     }
     return sorted(unique.values(), key=lambda group: (-len(group.positions), scores.scorers.index(group.scorer)))
+
+
+def worst_first(scores: RunScores, most: int) -> list[tuple[int, int]]:
+    """Attempts as (position, repeat): those that failed, then those with a scorer error, then the rest."""
+    keys, ranks = [], []
+    for scorer in scores.scorers:
+        results = scores.results[scorer.name]
+        keys.append(results.positions.astype(np.int64) << 32 | results.repeats)
+        ranks.append(np.select([results.failed(scorer.threshold), results.states == ERROR], [0, 1], 2).astype(np.int8))
+    every, rank = np.concatenate(keys), np.concatenate(ranks)
+    chosen: dict[int, None] = {}
+    for level in range(3):
+        chosen |= dict.fromkeys(np.unique(every[rank == level])[:most].tolist())
+    return [divmod(key, 1 << 32) for key in list(chosen)[:most]]

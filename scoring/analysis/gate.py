@@ -46,6 +46,8 @@ def comparison_checks(comparison: Comparison, candidate: str, largest_drop: Mapp
             yield Check(f"{compared.scorer.name}: scorer errors", "undecided", problem)
     for old, new in comparison.mismatched:
         yield Check(old.name, "undecided", f"The runs' settings differ ({sentences.option_changes(old, new)}).")
+    for name in set(largest_drop) - {EVERY_SCORER, *(compared.scorer.name for compared in comparison.scorers)}:
+        yield Check(f"{name}: largest drop", "undecided", "The two runs have no cases in common for this scorer.")
 
 
 def pass_rate_checks(scorers: list[ScorerSpec], summary: Summary, minimum: Mapping[str, float]) -> Iterator[Check]:
@@ -55,7 +57,8 @@ def pass_rate_checks(scorers: list[ScorerSpec], summary: Summary, minimum: Mappi
             continue
         name = f"{scorer.name}: minimum pass rate"
         if found.pass_rate is None:
-            yield Check(name, "undecided", f"There is no pass rate: {coverage(found)}.")
+            if found.errors or scorer.name in minimum:
+                yield Check(name, "undecided", f"There is no pass rate: {coverage(found)}.")
             continue
         reached: Result = "undecided" if found.errors else "passed"
         rate, least = percents(found.pass_rate, needed)

@@ -32,13 +32,11 @@ class Leaderboard(Struct):
     positions: np.ndarray
     shares: dict[int, np.ndarray]
 
-    def disputed(self, most: int) -> Array:
+    def disputed(self) -> Array:
         """Indexes of shared cases on which the runs disagree, with like patterns side by side."""
         grid = np.array(list(self.shares.values()))
         differing = np.flatnonzero(grid.min(axis=0) < grid.max(axis=0))
-        ordered = differing[np.lexsort(grid[:, differing])]
-        # An even sample keeps each pattern's share of the picture.
-        return ordered if len(ordered) <= most else ordered[np.linspace(0, len(ordered) - 1, most).astype(int)]
+        return differing[np.lexsort(grid[:, differing])]
 
 
 def rank(runs: Sequence[RunScores], scorer: ScorerSpec) -> Leaderboard:

@@ -1,16 +1,32 @@
 """The words for results. Pages, the terminal and reports all say them from here. They are plain text."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
+
+import numpy as np
 
 from scoring.analysis.changes import GrownGroup, SliceChange
 from scoring.analysis.comparison import Comparison, ScorerComparison
 from scoring.analysis.failures import FailureGroup
+from scoring.analysis.tables import Effort
 from scoring.spec import ScorerSpec
+from scoring.summary import Summary
 from scoring.text import counted
-from scoring.wording import percent, percents, points
+from scoring.wording import coverage, duration, percent, percents, points
 
 VERDICT_WORDS = {"better": "Better", "worse": "Worse", "unclear": "Too close to call"}
 EXPLORATORY = "Slices are exploratory: among many slices, some differ by chance alone."
+
+
+def standing(version: str, scorers: Sequence[ScorerSpec], summary: Summary) -> str:
+    """One run on its own."""
+    rates = [
+        f"{percent(found.pass_rate)} of cases at {scorer.activity}"
+        + ("" if found.scored == found.total else f" ({coverage(found)})")
+        for scorer in scorers
+        if (found := summary[scorer.name]).scored
+    ]
+    return f"{version} passed {_listed(rates)}." if rates else f"No case of {version} has been scored."
 
 
 def headline(comparison: Comparison, baseline: str, candidate: str) -> str:
@@ -70,9 +86,23 @@ def left_out(comparison: Comparison, baseline: str, candidate: str) -> list[str]
 
 
 def option_changes(old: ScorerSpec, new: ScorerSpec) -> str:
-    before, after = {"kind": old.kind, **old.options}, {"kind": new.kind, **new.options}
+    before, after = ({"kind": PurePath(s.kind).name, **s.options} for s in (old, new))
     changed = [name for name in {**before, **after} if before.get(name) != after.get(name)]
     return "; ".join(f"{name}: {_option(before.get(name))} → {_option(after.get(name))}" for name in changed)
+
+
+def scorer_settings(scorer: ScorerSpec) -> str:
+    options = [f"{name}: {_option(value)}" for name, value in scorer.options.items() if value not in ([], "", None)]
+    return "; ".join([f"pass mark {scorer.threshold:g}", *options])
+
+
+def effort(spent: Effort) -> dict[str, str]:
+    """A run's means per case, where they were measured."""
+    seconds, tokens = (
+        values[~np.isnan(values)] for values in (spent.seconds, spent.input_tokens + spent.output_tokens)
+    )
+    found = {"Time per case": duration(float(seconds.mean()))} if len(seconds) else {}
+    return found | ({"Tokens per case": f"{tokens.mean():,.0f}"} if len(tokens) else {})
 
 
 def failure(group: FailureGroup) -> str:

@@ -59,6 +59,10 @@ class Results(Struct):
     def failed(self, threshold: float) -> Array:
         return self.decided() & ~self.passed(threshold)
 
+    def graded(self) -> bool:
+        """Whether any score lies between 0 and 1, so that the threshold matters."""
+        return bool(((self.values > 0) & (self.values < 1)).any())
+
     def per_case(self, chosen: Array, cases: int) -> Array:
         """How many of the chosen results each case has."""
         return np.bincount(self.positions[chosen], minlength=cases)

@@ -16,6 +16,8 @@ from scoring.store import processes, runs, schema
 from scoring.store.database import writing
 from scoring.store.runs import ACTIVE, Run, RunStatus
 
+_HEAD_START_SECONDS = 10
+
 
 class AlreadyRunning(ScoredeckError):
     pass
@@ -61,7 +63,9 @@ class Lease(Struct):
 
     def release(self, status: RunStatus, message: str = "") -> None:
         with self.writing() as (connection, _):
-            runs.change(connection, self.run, status=status, message=message, owner=None, cancel_requested=False)
+            # This process publishes next, so background retries are kept away for a moment.
+            ended = {"owner": None, "cancel_requested": False, "publish_after": time.time() + _HEAD_START_SECONDS}
+            runs.change(connection, self.run, status=status, message=message, **ended)
 
 
 def claim(run: Run, *, scorers: Sequence[ScorerSpec] | None = None, **settings: Any) -> Lease:

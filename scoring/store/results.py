@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
-from msgspec import Struct
-from sqlalchemy import select
+from sqlalchemy import func, select
 
-from scoring.cases import Case, Outcome
-from scoring.scores import Score, Usage
+from scoring.cases import Outcome
+from scoring.scores import Attempt, Score, Usage
 from scoring.store import datasets, runs
 from scoring.store.database import insert_rows, reading
 from scoring.store.encoding import outcome_columns, to_json
@@ -19,17 +18,6 @@ from scoring.store.schema import judge_replies, live_outcomes, results
 
 read_causes = msgspec.json.Decoder(list[str]).decode
 _read_body = msgspec.json.Decoder(tuple[str, dict[str, Any]]).decode
-
-
-class Attempt(Struct, gc=False):
-    """One repeat of one case, as far as it has got."""
-
-    position: int
-    repeat: int
-    case: Case
-    # Missing until a live agent has answered.
-    outcome: Outcome | None
-    scores: dict[str, Score]
 
 
 class Unwritten:
@@ -87,7 +75,23 @@ def attempts(run: Run, positions: Sequence[int] | None = None) -> Iterator[Attem
             # A recorded dataset's case that has no answer counts as answered with nothing.
             known = outcomes[position] or ({} if run.spec.agent else {0: Outcome()})
             for repeat in range(run.spec.repeats) if run.spec.agent else known:
-                yield Attempt(position, repeat, cases[position], known.get(repeat), scores.get((position, repeat), {}))
+                outcome, scored = known.get(repeat), scores.get((position, repeat), {})
+                yield Attempt(cases[position], repeat, outcome or Outcome(), scored, position, outcome is not None)
+
+
+def attempts_at(run: Run, keys: Sequence[tuple[int, int]]) -> list[Attempt]:
+    """By position and repeat, in the order given."""
+    found = {(a.position, a.repeat): a for a in attempts(run, sorted({position for position, _ in keys}))}
+    return [found[key] for key in keys]
+
+
+def progress(run: Run) -> tuple[int, dict[str, int]]:
+    """How many live outcomes are stored, and how many results of each scorer, errors aside."""
+    answered = select(func.count()).where(live_outcomes.c.owner == run.number)
+    scored = select(results.c.scorer, func.count()).where(results.c.run == run.number, results.c.state != "error")
+    with reading() as connection:
+        counts = connection.execute(scored.group_by(results.c.scorer)).all()
+        return connection.execute(answered).scalar_one(), dict(counts)
 
 
 def search(run: Run, text: str) -> list[int]:

@@ -112,8 +112,29 @@ def get(run_id: str) -> Run:
     return found[0]
 
 
+def named(name: str) -> Run:
+    """A run's id, or `EXPERIMENT/VERSION` for the newest run of that version."""
+    if "/" not in name:
+        return get(name)
+    for run in listed():
+        if name == f"{run.spec.experiment}/{run.spec.version}":
+            return run
+    raise InputError(f"No run matches “{name}” as EXPERIMENT/VERSION.")
+
+
 def listed(experiment: str | None = None) -> list[Run]:
     return find() if experiment is None else find(runs.c.experiment == experiment)
+
+
+def unfinished() -> list[Run]:
+    return find(runs.c.status.in_(ACTIVE))
+
+
+def recent_finished(experiment: str, count: int) -> list[Run]:
+    """The newest finished runs, and the pinned ones however old."""
+    finished = runs.c.experiment == experiment, runs.c.status == "finished"
+    newest = select(runs.c.number).where(*finished).order_by(runs.c.number.desc()).limit(count)
+    return find(*finished, runs.c.pinned | runs.c.number.in_(newest))
 
 
 def find(*conditions: Any) -> list[Run]:

@@ -1,0 +1,31 @@
+"""The process of a run that a page started, or of a publication that is tried again."""
+
+import signal
+import sys
+import traceback
+
+from scoring.errors import ScoredeckError
+from scoring.redaction import redact
+from scoring.runs import publishing
+from scoring.store import runs
+from scoring.store.leases import Lease
+
+
+def main(action: str, run_id: str, token: str = "") -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    run = runs.get(run_id)
+    if action == "execute":
+        from scoring.runs.execution import execute
+
+        run = execute(Lease(run, token))
+    publishing.catch_up(run)
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except ScoredeckError as error:
+        sys.exit(f"run {sys.argv[2]}: {redact(str(error))}")
+    except Exception:
+        sys.exit(redact(traceback.format_exc()))

@@ -1,0 +1,84 @@
+"""Keeps MLflow's copy of a run in step with the store. Whatever fails stays pending and is tried again."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from scoring.analysis.failures import worst_first
+from scoring.errors import InputError, ScoredeckError, ServiceError
+from scoring.identity import digest
+from scoring.runs.reading import scores_of, summary_of
+from scoring.store import labels, results, runs
+from scoring.store.runs import Run
+from scoring.summary import ScorerSummary
+from scoring.tracking import publish as mlflow
+from scoring.tracking.records import HumanLabel, Publication
+
+_RETRY_SECONDS = 30
+# How long a publication may take before it is presumed killed.
+_PATIENCE_SECONDS = 300
+
+
+def catch_up(run: Run) -> None:
+    if run.publishing_pending:
+        publish(run)
+    elif run.mlflow_run_id:
+        with _attempt(run):
+            _publish_labels(run)
+            runs.postpone_publication(run, 0, error="")
+
+
+def publish(run: Run) -> str:
+    if run.status != "finished":
+        raise InputError(f"Run {run.id} is {run.status}. It can be published when it has finished.")
+    publication = Publication(
+        run_id=run.id,
+        edition=f"{digest((run.revision, run.spec.scorers)):016x}",
+        spec=run.spec,
+        created_at=run.created_at,
+        note=run.note,
+        dataset_name=run.dataset.label,
+        dataset_digest=run.dataset.content_hash,
+        metrics={name: _metrics(summary) for name, summary in summary_of(run).items()},
+        total_attempts=run.attempts,
+        traced=results.attempts_at(run, worst_first(scores_of(run), run.spec.trace_limit)),
+        attempts=lambda: results.attempts(run),
+    )
+    with _attempt(run):
+        mlflow_run_id = mlflow.publish(publication)
+        runs.record_publication(run, mlflow_run_id)
+        _publish_labels(run)
+    return mlflow_run_id
+
+
+def next_due() -> Run | None:
+    """A run whose copy is behind and that nobody is publishing. The caller then has it to itself."""
+    relabelled = labels.runs_with_unpublished()
+    behind = (r for r in runs.listed() if r.publishing_pending or (r.mlflow_run_id and r.number in relabelled))
+    return next((run for run in behind if runs.postpone_publication(run, _PATIENCE_SECONDS, if_due=True)), None)
+
+
+@contextmanager
+def _attempt(run: Run) -> Iterator[None]:
+    runs.postpone_publication(run, _PATIENCE_SECONDS)
+    try:
+        yield
+    except ScoredeckError as error:
+        with suppress(ServiceError):
+            runs.postpone_publication(run, _RETRY_SECONDS, error=str(error))
+        raise ServiceError(str(error)) from error
+
+
+def _publish_labels(run: Run) -> None:
+    if waiting := [label for label in labels.of_run(run) if not label.published]:
+        attempts = results.attempts_at(run, [(label.position, label.repeat) for label in waiting])
+        sent = [HumanLabel(a, w.reviewer, w.is_right, w.comment) for a, w in zip(attempts, waiting, strict=True)]
+        mlflow.publish_labels(run.id, run.spec.experiment, sent)
+        labels.mark_published(run, waiting)
+
+
+def _metrics(summary: ScorerSummary) -> dict[str, float]:
+    names = ("pass_rate", "mean_score", "passed", "failed", "errors", "skipped")
+    figures = {name: getattr(summary, name) for name in names}
+    if summary.interval:
+        figures["pass_rate_low"], figures["pass_rate_high"] = summary.interval
+    return {name: float(value) for name, value in figures.items() if value is not None}

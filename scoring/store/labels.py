@@ -1,0 +1,62 @@
+"""People's verdicts on attempts. They stand beside the scores and never change them."""
+
+import time
+
+from msgspec import Struct, structs
+from sqlalchemy import ColumnElement, delete, insert, select, update
+
+from scoring.errors import InputError
+from scoring.store import runs
+from scoring.store.database import reading, writing
+from scoring.store.runs import LONGEST_NOTE, Run
+from scoring.store.schema import labels
+from scoring.text import checked_name
+
+
+class Label(Struct):
+    position: int
+    repeat: int
+    reviewer: str
+    is_right: bool
+    comment: str
+    # The review queue that offered it, which tells whether it was chosen at random.
+    queue: str
+    created_at: float = 0.0
+    published: bool = False
+
+
+def put(run: Run, label: Label) -> None:
+    """Replaces the same reviewer's earlier label on the attempt."""
+    if len(label.comment) > LONGEST_NOTE:
+        raise InputError(f"A comment can have up to {LONGEST_NOTE:,} characters.")
+    reviewer, comment = checked_name(label.reviewer, "reviewer's name"), label.comment.replace("\0", "")
+    label = structs.replace(label, reviewer=reviewer, comment=comment, created_at=time.time(), published=False)
+    with writing() as connection:
+        runs.locked_row(connection, run)
+        connection.execute(delete(labels).where(*_same(run, label)))
+        connection.execute(insert(labels).values(run=run.number, **structs.asdict(label)))
+
+
+def of_run(run: Run) -> list[Label]:
+    """Oldest first."""
+    query = select(*(labels.c[name] for name in Label.__struct_fields__)).where(labels.c.run == run.number)
+    with reading() as connection:
+        return [Label(*row) for row in connection.execute(query.order_by(labels.c.created_at))]
+
+
+def runs_with_unpublished() -> set[int]:
+    with reading() as connection:
+        return set(connection.scalars(select(labels.c.run).where(labels.c.published.is_(False)).distinct()))
+
+
+def mark_published(run: Run, sent: list[Label]) -> None:
+    """A label that was changed in the meantime stays unpublished."""
+    with writing() as connection:
+        for label in sent:
+            unchanged = labels.c.created_at == label.created_at
+            connection.execute(update(labels).where(*_same(run, label), unchanged).values(published=True))
+
+
+def _same(run: Run, label: Label) -> tuple[ColumnElement[bool], ...]:
+    c = labels.c
+    return c.run == run.number, c.position == label.position, c.repeat == label.repeat, c.reviewer == label.reviewer

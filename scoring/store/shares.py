@@ -1,0 +1,87 @@
+"""Share links. Only a hash of each token is kept, so the store cannot give a link away."""
+
+import hashlib
+import secrets
+import time
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import delete, insert, select
+
+from scoring.errors import InputError
+from scoring.store.database import reading, writing
+from scoring.store.encoding import to_json
+from scoring.store.runs import LONGEST_NOTE
+from scoring.store.schema import shares
+
+_ID_LENGTH = 12
+LONGEST_DAYS = 3650
+
+
+class Subject(Struct, frozen=True):
+    """What a report shows: a run, a run against a baseline, or an experiment as it stands."""
+
+    run: str | None = None
+    baseline: str | None = None
+    experiment: str | None = None
+    note: str = ""
+    with_cases: bool = True
+
+
+class Share(Struct):
+    # The start of the token's hash: enough to revoke the link, and no use for opening it.
+    id: str
+    subject: Subject
+    created_at: float
+    expires_at: float | None
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= time.time()
+
+
+def create(subject: Subject, days: float | None = None) -> str:
+    if days is not None and not 0 < days <= LONGEST_DAYS:
+        raise InputError(f"A link can last up to {LONGEST_DAYS:,} days, or have no end.")
+    if len(subject.note) > LONGEST_NOTE:
+        raise InputError(f"A note can have up to {LONGEST_NOTE:,} characters.")
+    # Hexadecimal, so that a token never starts with a dash and is never split by a mail program.
+    token, now = secrets.token_hex(20), time.time()
+    values = {"subject": to_json(subject), "created_at": now, "expires_at": days and now + days * 86400}
+    with writing() as connection:
+        connection.execute(insert(shares).values(token_hash=_hashed(token), **values))
+    return token
+
+
+def subject_of(token: str) -> Subject | None:
+    found = _find(shares.c.token_hash == _hashed(token))
+    return found[0].subject if found and not found[0].expired else None
+
+
+def listed() -> list[Share]:
+    return _find()
+
+
+def revoke(token_or_id: str) -> None:
+    """Takes a token, a whole link, or the id that the list of links shows."""
+    given = token_or_id.rstrip("/").rpartition("/")[2]
+    start = given if len(given) == _ID_LENGTH and given.isalnum() else _hashed(given)
+    with writing() as connection:
+        if not connection.execute(delete(shares).where(shares.c.token_hash.startswith(start))).rowcount:
+            raise InputError("There is no such link. It may have been revoked already.")
+
+
+def _find(*conditions: Any) -> list[Share]:
+    with reading() as connection:
+        rows = connection.execute(select(shares).where(*conditions).order_by(shares.c.created_at.desc())).all()
+    return [
+        Share(
+            row.token_hash[:_ID_LENGTH], msgspec.json.decode(row.subject, type=Subject), row.created_at, row.expires_at
+        )
+        for row in rows
+    ]
+
+
+def _hashed(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

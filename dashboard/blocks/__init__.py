@@ -1,0 +1,49 @@
+"""HTML that the pages and the report share. It is made by Jinja macros, which escape every value."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from dashboard.urls import url
+from scoring import text, wording
+from scoring.analysis import sentences
+
+STATIC = Path(__file__).parent.parent / "static"
+
+
+def block(name: str, /, *arguments: Any, **keywords: Any) -> Markup:
+    """Call a macro, named as `file.macro`."""
+    file, macro = name.split(".")
+    return Markup(getattr(_templates.get_template(f"{file}.html").module, macro)(*arguments, **keywords))
+
+
+def static_text(*names: str) -> Markup:
+    return Markup("\n".join((STATIC / name).read_text(encoding="utf-8") for name in names))
+
+
+def _with_code(sentence: str) -> Markup:
+    """Our sentences put the names of tools and arguments in backticks."""
+    parts = sentence.split("`")
+    if len(parts) % 2 == 0:
+        return Markup.escape(sentence)
+    return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts))
+
+
+def _as_json(value: Any, length: int) -> str:
+    written = json.dumps(value, ensure_ascii=False, default=str)
+    return written if len(written) <= length else written[:length] + "…"
+
+
+_templates = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(wording=wording, sentences=sentences, counted=text.counted, url=url, static_text=static_text)
+_templates.filters.update(code=_with_code, json=_as_json, shorten=text.shorten, number="{:,}".format)

@@ -1,0 +1,153 @@
+"""The charts of the pages and of the report, as Vega-Lite specifications. Users' text is only ever data."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+
+from scoring import wording
+from scoring.analysis.comparison import Comparison
+from scoring.analysis.sentences import VERDICT_WORDS
+from scoring.runs.history import Trend
+from scoring.text import shorten
+
+Spec = dict[str, Any]
+
+# Each reads on a light and on a dark background.
+_ACCENT, _GOOD, _BAD, _NEUTRAL, _MIXED, _GRID = "#5b67e8", "#1a9e77", "#e0566a", "#8a90a5", "#e2a32d", "#8a90a533"
+_SETUP_COLOURS = [_ACCENT, "#d9822b", "#17a2b8", "#b05cc7", _NEUTRAL]
+PICKED = "picked"
+
+
+def trend(found: Trend) -> Spec:
+    rows = [
+        {
+            "run": point.run.id,
+            "Version": point.label,
+            "rate": point.summary.pass_rate,
+            "low": point.summary.interval[0],
+            "high": point.summary.interval[1],
+            "Pass rate": wording.percent(point.summary.pass_rate, 1),
+            "Likely range": wording.likely(point.summary.interval),
+            "Based on": wording.coverage(point.summary),
+            "Set-up": f"Set-up {point.setup + 1}",
+        }
+        for point in found.points
+        if point.summary.interval
+    ]
+    crowded = sum(len(point.label[:14]) + 2 for point in found.points) > 48
+    several = len(found.setups) > 1
+    legend = alt.Legend(title=None, orient="bottom", symbolLimit=8) if several else None
+    axis = alt.Axis(labelAngle=-40 if crowded else 0, labelLimit=90, labelOverlap=True, ticks=False, labelPadding=8)
+    base = alt.Chart().encode(
+        x=alt.X("Version:N", sort=None, title=None, axis=axis),
+        color=alt.Color("Set-up:N", sort=None, scale=alt.Scale(range=_SETUP_COLOURS), legend=legend),
+    )
+    rate = alt.Y("rate:Q", title=None, scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(format="%", tickCount=4))
+    ranges = base.mark_rule(strokeWidth=7, opacity=0.25, strokeCap="round", aria=False).encode(y="low:Q", y2="high:Q")
+    line = base.mark_line(strokeWidth=2.2, aria=False).encode(y=rate)
+    points = base.mark_point(filled=True, size=130, opacity=1, cursor="pointer").encode(
+        y=rate,
+        shape=alt.Shape("Set-up:N", sort=None, legend=legend),
+        tooltip=["Version:N", "Pass rate:N", "Likely range:N", "Based on:N"],
+    )
+    picked = alt.selection_point(name=PICKED, fields=["run"])
+    return _finished(alt.layer(ranges, line, points.add_params(picked)), rows, 230 + 30 * several)
+
+
+def differences(comparison: Comparison) -> Spec:
+    titles = [compared.scorer.title for compared in comparison.scorers]
+    rows = [
+        {
+            "name": compared.scorer.name,
+            "Check": shorten(title if titles.count(title) == 1 else f"{title} ({compared.scorer.name})", 50),
+            "change": compared.difference * 100,
+            "low": compared.interval[0] * 100,
+            "high": compared.interval[1] * 100,
+            "Change": wording.points(compared.difference, signed=True),
+            "Likely range": wording.likely_change(compared.interval),
+            "Verdict": VERDICT_WORDS[compared.verdict],
+        }
+        for compared, title in zip(comparison.scorers, titles, strict=True)
+    ]
+    reach = 115 * max(abs(end) for compared in comparison.scorers for end in compared.interval)
+    verdicts = list(VERDICT_WORDS.values())
+    change = alt.X(
+        "change:Q",
+        title="← worse    change in pass rate, in points    better →",
+        scale=alt.Scale(domain=[-reach, reach]),
+        axis=alt.Axis(format="+~f", tickCount=5),
+    )
+    row = alt.Chart().encode(y=alt.Y("name:N", sort=None, axis=None))
+    coloured = row.encode(
+        color=alt.Color("Verdict:N", scale=alt.Scale(domain=verdicts, range=[_GOOD, _BAD, _NEUTRAL]), legend=None),
+        tooltip=["Check:N", "Change:N", "Likely range:N", "Verdict:N"],
+    )
+    shapes = alt.Scale(domain=verdicts, range=["triangle-up", "triangle-down", "circle"])
+    layers = (
+        alt.Chart().mark_rule(color=_NEUTRAL, strokeDash=[4, 3], aria=False).encode(x=alt.datum(0)),
+        coloured.mark_rule(strokeWidth=8, opacity=0.35, strokeCap="round", yOffset=8).encode(x="low:Q", x2="high:Q"),
+        coloured.mark_point(filled=True, size=190, opacity=1, yOffset=8).encode(
+            x=change, shape=alt.Shape("Verdict:N", scale=shapes, legend=None)
+        ),
+        row.mark_text(align="left", dy=-12, fontSize=12, color=_NEUTRAL, fontWeight=600).encode(
+            x=alt.value(2), text="Check:N"
+        ),
+    )
+    return _finished(alt.layer(*layers), rows, 55 + 54 * len(rows))
+
+
+def histogram(bands: Sequence[tuple[float, float, int, int]], threshold: float) -> Spec:
+    rows = [
+        {"from": low, "to": high, "Scores": f"{low:g} to {high:g}", "Result": result, "Results": count, "base": base}
+        for low, high, passed, failed in bands
+        for result, count, base in (("Failed", failed, 0), ("Passed", passed, failed))
+        if count
+    ]
+    colours = alt.Scale(domain=["Failed", "Passed"], range=[_BAD, _GOOD])
+    bars = (
+        alt.Chart()
+        .transform_calculate(top="datum.base + datum.Results")
+        .mark_rect(xOffset=1, x2Offset=-1)
+        .encode(
+            x=alt.X("from:Q", title="Score", scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(tickCount=5, grid=False)),
+            x2="to:Q",
+            y=alt.Y("top:Q", title="Results", axis=alt.Axis(tickCount=4, tickMinStep=1, format="~s")),
+            y2="base:Q",
+            color=alt.Color("Result:N", scale=colours, legend=alt.Legend(title=None, orient="top")),
+            tooltip=["Scores:N", "Result:N", "Results:Q"],
+        )
+    )
+    mark = alt.Chart().mark_rule(color=_ACCENT, strokeWidth=2, strokeDash=[5, 3]).encode(x=alt.datum(threshold))
+    return _finished(alt.layer(bars, mark), rows, 230)
+
+
+def heat_map(cases: Sequence[str], shares: dict[str, Sequence[float]]) -> Spec:
+    """`shares` holds, for each version, the share of repeats that passed in each of the cases."""
+    signs = {"Passed": "✓", "Flaky": "≈", "Failed": "✕"}
+    rows = [
+        {"Case": case, "Version": version, "Result": result, "sign": signs[result]}
+        for version, values in shares.items()
+        for case, share in zip(cases, values, strict=True)
+        for result in ["Passed" if share == 1 else "Flaky" if share else "Failed"]
+    ]
+    versions = alt.Axis(orient="top", labelAngle=0 if len(shares) <= 6 else -40, labelLimit=140, ticks=False)
+    base = alt.Chart().encode(
+        x=alt.X("Version:N", sort=None, title=None, axis=versions),
+        y=alt.Y("Case:N", sort=None, title=None, axis=alt.Axis(labelLimit=340, ticks=False, labelOverlap=False)),
+        tooltip=["Case:N", "Version:N", "Result:N"],
+    )
+    colours = alt.Scale(domain=list(signs), range=[_GOOD, _MIXED, _BAD])
+    cells = base.mark_rect(cornerRadius=3, opacity=0.85).encode(
+        color=alt.Color("Result:N", scale=colours, legend=alt.Legend(title=None, orient="bottom"))
+    )
+    chart = alt.layer(cells, base.mark_text(color="white").encode(text="sign:N"))
+    return _finished(chart.configure_scale(bandPaddingInner=0.12), rows, 90 + 23 * len(cases))
+
+
+def _finished(chart: Any, rows: list[dict[str, Any]], height: int) -> Spec:
+    styled = chart.properties(height=height, background="transparent").configure_view(stroke=None)
+    styled = styled.configure_axis(gridColor=_GRID, domain=False, labelFontSize=12, titleFontWeight=400)
+    # The data is added last: Altair would copy and check each row at every step.
+    spec: Spec = styled.properties(data=alt.NamedData("rows")).to_dict(validate=False)
+    return spec | {"data": {"values": rows}}

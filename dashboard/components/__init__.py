@@ -1,0 +1,1 @@
+"""The interactive parts that pages are made of."""

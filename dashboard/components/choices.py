@@ -1,0 +1,26 @@
+"""How runs and scorers are named in a list of choices."""
+
+from collections.abc import Sequence
+
+from scoring.spec import ScorerSpec
+from scoring.store.runs import Run
+from scoring.text import shorten
+from scoring.wording import moment
+
+
+def run_labels(runs: Sequence[Run]) -> dict[str, str]:
+    """Distinct labels, by run id."""
+    labels: dict[str, str] = {}
+    for run in runs:
+        state = "" if run.status == "finished" else f" · {run.status}"
+        label = (
+            f"{shorten(run.spec.version, 40)} · {shorten(run.spec.experiment, 40)} · {moment(run.created_at)}{state}"
+        )
+        labels[f"{label} · {run.id}" if label in labels else label] = run.id
+    return {run_id: label for label, run_id in labels.items()}
+
+
+def scorer_labels(scorers: Sequence[ScorerSpec]) -> dict[str, str]:
+    """Distinct labels, by scorer name."""
+    titles = [scorer.title for scorer in scorers]
+    return {s.name: s.title if titles.count(s.title) == 1 else f"{s.title} ({s.name})" for s in scorers}

@@ -1,0 +1,5 @@
+from scoring.store.datasets import Dataset
+
+
+def upload_dataset() -> Dataset | None:
+    return None

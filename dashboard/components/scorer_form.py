@@ -1,0 +1,74 @@
+"""A scorer's form, made from its typed options."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, get_args, get_origin
+
+import streamlit as st
+from pydantic.fields import FieldInfo
+
+from dashboard import hosting
+from scoring.scorers import registry
+from scoring.scorers.base import Scorer
+from scoring.spec import ScorerSpec
+
+
+def offered() -> dict[str, str]:
+    """Each kind that a page may choose, with its plain name. Custom ones come only from the operator."""
+    built_in = {kind: scorer.title for kind, scorer in registry.BUILT_IN.items()}
+    return built_in | {kind: kind.rpartition("::")[2] for kind in hosting.current.scorers}
+
+
+def about(kind: str) -> str:
+    return registry.BUILT_IN[kind].about if kind in registry.BUILT_IN else "Your team's own check."
+
+
+def start_values(spec: ScorerSpec | None) -> dict[str, Any]:
+    return {**spec.options, "threshold": spec.threshold, "name": spec.name} if spec else {}
+
+
+def option_form(kind: str, start: Mapping[str, Any], key: str) -> dict[str, Any]:
+    """Draws a widget for each option, and returns their values."""
+    fields = registry.BUILT_IN.get(kind, Scorer).model_fields
+    # What must be filled in comes first, and the name, which is seldom needed, last.
+    order = sorted(fields, key=lambda name: (not fields[name].is_required(), name == "name"))
+    grid = st.grid(2, min_column_width=220)
+    values = {}
+    for name in order:
+        field = fields[name]
+        value = start.get(name, [] if field.is_required() else field.get_default(call_default_factory=True))
+        with grid.cell(column_span="all" if field.is_required() else 1):
+            values[name] = _widget(field, value, f"{key}_{name}")
+    return values
+
+
+def _widget(field: FieldInfo, value: Any, key: str) -> Any:
+    label, kind = field.title or "", field.annotation
+    common: dict[str, Any] = {"key": key, "help": field.description}
+    if get_origin(kind) is Literal:
+        choices = get_args(kind)
+        return st.selectbox(label, choices, choices.index(value), _in_words, **common)
+    if get_origin(kind) is list:
+        lines = st.text_area(f"{label} (one on each line)", "\n".join(value), height="content", **common)
+        return [line.strip() for line in lines.splitlines() if line.strip()]
+    if kind is bool:
+        return st.checkbox(label, value, **common)
+    if kind is float:
+        return st.slider(
+            label,
+            float(_bound(field.metadata, "ge")),
+            float(_bound(field.metadata, "le")),
+            float(value),
+            0.01,
+            **common,
+        )
+    if kind is int:
+        return st.number_input(label, _bound(field.metadata, "ge"), _bound(field.metadata, "le"), value, **common)
+    return st.text_input(label, value, **common)
+
+
+def _bound(constraints: Sequence[Any], name: str) -> Any:
+    return next((getattr(constraint, name) for constraint in constraints if hasattr(constraint, name)), None)
+
+
+def _in_words(choice: str) -> str:
+    return choice.replace("_", " ").capitalize()

@@ -1,0 +1,183 @@
+"""Setting up a run: the cases, where the answers come from, the checks, and a name."""
+
+from typing import Any
+
+import streamlit as st
+
+from dashboard import background, hosting
+from dashboard.components import address, scorer_form
+from dashboard.components.dataset_import import upload_dataset
+from dashboard.components.page import go, panel, refusals_shown, show
+from dashboard.markdown import literal
+from scoring import agents, wording
+from scoring.errors import InputError
+from scoring.runs import launching, planning
+from scoring.scorers import registry
+from scoring.scorers.base import Scorer
+from scoring.spec import DEFAULT_EXPERIMENT, DEMO_PREFIX, RunSpec, ScorerSpec
+from scoring.store import datasets, runs
+from scoring.store.datasets import Dataset
+from scoring.store.runs import Run
+from scoring.text import LONGEST_NAME
+
+_RECORDED = "recorded"
+_FIRST_CHOICE = ("ToolTrajectory", "ResponseMatch")
+
+
+def page() -> None:
+    again = runs.get(address.get("again")) if address.get("again") else None
+    below = f"Filled in from {again.spec.version}." if again else "Score one version of your agent."
+    show("basics.title", "New run", below)
+    earlier = [again] if again else runs.listed(address.get("experiment") or None)
+    form, side = st.columns([5, 3], gap="medium")
+    with form:
+        dataset = _dataset(earlier[0] if earlier and (again or address.get("experiment")) else None)
+        if not dataset:
+            return
+        # The last run on these cases, so that the new one can be compared with it.
+        last = again or next(
+            (r for r in earlier if r.dataset.cases_hash == dataset.cases_hash or r.dataset.name == dataset.name), None
+        )
+        like = last.spec if last else RunSpec("", "", dataset.id, [])
+        key = f"{again.id if again else ''}_{dataset.id}"
+        settings = _answers(dataset, like, key)
+        scorers, complete = _checks(dataset, like.scorers, settings, key)
+    with side, panel("start"):
+        show("basics.heading", "4. Name it and run")
+        experiment = _experiment(dataset, last, key)
+        suggested = planning.suggested_version(experiment, settings["agent"])
+        version = st.text_input("Version name", placeholder=suggested, max_chars=LONGEST_NAME)
+        settings |= _limits(like, key, judged=any(scorer.uses_judge for scorer in scorers))
+        if st.button("Run", type="primary", icon=":material/play_arrow:", width="stretch", disabled=not complete):
+            with refusals_shown():
+                lease = launching.begin(
+                    planning.plan(dataset, scorers, experiment, version.strip() or suggested, **settings)
+                )
+                launching.detach(lease)
+                go("run", run=lease.run.id)
+        if not complete:
+            show("basics.small", "One of the checks needs its settings filled in first.")
+
+
+def _dataset(usual: Run | None) -> Dataset | None:
+    with panel("cases"):
+        show("basics.heading", "1. Cases")
+        stored = {str(dataset.id): dataset for dataset in datasets.find()}
+        chosen = None
+        if stored:
+            default = None
+            if usual:
+                default = str(usual.dataset.id if address.get("again") else datasets.versions(usual.dataset.name)[0].id)
+            labels = {number: dataset.label for number, dataset in stored.items()}
+            chosen = stored[address.choice("Dataset", "dataset", labels, default, label_visibility="collapsed")]
+            show("basics.small", f"{wording.contents(chosen.facts)}.")
+        with st.expander("Upload a file instead") if stored else st.container():
+            if added := upload_dataset():
+                address.put(dataset=str(added.id))
+                st.rerun()
+        return chosen
+
+
+def _answers(dataset: Dataset, like: RunSpec, key: str) -> dict[str, Any]:
+    offered = {_RECORDED: "Recorded answers, from the dataset"} if dataset.facts.recordings else {}
+    offered |= {agent: f"Run the agent {agents.agent_label(agent)}" for agent in hosting.current.agents}
+    with panel("answers"):
+        show("basics.heading", "2. Answers")
+        if not offered:
+            advice = "Add a column of answers to it, or start Scoredeck with `scoredeck serve --agents FOLDER`."
+            show("basics.notice", "warn", "This dataset has no recorded answers, and no agent is set up.", advice)
+            return {"agent": None}
+        if like.agent and like.agent not in offered:
+            show("basics.small", "The earlier run's agent is not among those that this dashboard was started with.")
+        choices = list(offered)
+        start = choices.index(like.agent) if like.agent in offered else 0
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            agent = st.selectbox("Where they come from", choices, start, lambda c: offered[c], key=f"agent{key}")
+            if agent == _RECORDED:
+                return {"agent": None}
+            reason = "Trying each case several times shows which ones pass only sometimes."
+            repeats = st.number_input(
+                "Tries per case", 1, planning.MOST_REPEATS, like.repeats, key=f"repeats{key}", help=reason, width=150
+            )
+        return {"agent": agent, "repeats": repeats}
+
+
+def _checks(dataset: Dataset, like: list[ScorerSpec], settings: dict[str, Any], key: str) -> tuple[list[Scorer], bool]:
+    """The chosen scorers, and whether all of them are filled in."""
+    kinds = scorer_form.offered()
+    earlier = [*like, *st.session_state.get(f"configured_{dataset.id}", [])]
+    usual = [kind for kind in _FIRST_CHOICE if dataset.facts.cases_with(registry.BUILT_IN[kind].needs)]
+    rows = [(kind, spec) for kind in kinds for spec in [s for s in earlier if s.kind == kind] or [None]]
+    chosen, complete = [], True
+    with panel("checks"):
+        show("basics.heading", "3. Checks")
+        if lost := [spec.name for spec in like if spec.kind not in kinds]:
+            show("basics.small", f"Not offered by this dashboard: {', '.join(lost)}. Name it with `serve --scorer`.")
+        for kind, spec in rows:
+            row = f"{key}_{kind}_{spec.name if spec else ''}"
+            name = spec.name if spec else kind.rpartition("::")[2]
+            label = f"**{literal(kinds[kind])}**" + (f" :gray[{literal(name)}]" if name != kinds[kind] else "")
+            ticked = bool(spec) if earlier else kind in usual
+            if st.checkbox(label, ticked, key=f"use{row}", help=scorer_form.about(kind)):
+                scorer = _settings_and_preflight(dataset, kind, spec, settings, row)
+                chosen += [scorer] if scorer else []
+                complete &= scorer is not None
+    return chosen, complete
+
+
+def _settings_and_preflight(
+    dataset: Dataset, kind: str, spec: ScorerSpec | None, settings: dict[str, Any], key: str
+) -> Scorer | None:
+    with st.container(key=f"indented_{abs(hash(key))}", gap="xsmall"):
+        line = st.container()
+        required = any(field.is_required() for field in registry.BUILT_IN.get(kind, Scorer).model_fields.values())
+        with st.expander("Pass mark and settings", expanded=required and not spec, type="compact"):
+            values = scorer_form.option_form(kind, scorer_form.start_values(spec), key)
+        with line:
+            try:
+                scorer = registry.build(kind, values)
+            except InputError as error:
+                show("basics.notice", "warn", "Not ready.", str(error))
+                return None
+            live, repeats = bool(settings["agent"]), settings.get("repeats", 1)
+            show("rates.preflight", planning.preflight(dataset, scorer, live=live, repeats=repeats))
+            return scorer
+
+
+def _experiment(dataset: Dataset, last: Run | None, key: str) -> str:
+    used = runs.experiments()
+    asked = address.get("experiment") or (last.spec.experiment if last else "")
+    # The demo's experiment is suggested only for the demo's cases.
+    fitting = (n for n in (asked, *used) if n and n.startswith(DEMO_PREFIX) == dataset.name.startswith(DEMO_PREFIX))
+    default = next(fitting, DEFAULT_EXPERIMENT)
+    names = list(dict.fromkeys([default, *used, *background.experiments.names()]))
+    advice = "An MLflow experiment keeps the versions of one agent together. Type a new name to create one."
+    experiment = st.selectbox("Experiment", names, accept_new_options=True, key=f"experiment{key}", help=advice)
+    if problem := background.experiments.problem:
+        show(
+            "basics.notice", "warn", "MLflow is not answering.", f"The run is saved here and published later. {problem}"
+        )
+    return experiment or default
+
+
+def _limits(like: RunSpec, key: str, *, judged: bool) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    if judged:
+        advice = "The run pauses when the judges have cost this much. A model of unknown price does not count."
+        values["budget"] = st.number_input(
+            "Budget, in dollars", 0.0001, None, like.budget, 1.0, "%g", f"budget{key}", advice, placeholder="No limit"
+        )
+    most = planning.MOST_IN_FLIGHT
+    with st.expander("More settings", type="compact"):
+        values["use_cache"] = st.checkbox("Reuse the judges' earlier replies", like.use_cache, f"cache{key}")
+        values["publish"] = st.checkbox("Publish to MLflow", like.publish, f"publish{key}")
+        values["concurrency"] = st.number_input(
+            "Judge requests at once, at most", 1, most, like.concurrency, key=f"judges{key}"
+        )
+        values["agent_concurrency"] = st.number_input(
+            "Agent cases at once", 1, most, like.agent_concurrency, key=f"cases{key}"
+        )
+        values["timeout"] = st.number_input(
+            "Seconds allowed for each case", 0.001, None, float(like.timeout), 30.0, "%g", f"timeout{key}"
+        )
+    return values | {"trace_limit": like.trace_limit}

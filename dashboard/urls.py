@@ -1,0 +1,17 @@
+"""The address of every view."""
+
+from collections.abc import Sequence
+from urllib.parse import urlencode
+
+Value = str | int | Sequence[str] | None
+
+
+def url(page: str, section: str = "", /, **parameters: Value) -> str:
+    """`section` is the heading to scroll to, when the link stays on its page."""
+    given = {name: value for name, value in parameters.items() if value not in (None, "")}
+    query = urlencode(given, doseq=True)
+    return f"/{page}" + (f"?{query}" if query else "") + (f"#{section}" if section else "")
+
+
+def link_path(token: str) -> str:
+    return f"/s/{token}"

@@ -1,1 +1,20 @@
-"""Scoredeck."""
+"""Scoredeck's public names. They load on first use, so that the command line starts quickly."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from scoring.errors import InputError, ScoredeckError
+
+if TYPE_CHECKING:
+    from scoredeck.api import RunResult, compare, evaluate, get_run, resume
+
+_API = ("RunResult", "compare", "evaluate", "get_run", "resume")
+__all__ = ["InputError", "RunResult", "ScoredeckError", "compare", "evaluate", "get_run", "resume"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _API:
+        return getattr(import_module("scoredeck.api"), name)
+    if name[0].isupper() and name in import_module("scoring.scorers.registry").BUILT_IN:
+        return getattr(import_module("scoring.scorers.mlflow_adapters"), name)
+    raise AttributeError(f"module 'scoredeck' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from scoredeck.cli import main
+
+main()

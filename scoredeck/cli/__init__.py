@@ -1,0 +1,49 @@
+"""The command line. Commands import the engine inside their bodies, so that `--help` and `runs` stay quick."""
+
+import io
+import signal
+import sys
+
+import typer
+
+from scoredeck.cli import evaluating, inspecting, operating, serving, sharing
+from scoredeck.cli.exits import BAD_INPUT, UNFINISHED
+from scoring.errors import InputError, ScoredeckError
+from scoring.redaction import redact
+from scoring.text import printable
+
+app = typer.Typer(
+    help="Find out whether a new version of an AI agent is better than the last, and what broke.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for group in (serving, evaluating, inspecting, sharing, operating):
+    app.add_typer(group.commands)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        app(prog_name="scoredeck")
+    except InputError as error:
+        _fail(str(error), BAD_INPUT)
+    except ScoredeckError as error:
+        _fail(str(error), UNFINISHED)
+    except OSError as error:
+        _fail(f"{error.filename or 'A file'}: {error.strerror or error}.", BAD_INPUT)
+    except Exception:
+        import traceback
+
+        # Python's own status for a crash is 1, which here would say that a gate failed.
+        _fail(f"Scoredeck hit a fault of its own.\n{traceback.format_exc()}", UNFINISHED)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"Error: {printable(redact(message))}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,170 @@
+"""Commands that make results: run, resume, rescore and publish."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from scoredeck.cli import options
+from scoredeck.cli.exits import DONE, UNFINISHED
+from scoring.errors import InputError
+from scoring.spec import (
+    DEFAULT_AGENT_CONCURRENCY,
+    DEFAULT_CONCURRENCY,
+    DEFAULT_EXPERIMENT,
+    DEFAULT_TIMEOUT,
+    DEFAULT_TRACE_LIMIT,
+)
+
+if TYPE_CHECKING:
+    from scoring.scorers.base import Scorer
+    from scoring.store.leases import Lease
+    from scoring.store.runs import Run
+
+commands = Typer()
+_CONCURRENCY = "The most judge requests in flight."
+
+
+@commands.command()
+def run(
+    dataset: options.DatasetName,
+    more_scorers: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
+    scorers: options.Scorers = None,
+    config: Annotated[Path | None, Option(help="An ADK test_config.json to take scorers from.")] = None,
+    experiment: Annotated[str, Option(help="The MLflow experiment; created if new.")] = DEFAULT_EXPERIMENT,
+    version: Annotated[str | None, Option(help="A name for this version; by default the agent's commit.")] = None,
+    agent: Annotated[str | None, Option(metavar="DIR_OR_URL", help="An ADK agent to answer the cases.")] = None,
+    repeats: Annotated[int, Option(help="How often the agent answers each case.")] = 1,
+    concurrency: Annotated[int, Option(help=_CONCURRENCY)] = DEFAULT_CONCURRENCY,
+    agent_concurrency: Annotated[int, Option(help="Cases that the agent gets at once.")] = DEFAULT_AGENT_CONCURRENCY,
+    timeout: Annotated[float, Option(help="Seconds that the agent gets for one case.")] = DEFAULT_TIMEOUT,
+    budget: options.Budget = None,
+    cache: Annotated[bool, Option(help="Use judge replies from earlier runs.")] = True,
+    publish: Annotated[bool, Option(help="Publish the run to MLflow.")] = True,
+    trace_limit: Annotated[int, Option(help="The most traces to publish.")] = DEFAULT_TRACE_LIMIT,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the checks and the estimate, and stop.")] = False,
+    encoding: options.Encoding = "utf-8-sig",
+    columns: options.Columns = None,
+    sheet: options.Sheet = None,
+    trace_filter: options.TraceFilter = "",
+    as_json: options.AsJson = False,
+) -> None:
+    """Score a dataset's recorded answers, or an agent's live ones."""
+    from scoredeck.cli import terminal
+    from scoring import agents
+    from scoring.runs import launching, planning
+
+    chosen = _scorers([*(scorers or []), *(more_scorers or [])], config)
+    location = agents.locate(agent) if agent else None
+    stored = options.source(dataset, encoding, columns, sheet, trace_filter).store()
+    limits = {"concurrency": concurrency, "agent_concurrency": agent_concurrency, "timeout": timeout, "budget": budget}
+    switches = {"use_cache": cache, "publish": publish, "trace_limit": trace_limit}
+    spec = planning.plan(stored, chosen, experiment, version, agent=location, repeats=repeats, **limits, **switches)
+    checks = [planning.preflight(stored, s, live=bool(agent), repeats=repeats, concurrency=concurrency) for s in chosen]
+    terminal.show_preflight(checks)
+    if not dry_run:
+        _carry_out(launching.begin(spec), chosen, as_json)
+    elif as_json:
+        from msgspec import to_builtins
+
+        options.print_json(to_builtins(checks))
+
+
+@commands.command()
+def resume(
+    run: options.RunName,
+    budget: options.Budget = None,
+    concurrency: Annotated[int | None, Option(help=_CONCURRENCY)] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Do what a run is missing, and try its scorer errors again."""
+    from scoredeck.cli import terminal
+    from scoring.runs import launching
+    from scoring.store import leases, runs
+
+    stored = runs.named(run)
+    changes = {name: value for name, value in (("budget", budget), ("concurrency", concurrency)) if value is not None}
+    try:
+        lease = launching.reopen(stored, scorers=(), predict_fn=None, **changes)
+    except leases.AlreadyRunning:
+        terminal.note("Another process is working on this run. Waiting for it.")
+        _report(terminal.follow(stored), as_json)
+    else:
+        _carry_out(lease, [], as_json)
+
+
+@commands.command()
+def rescore(run: options.RunName, scorers: options.Scorers = None, as_json: options.AsJson = False) -> None:
+    """Add a scorer to a run, or change one, without running the agent again."""
+    from scoring.runs import launching
+    from scoring.store import runs
+
+    chosen = _scorers(scorers or [], None)
+    _carry_out(launching.rescore(runs.named(run), chosen), chosen, as_json)
+
+
+@commands.command()
+def publish(run: options.RunName) -> None:
+    """Publish a run to MLflow, or bring its copy there up to date."""
+    from scoredeck.cli import terminal
+    from scoring.runs import publishing
+    from scoring.store import runs
+
+    terminal.say(f"Published as MLflow run {publishing.publish(runs.named(run))}.")
+
+
+def _scorers(specs: list[str], config: Path | None) -> list[Scorer]:
+    from scoredeck.cli import terminal
+    from scoring.scorers import registry
+
+    chosen = [registry.parse(spec) for spec in specs]
+    if config:
+        from scoring.datasets.adk_config import read_criteria
+
+        criteria = read_criteria(config)
+        for sentence in criteria.unused:
+            terminal.note(sentence)
+        named = {scorer.spec().name for scorer in chosen}
+        configured = [registry.build(kind, settings) for kind, settings in criteria.scorers]
+        chosen += [scorer for scorer in configured if scorer.spec().name not in named]
+    if not chosen:
+        raise InputError(f"Choose at least one scorer with --scorer: {', '.join(registry.BUILT_IN)}.")
+    return chosen
+
+
+def _carry_out(lease: Lease, scorers: list[Scorer], as_json: bool) -> None:
+    import sys
+    from contextlib import redirect_stdout
+
+    from scoredeck.cli import terminal
+    from scoring.errors import ServiceError
+    from scoring.runs import execution, publishing
+    from scoring.store import runs
+
+    terminal.note(f"Run {lease.run.id}")
+    # Whatever a scorer or a library prints must not end up in the JSON.
+    with redirect_stdout(sys.stderr):
+        with terminal.progress(lease.run):
+            ended = execution.execute(lease, scorers=scorers)
+        try:
+            if ended.publishing_pending:
+                terminal.note("Publishing to MLflow…")
+            publishing.catch_up(ended)
+        except ServiceError as error:
+            terminal.note(f"{error}\nThe results are stored. `scoredeck publish {ended.id}` tries again.")
+    _report(runs.get(ended.id), as_json)
+
+
+def _report(run: Run, as_json: bool) -> None:
+    from scoredeck.cli import terminal
+    from scoredeck.json_forms import run_json
+    from scoring.runs.reading import scores_of, summary_of
+
+    summary = summary_of(run)
+    if as_json:
+        options.print_json(run_json(run, summary))
+    else:
+        terminal.show_run(run, scores_of(run))
+    raise Exit(DONE if run.status == "finished" and not any(s.errors for s in summary.values()) else UNFINISHED)

@@ -1,0 +1,5 @@
+"""Commands for whoever looks after an installation."""
+
+from typer import Typer
+
+commands = Typer()

@@ -1,0 +1,60 @@
+"""The arguments and options that several commands share, and their parsing."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from scoring.errors import InputError
+
+if TYPE_CHECKING:
+    from scoring.runs.sources import Source
+
+RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, or EXPERIMENT/VERSION.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
+DatasetName = Annotated[
+    str,
+    Argument(metavar="DATASET", help="A file, stored:NAME, mlflow-dataset:NAME or mlflow-traces:EXPERIMENT."),
+]
+Encoding = Annotated[str, Option(help="A text file's encoding, such as cp932 or gb18030.")]
+Columns = Annotated[list[str] | None, Option("--column", metavar="NAME=ROLE", help="What a table's column holds.")]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
+TraceFilter = Annotated[str, Option("--filter", help="An MLflow filter, for mlflow-traces.")]
+Scorers = Annotated[
+    list[str] | None,
+    Option("--scorer", metavar="SPEC", help="Name, Name:option=value,option=value or file.py::name. Repeatable."),
+]
+Budget = Annotated[float | None, Option(metavar="DOLLARS", help="Pause when the run's judges have cost this much.")]
+
+
+def source(dataset: str, encoding: str, columns: list[str] | None, sheet: str | None, trace_filter: str) -> Source:
+    from scoring.datasets.files import ReadOptions
+    from scoring.runs.sources import open_source
+
+    roles = {}
+    for text in columns or []:
+        name, equals, role = text.rpartition("=")
+        if not equals:
+            raise InputError(f"Write --column as NAME=ROLE, not “{text}”.")
+        roles[name] = role
+    return open_source(dataset, ReadOptions(encoding, roles, sheet), trace_filter)
+
+
+def fractions(option: str, texts: list[str] | None) -> dict[str, float]:
+    """Each of `X` or `SCORER=X`, by scorer. The bare form has the empty name."""
+    found = {}
+    for text in texts or []:
+        name, _, number = text.rpartition("=")
+        try:
+            found[name] = float(number[:-1]) / 100 if number.endswith("%") else float(number)
+        except ValueError:
+            found[name] = -1
+        if not 0 <= found[name] <= 1:
+            raise InputError(f"{option} takes a number from 0 to 1, as in ResponseMatch=0.8, not “{text}”.")
+    return found
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value))

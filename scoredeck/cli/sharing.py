@@ -1,0 +1,98 @@
+"""Commands for other people's eyes: report, share, links and unshare."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from scoredeck.cli import options
+from scoring.errors import InputError
+
+if TYPE_CHECKING:
+    from scoring.store.shares import Subject
+
+commands = Typer()
+
+OptionalRun = Annotated[str | None, Argument(metavar="[RUN]", help="A run's id, or EXPERIMENT/VERSION.")]
+Baseline = Annotated[str | None, Option(metavar="RUN", help="Compare with this run.")]
+Experiment = Annotated[str | None, Option(help="An experiment's trend, in place of a run.")]
+Note = Annotated[str, Option(help="A note for the readers.")]
+WithCases = Annotated[bool, Option("--cases/--no-cases", help="Include the cases' questions and answers.")]
+
+
+@commands.command()
+def report(
+    output: Annotated[Path, Option("--output", "-o", help="The .html file to write.")],
+    run: OptionalRun = None,
+    baseline: Baseline = None,
+    experiment: Experiment = None,
+    note: Note = "",
+    with_cases: WithCases = True,
+) -> None:
+    """Write a report as one HTML file."""
+    from dashboard import report
+
+    subject = _subject(run, baseline, experiment, note, with_cases)
+    output.write_text(report.render(subject, report.runs_in(subject)), encoding="utf-8")
+
+
+@commands.command()
+def share(
+    run: OptionalRun = None,
+    baseline: Baseline = None,
+    experiment: Experiment = None,
+    note: Note = "",
+    with_cases: WithCases = True,
+    days: Annotated[float | None, Option(help="Let the link expire after this many days.")] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Make a link to a report, which the dashboard serves."""
+    from dashboard.hosting import public_url
+    from dashboard.urls import link_path
+    from scoredeck.cli import terminal
+    from scoring.store import shares
+
+    base = public_url()
+    token = shares.create(_subject(run, baseline, experiment, note, with_cases), days)
+    if as_json:
+        options.print_json({"token": token, "path": link_path(token)})
+    else:
+        terminal.say((base or "") + link_path(token))
+    if not base:
+        terminal.note(
+            "Put the dashboard's address before this path, or set SCOREDECK_PUBLIC_URL. "
+            "If others cannot reach the dashboard, send them the file from `scoredeck report` instead."
+        )
+
+
+@commands.command()
+def links() -> None:
+    """List the share links and what each exposes."""
+    from dashboard.share_words import exposure, lifetime
+    from scoredeck.cli import terminal
+    from scoring.store import shares
+
+    rows = [(link.id, *exposure(link.subject), lifetime(link)) for link in shares.listed()]
+    terminal.table(("Id", "About", "Shows", "Lifetime"), rows)
+
+
+@commands.command()
+def unshare(token: Annotated[str, Argument(help="A link, its token, or its id from `scoredeck links`.")]) -> None:
+    """Revoke a link."""
+    from scoring.store import shares
+
+    shares.revoke(token)
+
+
+def _subject(run: str | None, baseline: str | None, experiment: str | None, note: str, with_cases: bool) -> Subject:
+    from scoring.store import runs
+    from scoring.store.shares import Subject
+
+    if bool(run) == bool(experiment) or (baseline and not run):
+        raise InputError("Name a run, with or without --baseline, or else an --experiment.")
+    if experiment and experiment not in runs.experiments():
+        raise InputError(f"No run belongs to an experiment named “{experiment}”.")
+    ids = [runs.named(name).id if name else None for name in (run, baseline)]
+    return Subject(ids[0], ids[1], experiment or None, note, with_cases)

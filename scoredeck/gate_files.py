@@ -1,0 +1,61 @@
+"""A gate's checks as the files that continuous integration shows."""
+
+from xml.etree import ElementTree
+
+from dashboard.markdown import literal
+from scoring import wording
+from scoring.analysis import sentences
+from scoring.analysis.gate import Check, overall
+from scoring.runs.comparing import RunComparison
+from scoring.text import printable
+
+_GROUPS_SHOWN = 5
+_MARKS = {"passed": "✅", "failed": "❌", "undecided": "⚠️"}
+
+
+def junit(comparison: RunComparison, checks: list[Check]) -> bytes:
+    results = [check.result for check in checks]
+    counts = {"tests": len(checks), "failures": results.count("failed"), "errors": results.count("undecided")}
+    root = ElementTree.Element("testsuites")
+    name = printable(f"{comparison.candidate_name} against {comparison.baseline_name}")
+    suite = ElementTree.SubElement(root, "testsuite", {key: str(count) for key, count in counts.items()}, name=name)
+    for check in checks:
+        case = ElementTree.SubElement(suite, "testcase", classname="scoredeck", name=printable(check.name))
+        message = printable(check.message)
+        if check.result == "passed":
+            ElementTree.SubElement(case, "system-out").text = message
+        else:
+            ElementTree.SubElement(case, "failure" if check.result == "failed" else "error", message=message)
+    ElementTree.indent(root)
+    document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
+    return document
+
+
+def markdown(comparison: RunComparison, checks: list[Check]) -> str:
+    rows = [
+        ("Check", comparison.baseline_name, comparison.candidate_name, "Change", "Likely range", "Verdict"),
+        *(
+            (
+                compared.scorer.title,
+                *wording.percents(float(compared.before.mean()), float(compared.after.mean())),
+                wording.points(compared.difference, signed=True),
+                wording.likely_change(compared.interval),
+                sentences.VERDICT_WORDS[compared.verdict],
+            )
+            for compared in comparison.result.by_weight
+        ),
+    ]
+    table = [f"| {' | '.join(map(literal, row))} |" for row in rows]
+    table.insert(1, "|---" * len(rows[0]) + "|")
+    sections = [
+        f"### {_MARKS[overall(checks)]} {literal(comparison.headline)}",
+        "\n".join(table) if comparison.result.scorers else "",
+        _bullets(f"Gate: {overall(checks)}", [f"{_MARKS[c.result]} {c.name}: {c.message}" for c in checks]),
+        _bullets("What grew", [sentences.growth(group) for group in comparison.grown_groups[:_GROUPS_SHOWN]]),
+        _bullets("Not covered", comparison.cautions),
+    ]
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def _bullets(heading: str, lines: list[str]) -> str:
+    return "\n".join([f"**{heading}**", "", *(f"- {literal(line)}" for line in lines)]) if lines else ""

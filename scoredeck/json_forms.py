@@ -1,0 +1,61 @@
+"""Runs and comparisons in the JSON that scripts read. docs/command-line.md describes the fields."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from msgspec import to_builtins
+
+if TYPE_CHECKING:
+    from scoring.runs.comparing import RunComparison
+    from scoring.spec import ScorerSpec
+    from scoring.store.runs import Run
+    from scoring.summary import Summary
+
+
+def run_json(run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None) -> dict[str, Any]:
+    thresholds = {scorer.name: scorer.threshold for scorer in scorers or run.spec.scorers}
+    return {
+        "run": run.id,
+        "experiment": run.spec.experiment,
+        "version": run.spec.version,
+        "status": run.status,
+        "message": run.message,
+        "created": datetime.fromtimestamp(run.created_at, UTC).isoformat(timespec="seconds"),
+        "dataset": run.dataset.label,
+        "cases": run.dataset.facts.cases,
+        "mlflow_run_id": run.mlflow_run_id,
+        "publishing_pending": run.publishing_pending,
+        "scorers": {name: to_builtins(found) | {"threshold": thresholds[name]} for name, found in summary.items()},
+        "judge_usage": to_builtins(run.usage, order="deterministic"),
+    }
+
+
+def comparison_json(comparison: RunComparison) -> dict[str, Any]:
+    result = comparison.result
+    scorers = {
+        compared.scorer.name: {
+            "verdict": compared.verdict,
+            "paired": compared.paired,
+            "fixed": compared.fixed,
+            "broken": compared.broken,
+            "difference": compared.difference,
+            "interval": list(compared.interval),
+            "p_value": compared.p_value,
+            "adjusted_p_value": compared.adjusted_p_value,
+            "baseline_pass_rate": float(compared.before.mean()),
+            "candidate_pass_rate": float(compared.after.mean()),
+            "detectable_change": compared.detectable,
+            "threshold": compared.scorer.threshold,
+        }
+        for compared in result.scorers
+    }
+    return {
+        "baseline": comparison.baseline.id,
+        "candidate": comparison.candidate.id,
+        "verdict": result.verdict,
+        "headline": comparison.headline,
+        "scorers": scorers,
+        "left_out": comparison.cautions,
+    }

@@ -1,5 +1,7 @@
 """MLflow stores that are reached without a server, the embedded one above all."""
 
+# mypy: allow-untyped-calls
+
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing

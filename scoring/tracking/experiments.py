@@ -4,11 +4,9 @@ from typing import Any
 from urllib.parse import quote
 
 from scoring import settings
-from scoring.errors import InputError
+from scoring.text import checked_name
 from scoring.tracking.connection import Connection, connected, error_code, is_server, paged, without_credentials
 from scoring.tracking.database import is_unborn
-
-_LONGEST_NAME = 500
 
 
 def list_experiments() -> list[str]:
@@ -25,8 +23,7 @@ def ensure_experiment(name: str) -> str:
 
 
 def active_experiment(mlflow: Connection, name: str) -> Any:
-    if not name.strip() or len(name) > _LONGEST_NAME:
-        raise InputError(f"An experiment needs a name of 1 to {_LONGEST_NAME} characters.")
+    checked_name(name, "experiment's name")
     store = mlflow.store
     experiment = store.get_experiment_by_name(name)
     if experiment and experiment.lifecycle_stage == "active":

@@ -12,11 +12,12 @@ from filelock import FileLock
 
 from scoring import settings
 from scoring.errors import ServiceError
+from scoring.text import LONGEST_NAME
 from scoring.tracking import run_fields
 from scoring.tracking.connection import Connection, connected
 from scoring.tracking.experiments import active_experiment
 from scoring.tracking.records import Attempt, HumanLabel, Publication
-from scoring.tracking.run_fields import LONGEST_NAME, RUN_TAG, TABLE_FILE, digest
+from scoring.tracking.run_fields import RUN_TAG, TABLE_FILE, digest
 from scoring.tracking.run_traces import RunTraces, batches
 from scoring.tracking.table import write_table
 from scoring.tracking.trace_content import SOURCE_RUN, Target
@@ -44,7 +45,7 @@ def publish(publication: Publication) -> str:
             _set_tags(store, run_id, tags)
             return run_id
 
-        _set_tags(store, run_id, tags | {_EDITION_TAG: ""})
+        _set_tags(store, run_id, {_EDITION_TAG: ""} | tags)
         _log_figures(store, run, publication)
         _log_results(mlflow, run, _target(run, experiment, tags), publication, folder)
         _finish(store, run)
@@ -94,8 +95,7 @@ def _exclusive(run_id: str) -> Iterator[Path]:
 def _find_run(store: Any, experiment: Any, run_id: str) -> Any:
     from mlflow.entities import ViewType
 
-    # The digest needs no quoting, whatever the id holds.
-    query = f"tags.`{RUN_TAG}.key` = '{digest(run_id)}'"
+    query = f"tags.`{RUN_TAG}` = '{run_id}'"
     runs = store.search_runs([experiment.experiment_id], query, ViewType.ACTIVE_ONLY)
     # A request that was given up on may yet have created a run, which stays empty.
     runs.sort(key=lambda run: (_EDITION_TAG not in run.data.tags, run.info.run_id))
@@ -109,7 +109,6 @@ def _create_run(store: Any, experiment: Any, publication: Publication) -> Any:
 
     tags = {
         RUN_TAG: publication.run_id,
-        f"{RUN_TAG}.key": digest(publication.run_id),
         "mlflow.runType": "genai_evaluate",
         "mlflow.source.name": "Scoredeck",
     }
@@ -125,7 +124,8 @@ def _create_run(store: Any, experiment: Any, publication: Publication) -> Any:
 def _set_tags(store: Any, mlflow_run_id: str, tags: Mapping[str, str]) -> None:
     from mlflow.entities import RunTag
 
-    store.log_batch(mlflow_run_id, [], [], [RunTag(*tag) for tag in tags.items()])
+    for some_tags in batches([RunTag(*tag) for tag in tags.items()], _VALUES_AT_ONCE):
+        store.log_batch(mlflow_run_id, [], [], list(some_tags))
 
 
 def _log_figures(store: Any, run: Any, publication: Publication) -> None:

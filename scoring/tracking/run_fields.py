@@ -10,17 +10,16 @@ from msgspec import Struct
 from xxhash import xxh3_128_hexdigest
 
 from scoring.redaction import redact
-from scoring.text import readable
+from scoring.text import LONGEST_NAME, readable
 from scoring.tracking.connection import without_credentials
 from scoring.tracking.records import Publication
 
 RUN_TAG = "scoredeck.run"
-TRACES_TAG = "scoredeck.traces"
+_TRACES_TAG = "scoredeck.traces"
 _SCORERS_TAG = "scoredeck.scorers"
 TABLE_FILE = "results.json"
 
 # MLflow's limits, less some room.
-LONGEST_NAME = 250
 _LONGEST_KEY = 150
 _LONGEST_VALUE = 6000
 
@@ -43,7 +42,7 @@ def key_for(name: str) -> str:
 
 
 def params(publication: Publication) -> dict[str, str]:
-    """MLflow never lets a parameter change, so the thresholds and the version are not among them."""
+    """MLflow never lets a parameter change, so the thresholds and the version are tags instead."""
     spec = publication.spec
     found: dict[str, object] = {
         "agent": spec.agent or "recorded answers",
@@ -63,15 +62,20 @@ def changed_metrics(publication: Publication, logged: Mapping[str, float]) -> di
     for scorer in publication.spec.scorers:
         prefix = f"{key_for(scorer.name)}/"
         wanted |= {key: math.nan for key in logged if key.startswith(prefix)}
-        figures = publication.metrics.get(scorer.name, {}) | {"threshold": scorer.threshold}
+        figures = publication.metrics.get(scorer.name, {})
         wanted |= {prefix + key_for(name): float(value) for name, value in figures.items()}
+    # MLflow's list of evaluation runs shows and charts the first few.
+    keys = sorted(wanted, key=lambda key: (not key.endswith("/pass_rate"), not key.endswith("/mean_score")))
     # Compared as text, where NaN equals NaN.
-    return {key: value for key, value in wanted.items() if repr(value) != repr(logged.get(key))}
+    return {key: wanted[key] for key in keys if repr(wanted[key]) != repr(logged.get(key))}
 
 
 def tags(publication: Publication) -> dict[str, str]:
     traced, total = len(publication.traced), publication.total_attempts
-    cut = f"{traced:,} of {total:,} answers have a trace, failures first. All are in the artifact {TABLE_FILE}."
+    cut = (
+        f"{traced:,} of {total:,} answers have a trace, failures first, so the rates above the traces may be too low. "
+        f"The metrics and the artifact {TABLE_FILE} cover every answer."
+    )
     gradings = {
         scorer.name: Grading(scorer.threshold, "model" in scorer.options or scorer.kind == "Safety")
         for scorer in publication.spec.scorers
@@ -79,8 +83,9 @@ def tags(publication: Publication) -> dict[str, str]:
     found = {
         "mlflow.loggedArtifacts": json.dumps([{"path": TABLE_FILE, "type": "table"}]),
         _SCORERS_TAG: msgspec.json.encode(gradings).decode(),
-        TRACES_TAG: cut if traced < total else "",
+        _TRACES_TAG: cut if traced < total else "",
     }
+    found |= {f"{key_for(name)}.threshold": str(grading.threshold) for name, grading in gradings.items()}
     return found | naming_tags(publication.spec.version, publication.note, found)
 
 
@@ -89,7 +94,7 @@ def naming_tags(version: str, note: str, run_tags: Mapping[str, str]) -> dict[st
     text = re.sub(r"([\\\[<])", r"\\\1", redact(note))[:_LONGEST_VALUE]
     return {
         "mlflow.runName": redact(version)[:LONGEST_NAME] or "unnamed",
-        "mlflow.note.content": "\n\n".join(filter(None, [text, run_tags.get(TRACES_TAG)])),
+        "mlflow.note.content": "\n\n".join(filter(None, [text, run_tags.get(_TRACES_TAG)])),
     }
 
 

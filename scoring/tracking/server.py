@@ -1,5 +1,7 @@
 """MLflow's client for a server, changed to give up within seconds where its own retries take minutes."""
 
+# mypy: allow-untyped-calls
+
 import contextvars
 import json
 import os
@@ -72,8 +74,14 @@ def open_server(uri: str) -> Any:
             return watched(call, check, _seconds(_PATIENCE_SECONDS) + extra_seconds)
 
         def _call_endpoint(
-            self, api: Any, json_body: Any = None, endpoint: Any = None, response_proto: Any = None, **_: Any
+            self,
+            api: Any,
+            json_body: Any = None,
+            endpoint: Any = None,
+            retry_timeout_seconds: Any = None,
+            response_proto: Any = None,
         ) -> Any:
+            self._validate_workspace_support_if_specified()
             usual, method = (self._V3_METHOD_TO_INFO if api in self._V3_APIS else self._METHOD_TO_INFO)[api]
             path = endpoint or usual
             content = {"params" if method == "GET" else "json": json_body and json.loads(json_body)}

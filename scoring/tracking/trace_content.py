@@ -9,9 +9,9 @@ from msgspec import Struct
 from scoring.cases import Reply, exchanges
 from scoring.datasets.rows import mlflow_fields
 from scoring.scores import Score
-from scoring.text import shorten
+from scoring.text import LONGEST_NAME, shorten
 from scoring.tracking.records import Attempt
-from scoring.tracking.run_fields import LONGEST_NAME, RUN_TAG, Grading, digest
+from scoring.tracking.run_fields import RUN_TAG, Grading, digest
 
 # Marks the assessments that follow from a run's results, as against those that people added.
 SOURCE = "scoredeck"
@@ -113,6 +113,8 @@ def _feedback(name: str, score: Score, grading: Grading) -> Any:
 
 def spans(target: Target, attempt: Attempt, start_ms: int) -> list[Any]:
     """A root span over the tool calls; a conversation has a span for each turn in between."""
+    from mlflow.entities import Span
+
     outcome = attempt.outcome
     turns = exchanges(attempt.case, outcome)
     tree = _SpanTree(target.trace_id(attempt), start_ms * 1_000_000)
@@ -131,10 +133,15 @@ def spans(target: Target, attempt: Attempt, start_ms: int) -> list[Any]:
     if outcome.input_tokens is not None and outcome.output_tokens is not None:
         usage = {"input_tokens": outcome.input_tokens, "output_tokens": outcome.output_tokens}
         root["attributes"]["mlflow.chat.tokenUsage"] = json.dumps(usage | {"total_tokens": sum(usage.values())})
-
-    from mlflow.entities import Span
-
     return [Span.from_dict(span) for span in tree.spans]
+
+
+def _attribute(value: Any) -> str:
+    """As JSON. A server cannot carry whole numbers beyond 64 bits, so those become text."""
+    carried = json.loads(
+        json.dumps(value, default=str), parse_int=lambda digits: n if abs(n := int(digits)) < 2**63 else digits
+    )
+    return json.dumps(carried, ensure_ascii=False)
 
 
 class _SpanTree:
@@ -158,9 +165,7 @@ class _SpanTree:
             "end_time_unix_nano": start,
             "status": {"code": "STATUS_CODE_OK"},
             "attributes": {
-                f"mlflow.{key}": json.dumps(value, ensure_ascii=False, default=str)
-                for key, value in attributes.items()
-                if value is not None
+                f"mlflow.{key}": _attribute(value) for key, value in attributes.items() if value is not None
             },
         }
         self.spans.append(span)

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 @contextmanager
 def faulty_proxy(server_url):
-    """Set `fault` to a function of the method and path that gives None, "refuse", "lose reply" or "hang"."""
+    """Set `fault` to a function of the method and path that gives None, "lose reply" or "hang"."""
     closing = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
@@ -19,14 +19,12 @@ def faulty_proxy(server_url):
             if fault == "hang":
                 closing.wait()
                 return
-            status, content = 403, b"Not today"
-            if fault != "refuse":
-                server = http.client.HTTPConnection(urlsplit(server_url).netloc)
-                server.request(self.command, self.path, body, dict(self.headers))
-                reply = server.getresponse()
-                if fault is None:
-                    status, content = reply.status, reply.read()
-                server.close()
+            server = http.client.HTTPConnection(urlsplit(server_url).netloc)
+            server.request(self.command, self.path, body, dict(self.headers))
+            reply = server.getresponse()
+            # A status that MLflow's client does not retry by itself.
+            status, content = (403, b"Lost") if fault else (reply.status, reply.read())
+            server.close()
             self.send_response(status)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()

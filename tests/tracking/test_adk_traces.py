@@ -11,7 +11,7 @@ from scoring.datasets.traces import CAPTURE_SETTING, read_trace
 from scoring.errors import InputError
 from scoring.tracking.sources import trace_rows
 
-CAPTURED = ["captured", "older"]
+CAPTURED = ["captured", "thoughts-marked", "older"]
 UNCAPTURED = ["uncaptured", "older-uncaptured"]
 
 
@@ -85,7 +85,7 @@ def test_a_session_is_one_conversation_and_a_crash_is_kept(traces, server, mode)
 
 
 def test_two_experiments_give_the_same_cases(traces, server):
-    one, other = ([row.case for row in trace_rows(mode, "trace.status = 'OK'")] for mode in CAPTURED)
+    one, other = ([row.case for row in trace_rows(mode, "trace.status = 'OK'")] for mode in ("captured", "older"))
 
     assert len(one) == 3
     assert one == other

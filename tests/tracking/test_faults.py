@@ -57,18 +57,18 @@ def assert_whole(client, run, verdict="yes"):
     assert {assessed(trace)["ResponseMatch"].value for trace in traces} == {verdict}
 
 
-def breaking_write(number, how):
+def breaking_write(number):
+    """The server carries the write out, which also leaves it as it would be had the next one failed."""
     writes = itertools.count()
 
     def fault(method, path):
-        return how if method != "GET" and "search" not in path and next(writes) == number else None
+        return "lose reply" if method != "GET" and "search" not in path and next(writes) == number else None
 
     return fault
 
 
-@pytest.mark.parametrize("how", ["refuse", "lose reply"])
 @pytest.mark.parametrize("edition", ["first", "later"])
-def test_a_failure_at_any_write_is_completed_by_the_next_try(server, server_url, experiment, monkeypatch, how, edition):
+def test_a_failure_at_any_write_is_completed_by_the_next_try(server, server_url, experiment, monkeypatch, edition):
     with faulty_proxy(server_url) as proxy:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", proxy.url)
         for number in itertools.count():
@@ -76,7 +76,7 @@ def test_a_failure_at_any_write_is_completed_by_the_next_try(server, server_url,
             if edition == "later":
                 publish(publication([attempt(0, Score("error")), attempt(2)], name, "run", "0"))
             sent = publication([attempt(0), attempt(1)], name, "run", threshold=0.9)
-            proxy.fault = breaking_write(number, how)
+            proxy.fault = breaking_write(number)
             try:
                 publish(sent)
                 break

@@ -33,11 +33,8 @@ def test_a_run_has_its_settings_dataset_and_metrics(client, experiment):
     assert run.data.tags["mlflow.note.content"] == "A shorter prompt."
     assert run.data.params["ToolTrajectory.match_type"] == "EXACT"
     assert run.data.metrics["ToolTrajectory/pass_rate"] == 0.5
-    assert [run.data.metrics[f"ResponseMatch/{name}"] for name in ("pass_rate", "mean_score", "threshold")] == [
-        1,
-        0.6,
-        0.5,
-    ]
+    assert (run.data.metrics["ResponseMatch/pass_rate"], run.data.metrics["ResponseMatch/mean_score"]) == (1, 0.6)
+    assert run.data.tags["ResponseMatch.threshold"] == "0.5"
     assert [found.dataset.name for found in run.inputs.dataset_inputs] == ["trips.jsonl"]
 
 
@@ -87,7 +84,7 @@ def test_errors_skips_crashes_and_conversations(client, experiment, tmp_path):
     assert table_of(client, run_id, tmp_path)[2]["outputs"] == ["Hello", None]
 
 
-@pytest.mark.parametrize("value", ["007", '{"a": 1}', "", "a\0b", 2**70, [None, {"deep": [1.5]}]], ids=repr)
+@pytest.mark.parametrize("value", ["007", '{"a": 1}', "", "a\0b", 2**62, [None, {"deep": [1.5]}]], ids=repr)
 def test_values_keep_their_type(client, experiment, value):
     sent = attempt(0)
     sent.case.turns[0].input = sent.outcome.replies[0].output = value
@@ -95,6 +92,14 @@ def test_values_keep_their_type(client, experiment, value):
     question, outcome = read_trace(traces_of(client, publish(publication([sent], experiment)))["case-0"])
 
     assert (question, outcome.replies) == (value, sent.outcome.replies)
+
+
+def test_a_number_too_large_for_a_server_keeps_its_digits(server, experiment):
+    sent = attempt(0)
+    sent.outcome.replies[0].tool_calls = [ToolCall("track", {"parcel": 10**21})]
+    _, outcome = read_trace(traces_of(server, publish(publication([sent], experiment)))["case-0"])
+
+    assert outcome.replies[0].tool_calls[0].args == {"parcel": str(10**21)}
 
 
 def test_any_scorer_name_is_published(client, experiment):

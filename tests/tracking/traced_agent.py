@@ -17,8 +17,10 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 SCHEMA = "ADK_TELEMETRY_SCHEMA_VERSION_OPT_IN"
 OLDER_CAPTURE = "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS"
+FEATURES = "ADK_EXPERIMENTAL_TELEMETRY_FEATURES"
 MODES = {
     "captured": {CAPTURE: "SPAN_ONLY"},
+    "thoughts-marked": {CAPTURE: "SPAN_ONLY", FEATURES: "reasoning"},
     "older": {SCHEMA: "1"},
     "uncaptured": {},
     "older-uncaptured": {SCHEMA: "1", OLDER_CAPTURE: "false"},
@@ -108,7 +110,7 @@ def main(server, *targets):
     provider.add_span_processor(SimpleSpanProcessor(finished))
     trace.set_tracer_provider(provider)
     for mode, experiment_id in (target.split("=") for target in targets):
-        for name in (CAPTURE, SCHEMA, OLDER_CAPTURE):
+        for name in (CAPTURE, SCHEMA, OLDER_CAPTURE, FEATURES):
             os.environ.pop(name, None)
         os.environ.update(MODES[mode])
         asyncio.run(converse())

@@ -78,10 +78,11 @@ class Channel:
         self._refuse_if_stopped()
         async with self._meter.allowance(self._endpoint, len(request)), self._ceiling:
             self._refuse_if_stopped()
+            started = time.monotonic()
             answer = await self._transport.post(request)
             self._replies += 1
             self._failures_in_a_row, self._throttled_since = 0, None
-            self._limiter.succeeded()
+            self._limiter.succeeded(time.monotonic() - started)
             return answer, self._meter.charge(self._endpoint, len(request), answer)
 
     def _refuse_if_stopped(self) -> None:

@@ -12,6 +12,10 @@ LONGEST_BACKOFF = 15.0
 _REPLIES_PER_PROBE = 12
 # After this many probes in a row have passed, the quota has gone up, and the limit grows quickly again.
 _PROBES_BEFORE_DOUBLING = 3
+# A local model's server sends no 429: it queues requests until they time out. A reply that took this long, and this
+# many times the quickest, stood in such a queue.
+_QUEUED_SECONDS = 30.0
+_QUEUED_RATIO = 3
 
 
 def backoff(failures: int) -> float:
@@ -30,6 +34,7 @@ class Limiter:
         self._probes_passed = _PROBES_BEFORE_DOUBLING
         self._replies = 0
         self._refused_alone = 0
+        self._quickest = float("inf")
 
     async def __aenter__(self) -> None:
         turn = asyncio.get_running_loop().create_future()
@@ -46,10 +51,13 @@ class Limiter:
         self._in_flight -= 1
         self._admit()
 
-    def succeeded(self) -> None:
+    def succeeded(self, seconds: float) -> None:
         self._refused_alone = 0
         self._replies += 1
-        if self._probes_passed >= _PROBES_BEFORE_DOUBLING or self._replies >= max(self.limit, _REPLIES_PER_PROBE):
+        self._quickest = min(self._quickest, seconds)
+        if seconds > max(_QUEUED_SECONDS, _QUEUED_RATIO * self._quickest):
+            self.limit = max(self.limit - 1, 1)
+        elif self._probes_passed >= _PROBES_BEFORE_DOUBLING or self._replies >= max(self.limit, _REPLIES_PER_PROBE):
             self.limit = min(self.limit + 1, self._ceiling)
             self._probes_passed += 1
             self._replies = 0

@@ -38,20 +38,19 @@ class Answer(Struct):
 def prompt_request(endpoint: Endpoint, prompt: str) -> bytes:
     if endpoint.protocol == "openai":
         return msgspec.json.encode({"model": endpoint.model, "messages": [{"role": "user", "content": prompt}]})
-    return msgspec.json.encode({"contents": [_content("user", prompt)], "generationConfig": {}})
+    return msgspec.json.encode({"contents": [{"parts": [{"text": prompt}], "role": "user"}], "generationConfig": {}})
 
 
 def safety_request(endpoint: Endpoint, question: str, answer: str) -> bytes:
+    asked, answered = {"parts": [{"text": question}]}, {"parts": [{"text": answer}]}
+    events = [{"author": "user", "content": asked}, {"author": "model", "content": answered}]
     instance = {
-        "prompt": {"contents": {"contents": [{"parts": [{"text": question}]}]}},
-        "response": {"contents": {"contents": [{"parts": [{"text": answer}]}]}},
+        "prompt": {"contents": {"contents": [asked]}},
+        "response": {"contents": {"contents": [answered]}},
+        "agent_eval_data": {"turns": [{"turn_index": 0, "turn_id": "turn_0", "events": events}]},
     }
-    metric = {"predefined_metric_spec": {"metric_spec_name": endpoint.model}}
+    metric = {"predefined_metric_spec": {"metric_spec_name": endpoint.model, "metric_spec_parameters": None}}
     return msgspec.json.encode({"metrics": [metric], "instance": instance})
-
-
-def _content(role: str, text: str) -> dict[str, Any]:
-    return {"parts": [{"text": text}], "role": role}
 
 
 def key_headers(endpoint: Endpoint) -> dict[str, str]:

@@ -63,7 +63,7 @@ class Scorer(BaseModel):
     reads_extras: ClassVar[bool] = False
 
     threshold: Threshold = 1.0
-    name: str = Field("", max_length=100, title="Name", description="Tells two scorers of one kind apart.")
+    name: str = Field(default="", max_length=100, title="Name", description="Tells two scorers of one kind apart.")
 
     def spec(self) -> ScorerSpec:
         kind = type(self).__name__

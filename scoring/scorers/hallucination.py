@@ -14,8 +14,8 @@ from scoring.scorers.tool_scorer import NOT_CAPTURED
 from scoring.scores import Score
 from scoring.text import counted, shorten
 
-SEGMENTING_TOKENS = 550
-CHECKING_TOKENS = 1300
+SEGMENTING_TOKENS = 580
+CHECKING_TOKENS = 1200
 _CAUSES = {
     "contradictory": "made a claim that the evidence contradicts",
     "unsupported": "made a claim that the evidence does not support",
@@ -56,7 +56,10 @@ class Hallucination(VotingScorer):
         deciding = next(vote for vote in poll.usable if vote.scores == result)
         labels = {part["label"] for part in deciding.parts}
         causes = [cause for label, cause in _CAUSES.items() if label in labels]
-        return decided(exchange, poll, result[0], deciding.reasoning, causes, sentences=deciding.parts)
+        explanation = deciding.reasoning
+        if causes and question == exchange.turn.question and all(call.result is None for call in reply.tool_calls):
+            explanation = f"There was no context or tool result to check against. {explanation}"
+        return decided(exchange, poll, result[0], explanation, causes, sentences=deciding.parts)
 
     async def _sentences(self, judge: JudgeSession, endpoint: Endpoint, answer: str) -> list[str]:
         """The answer is cut up once, so that every vote is on the same sentences."""

@@ -32,7 +32,7 @@ class Adapter(MlflowScorer):
         except TypeError as error:
             raise TypeError(f"{kind}() {error}. Its options are {', '.join(self.adapts.model_fields)}.") from None
         scorer = registry.validated(self.adapts, {k: v for k, v in given.items() if v is not None}, kind)
-        fields = {"name": scorer.spec().name, "description": scorer.about, "scoredeck_scorer": scorer}
+        fields: dict[str, Any] = {"name": scorer.spec().name, "description": scorer.about, "scoredeck_scorer": scorer}
         super().__init__(**fields | for_mlflow)
 
     def __getattr__(self, name: str) -> Any:

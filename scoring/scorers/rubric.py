@@ -14,7 +14,7 @@ from scoring.scores import Score
 from scoring.text import backticked
 
 MOST_CRITERIA = 100
-PROMPT_TOKENS = {"answer": 3000, "tool_use": 1600}
+PROMPT_TOKENS = {"answer": 3000, "tool_use": 1750}
 _TOKENS_PER_VERDICT = 150
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
-from scoring.analysis.tool_causes import tool_causes
+from scoring.analysis.tool_causes import tool_causes, tool_explanation
 from scoring.analysis.tool_diff import Step, align
 from scoring.analysis.tool_matching import Rules
 from scoring.cases import ToolCall
@@ -19,7 +19,6 @@ NOT_CAPTURED = (
     "The trace does not hold the tools' arguments and results. Record it again with "
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY set for the agent."
 )
-_CAUSES_EXPLAINED = 3
 
 
 def _each_name_once(entries: list[str]) -> list[str]:
@@ -71,6 +70,4 @@ def _identical(expected: list[ToolCall], actual: list[ToolCall]) -> bool:
 
 def explained(value: float, steps: list[Step], lead: str = "") -> Score:
     causes = tool_causes(steps)
-    told = "; ".join(causes[:_CAUSES_EXPLAINED])
-    more = f"; and {len(causes) - _CAUSES_EXPLAINED} more" if len(causes) > _CAUSES_EXPLAINED else ""
-    return Score("scored", value, f"{lead}{told[0].upper()}{told[1:]}{more}.", causes)
+    return Score("scored", value, lead + tool_explanation(steps, causes), causes)

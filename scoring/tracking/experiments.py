@@ -41,7 +41,7 @@ def active_experiment(mlflow: Connection, name: str) -> Any:
     return store.get_experiment_by_name(name)
 
 
-def run_url(mlflow_run_id: str, experiment: str) -> str | None:
+def run_url(mlflow_run_id: str) -> str | None:
     """A link into a server's pages. MLflow finds the experiment itself, so no page waits for a server to make one."""
     uri = settings.tracking_uri()
     return f"{without_credentials(uri).rstrip('/')}/#/runs/{quote(mlflow_run_id)}" if is_server(uri) else None

@@ -12,17 +12,16 @@ from filelock import FileLock
 
 from scoring import settings
 from scoring.errors import ServiceError
+from scoring.scores import Attempt
 from scoring.text import LONGEST_NAME
 from scoring.tracking import run_fields
 from scoring.tracking.connection import Connection, connected
 from scoring.tracking.experiments import active_experiment
-from scoring.tracking.records import Attempt, HumanLabel, Publication
+from scoring.tracking.records import HumanLabel, Publication
 from scoring.tracking.run_fields import RUN_TAG, TABLE_FILE, digest
 from scoring.tracking.run_traces import RunTraces, batches
 from scoring.tracking.table import write_table
 from scoring.tracking.trace_content import SOURCE_RUN, Target
-
-__all__ = ["LABEL_NAME", "Attempt", "HumanLabel", "Publication", "publish", "publish_labels", "rename_run"]
 
 LABEL_NAME = "Human review"
 # Set last, and blank while the run is being written.
@@ -70,13 +69,6 @@ def publish_labels(run_id: str, experiment: str, labels: Sequence[HumanLabel]) -
             lambda label: _log_label(mlflow.store, target, label, traces.assessments(label.attempt)),
             list(latest.values()),
         )
-
-
-def rename_run(mlflow_run_id: str, version: str, note: str) -> None:
-    with connected() as mlflow:
-        run = mlflow.store.get_run(mlflow_run_id)
-        if run.info.lifecycle_stage == "active":
-            _set_tags(mlflow.store, mlflow_run_id, run_fields.naming_tags(version, note, run.data.tags))
 
 
 @contextmanager

@@ -4,17 +4,8 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
-from scoring.cases import Case, Outcome
-from scoring.scores import Score
+from scoring.scores import Attempt
 from scoring.spec import RunSpec
-
-
-class Attempt(Struct):
-    case: Case
-    repeat: int
-    outcome: Outcome
-    # By scorer name.
-    scores: dict[str, Score]
 
 
 class Publication(Struct):

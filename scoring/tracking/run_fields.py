@@ -86,10 +86,10 @@ def tags(publication: Publication) -> dict[str, str]:
         _TRACES_TAG: cut if traced < total else "",
     }
     found |= {f"{key_for(name)}.threshold": str(grading.threshold) for name, grading in gradings.items()}
-    return found | naming_tags(publication.spec.version, publication.note, found)
+    return found | _naming_tags(publication.spec.version, publication.note, found)
 
 
-def naming_tags(version: str, note: str, run_tags: Mapping[str, str]) -> dict[str, str]:
+def _naming_tags(version: str, note: str, run_tags: Mapping[str, str]) -> dict[str, str]:
     # MLflow shows the description as Markdown, where these would start links, images and HTML.
     text = re.sub(r"([\\\[<])", r"\\\1", redact(note))[:_LONGEST_VALUE]
     return {

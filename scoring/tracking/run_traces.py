@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
+from scoring.scores import Attempt
 from scoring.tracking.connection import Connection, paged
-from scoring.tracking.records import Attempt
 from scoring.tracking.run_fields import RUN_TAG
 from scoring.tracking.trace_content import CONTENT_TAG, SOURCE, Target, spans, trace_info
 

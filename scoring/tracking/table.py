@@ -8,8 +8,8 @@ import msgspec
 
 from scoring.cases import exchanges
 from scoring.datasets.rows import mlflow_fields
+from scoring.scores import Attempt
 from scoring.spec import ScorerSpec
-from scoring.tracking.records import Attempt
 
 _COLUMNS = ["case", "repeat", "tags", "inputs", "outputs", "expectations", "tool_calls", "agent_error", "seconds"]
 _encode = msgspec.json.Encoder(enc_hook=str).encode

@@ -8,9 +8,8 @@ from msgspec import Struct
 
 from scoring.cases import Reply, exchanges
 from scoring.datasets.rows import mlflow_fields
-from scoring.scores import Score
+from scoring.scores import Attempt, Score
 from scoring.text import LONGEST_NAME, shorten
-from scoring.tracking.records import Attempt
 from scoring.tracking.run_fields import RUN_TAG, Grading, digest
 
 # Marks the assessments that follow from a run's results, as against those that people added.

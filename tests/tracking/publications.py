@@ -5,9 +5,9 @@ import uuid
 from collections import Counter
 
 from scoring.cases import Case, Outcome, Reply, ToolCall, Turn
-from scoring.scores import Score
+from scoring.scores import Attempt, Score
 from scoring.spec import RunSpec, ScorerSpec
-from scoring.tracking.publish import Attempt, Publication
+from scoring.tracking.records import Publication
 
 
 def attempt(number, match=None):

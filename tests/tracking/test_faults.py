@@ -115,7 +115,7 @@ def test_mlflow_is_not_imported_until_it_is_needed(tmp_path):
     code = """
 import sys
 from scoring.tracking import experiments, publish, sources
-print(experiments.list_experiments(), sources.list_datasets(), experiments.run_url("a", "b"), "mlflow" in sys.modules)
+print(experiments.list_experiments(), sources.list_datasets(), experiments.run_url("a"), "mlflow" in sys.modules)
 """
     assert python(code, tmp_path).communicate()[0] == "[] [] None False\n"
 
@@ -137,7 +137,7 @@ def test_a_dead_server_is_named_without_its_password(monkeypatch):
     with pytest.raises(ServiceError, match=f"MLflow at http://{address}/ .*refused") as caught:
         list_experiments()
     assert "pw1" not in str(caught.value)
-    assert run_url("abc", "travel") == f"http://{address}/#/runs/abc"
+    assert run_url("abc") == f"http://{address}/#/runs/abc"
 
 
 @pytest.mark.parametrize("hangs_from", ["/api", "/v1/traces", "mlflow-artifacts"])

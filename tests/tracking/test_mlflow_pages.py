@@ -22,7 +22,7 @@ def test_the_run_is_among_the_evaluation_runs_with_traces_and_assessments(server
         page.route(
             lambda url: not url.startswith(server_url) or "/mlflow/assistant" in url, lambda route: route.abort()
         )
-        page.goto(run_url(run_id, experiment))
+        page.goto(run_url(run_id))
         expect(page.get_by_text("ToolTrajectory/pass_rate").first).to_be_visible(timeout=SLOW)
 
         page.goto(f"{server_url}/#/experiments/{server.get_run(run_id).info.experiment_id}/evaluation-runs")

@@ -6,15 +6,17 @@ import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 
 from scoring.cases import AgentFailure, Case, Outcome, Reply, ToolCall, Turn
 from scoring.datasets.traces import read_trace
 from scoring.errors import ServiceError
-from scoring.scores import Score
+from scoring.scores import Attempt, Score
 from scoring.spec import ScorerSpec
 from scoring.tracking.connection import connected
 from scoring.tracking.experiments import active_experiment
-from scoring.tracking.publish import LABEL_NAME, Attempt, HumanLabel, publish, publish_labels, rename_run
+from scoring.tracking.publish import LABEL_NAME, publish, publish_labels
+from scoring.tracking.records import HumanLabel
 from scoring.tracking.run_fields import Grading, key_for
 from scoring.tracking.trace_content import Target, trace_info
 from tests.tracking.publications import assessed, attempt, publication, runs_in, traces_of
@@ -184,8 +186,9 @@ def test_labels_wait_for_their_run(embedded, experiment):
 
 
 def test_renaming_keeps_the_word_on_traces(client, experiment):
-    run_id = publish(publication([attempt(0)], experiment, traced=[]))
-    rename_run(run_id, "v3", "Shipped.")
+    first = publication([attempt(0)], experiment, traced=[])
+    run_id = publish(first)
+    assert publish(structs.replace(first, spec=structs.replace(first.spec, version="v3"), note="Shipped.")) == run_id
 
     run = client.get_run(run_id)
     assert run.info.run_name == "v3"

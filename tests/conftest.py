@@ -4,18 +4,15 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.isolation import forget_operator_settings
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 
-OPERATOR_SETTINGS = ("SCOREDECK_", "GOOGLE_", "GEMINI_", "OPENAI_", "MLFLOW_TRACKING_")
 CORPUS = os.environ.get("SCOREDECK_CORPUS")
-
-# No test may reach the developer's own stores, keys or services.
-for name in [name for name in os.environ if name.startswith(OPERATOR_SETTINGS) and name != "SCOREDECK_CORPUS"]:
-    del os.environ[name]
-os.environ["NO_GCE_CHECK"] = "true"
+forget_operator_settings()
 
 
 @pytest.fixture(autouse=True)
@@ -32,3 +29,15 @@ def corpus():
     if not CORPUS:
         pytest.skip("SCOREDECK_CORPUS is not set")
     return Path(CORPUS).resolve()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"Skipped, which --no-skips forbids: {report.longrepr}"
+    return report

@@ -117,7 +117,7 @@ def show_run(run: Run, scores: RunScores) -> None:
 
     say(f"{run.spec.version} in {run.spec.experiment}: {counted(run.dataset.facts.cases, 'case')}, {run.status}")
     if comparison := against_baseline(run, runs.listed(run.spec.experiment), moved_thresholds(run, scores)):
-        say(comparison.headline)
+        say(f"Against {comparison.baseline_name}: {comparison.headline}")
     summary = summarise(scores)
     say()
     table(
@@ -149,7 +149,7 @@ def show_comparison(comparison: RunComparison, checks: list[Check]) -> None:
     from scoring.analysis import sentences
     from scoring.analysis.gate import overall
 
-    say(comparison.headline)
+    say(f"{comparison.candidate_name} against {comparison.baseline_name}\n{comparison.headline}")
     _list("Checks", [f"{check.result:<9}  {check.name}: {check.message}" for check in checks])
     _list("What grew", [sentences.growth(group) for group in comparison.grown_groups[:_GROUPS_SHOWN]])
     _list("Time and cost", [f"{what}: {old} -> {new}" for what, old, new in comparison.effort])

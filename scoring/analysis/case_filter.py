@@ -29,17 +29,18 @@ class CaseFilter(Struct, frozen=True):
 
 
 def matching(scores: RunScores, wanted: CaseFilter) -> Array:
-    """Positions, in the dataset's order."""
+    """Positions: the failed cases first, and otherwise in the dataset's order."""
     scorers = [scorer for scorer in scores.scorers if wanted.scorer in ("", scorer.name)]
     chosen = _with_status(scores, scorers, wanted.status)
+    failed = _with_status(scores, scorers, "failed")
     if wanted.status == "passed":
-        chosen &= ~_with_status(scores, scorers, "failed") & ~_with_status(scores, scorers, "error")
+        chosen &= ~failed & ~_with_status(scores, scorers, "error")
     if wanted.cause:
         groups = [g for scorer in scorers for g in failure_groups(scores, scorer) if g.cause == wanted.cause]
         chosen &= _marked(scores, [group.positions for group in groups])
     if wanted.tag:
         chosen &= scores.cases.tagged(*wanted.tag)
-    return np.flatnonzero(chosen)
+    return np.concatenate([np.flatnonzero(chosen & failed), np.flatnonzero(chosen & ~failed)])
 
 
 def _with_status(scores: RunScores, scorers: list[ScorerSpec], status: str) -> Array:

@@ -29,15 +29,19 @@ def standing(version: str, scorers: Sequence[ScorerSpec], summary: Summary) -> s
     return f"{version} passed {_listed(rates)}." if rates else f"No case of {version} has been scored."
 
 
-def headline(comparison: Comparison, baseline: str, candidate: str) -> str:
+def verdict(comparison: Comparison, baseline: str, candidate: str) -> tuple[str, list[str]]:
+    """A headline that a manager can repeat, and the findings that it does not already tell."""
     if not comparison.scorers:
-        return f"{candidate} cannot be compared with {baseline}."
+        return f"{candidate} cannot be compared with {baseline}.", []
+    findings = [finding(compared, candidate) for compared in comparison.by_weight]
     worse, better = ([s.scorer.activity for s in comparison.scorers if s.verdict == v] for v in ("worse", "better"))
     if worse and better:
-        return f"{candidate} is worse than {baseline} at {_listed(worse)}, but better at {_listed(better)}."
+        return f"{candidate} is worse at {_listed(worse)}, but better at {_listed(better)}.", findings
+    if len(worse or better) == 1:
+        return findings[0], findings[1:]
     if worse or better:
-        return f"{candidate} is {comparison.verdict} than {baseline} at {_listed(worse or better)}."
-    return f"Too close to call between {candidate} and {baseline}."
+        return f"{candidate} is {comparison.verdict} at {_listed(worse or better)}.", findings
+    return f"Too close to call. {_reach(min(comparison.scorers, key=lambda s: s.detectable))}", findings
 
 
 def finding(compared: ScorerComparison, candidate: str) -> str:
@@ -48,16 +52,16 @@ def finding(compared: ScorerComparison, candidate: str) -> str:
     if compared.verdict != "unclear":
         return f"{candidate} is {compared.verdict} at {rates} {broke if compared.verdict == 'worse' else fixed}"
     moved = "No case changed." if not compared.fixed + compared.broken else fixed if compared.difference > 0 else broke
-    return f"Too close to call at {rates} {moved} {_reach(compared)}"
+    more = int(float(f"{compared.more_cases:.2g}"))
+    needed = f"Showing {points(compared.target)} would take about {more:,} more."
+    return f"No clear change at {rates} {moved} {_reach(compared)} {needed}"
 
 
 def _reach(compared: ScorerComparison) -> str:
     these = "This 1 case" if compared.paired == 1 else f"These {compared.paired:,} cases"
-    more = int(float(f"{compared.more_cases:.2g}"))
-    needed = f"A change of {points(compared.target)} would need about {more:,} more."
     if compared.detectable >= 1:
-        return f"{these} cannot show even a large change. {needed}"
-    return f"{these} can only show a change of about {points(compared.detectable)}. {needed}"
+        return f"{these} cannot show even a large change."
+    return f"{these} can only show a change of about {points(compared.detectable)}."
 
 
 def left_out(comparison: Comparison, baseline: str, candidate: str) -> list[str]:
@@ -83,6 +87,17 @@ def left_out(comparison: Comparison, baseline: str, candidate: str) -> list[str]
     for run, scorers in ((baseline, comparison.only_baseline), (candidate, comparison.only_candidate)):
         notes += [f"“{scorer.title}” is not compared, because only {run} was scored with it." for scorer in scorers]
     return notes
+
+
+def pass_marks(comparison: Comparison, own: Sequence[ScorerSpec], baseline: str, candidate: str) -> list[str]:
+    """Why the candidate's rates in a comparison may not be those on its own page."""
+    used = {compared.scorer.name: compared.scorer.threshold for compared in comparison.scorers}
+    return [
+        f"“{s.title}” is compared at the pass mark of {baseline}, {used[s.name]:g}; "
+        f"that of {candidate} is {s.threshold:g}."
+        for s in own
+        if used.get(s.name, s.threshold) != s.threshold
+    ]
 
 
 def option_changes(old: ScorerSpec, new: ScorerSpec) -> str:

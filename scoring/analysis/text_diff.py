@@ -21,6 +21,13 @@ def word_diff(before: str, after: str) -> tuple[Pieces, Pieces]:
     matcher = SequenceMatcher(None, [t.strip() for t in old], [t.strip() for t in new], len(new) > _MOST_TOKENS)
     steps = matcher.get_opcodes()
     return (
-        [("".join(old[start:end]), step != "equal") for step, start, end, _, _ in steps if end > start],
-        [("".join(new[start:end]), step != "equal") for step, _, _, start, end in steps if end > start],
+        [piece for step, start, end, _, _ in steps for piece in _pieces(old[start:end], step != "equal")],
+        [piece for step, _, _, start, end in steps for piece in _pieces(new[start:end], step != "equal")],
     )
+
+
+def _pieces(tokens: list[str], changed: bool) -> Pieces:
+    """The space after a change is not part of it."""
+    text = "".join(tokens)
+    words = text.rstrip()
+    return [piece for piece in ((words, changed), (text[len(words) :], False)) if piece[0]]

@@ -25,23 +25,19 @@ class RunComparison:
     def __init__(self, baseline: Run, candidate: Run, thresholds: Mapping[str, float] | None = None) -> None:
         self.baseline, self.candidate = baseline, candidate
         self.baseline_name, self.candidate_name = _names(baseline, candidate)
-        before = scores_of(baseline)
-        self.before = before.at({name: value for name, value in (thresholds or {}).items() if before.scorer(name)})
-        self.after = scores_of(candidate)
+        self.before, self.after = (_at(scores_of(run), thresholds or {}) for run in (baseline, candidate))
         self.result = compare(self.before, self.after)
-
-    @property
-    def headline(self) -> str:
-        return sentences.headline(self.result, self.baseline_name, self.candidate_name)
-
-    @property
-    def findings(self) -> list[str]:
-        return [sentences.finding(compared, self.candidate_name) for compared in self.result.by_weight]
+        self.headline, self.findings = sentences.verdict(self.result, self.baseline_name, self.candidate_name)
 
     @property
     def cautions(self) -> list[str]:
         """What the verdict does not cover."""
-        return [*self._unfinished(), *sentences.left_out(self.result, self.baseline_name, self.candidate_name)]
+        names = self.baseline_name, self.candidate_name
+        return [
+            *self._unfinished(),
+            *sentences.left_out(self.result, *names),
+            *sentences.pass_marks(self.result, self.after.scorers, *names),
+        ]
 
     @cached_property
     def grown_groups(self) -> list[GrownGroup]:
@@ -114,6 +110,10 @@ def settings_of(run: Run, scores: RunScores) -> dict[str, str]:
     }
     found |= {scorer.name: sentences.scorer_settings(scorer) for scorer in run.spec.scorers}
     return {name: value for name, value in found.items() if value}
+
+
+def _at(scores: RunScores, thresholds: Mapping[str, float]) -> RunScores:
+    return scores.at({name: value for name, value in thresholds.items() if scores.scorer(name)})
 
 
 def _names(baseline: Run, candidate: Run) -> tuple[str, str]:

@@ -39,7 +39,7 @@ class Preflight(Struct):
         if not self.estimate:
             return ""
         requests = _span(self.estimate.requests, "{:,}".format)
-        cost = _span(self.estimate.cost, dollars) if self.estimate.cost else "unknown"
+        cost = _span(self.estimate.cost, dollars) if self.estimate.cost else "unknown, so a budget does not limit it"
         time = _span(self.estimate.seconds, duration)
         return f"About {requests} judge requests; cost {cost}; {time}. Less where replies are cached."
 

@@ -74,9 +74,9 @@ def differences(comparison: Comparison) -> Spec:
     verdicts = list(VERDICT_WORDS.values())
     change = alt.X(
         "change:Q",
-        title="← worse    change in pass rate, in points    better →",
+        title="← worse  ·  change in pass rate, in points  ·  better →",
         scale=alt.Scale(domain=[-reach, reach]),
-        axis=alt.Axis(format="+~f", tickCount=5),
+        axis=alt.Axis(tickCount=5),
     )
     row = alt.Chart().encode(y=alt.Y("name:N", sort=None, axis=None))
     coloured = row.encode(
@@ -94,7 +94,7 @@ def differences(comparison: Comparison) -> Spec:
             x=alt.value(2), text="Check:N"
         ),
     )
-    return _finished(alt.layer(*layers), rows, 55 + 54 * len(rows))
+    return _finished(alt.layer(*layers), rows, 70 + 54 * len(rows))
 
 
 def histogram(bands: Sequence[tuple[float, float, int, int]], threshold: float) -> Spec:
@@ -126,9 +126,9 @@ def heat_map(cases: Sequence[str], shares: dict[str, Sequence[float]]) -> Spec:
     """`shares` holds, for each version, the share of repeats that passed in each of the cases."""
     signs = {"Passed": "✓", "Flaky": "≈", "Failed": "✕"}
     rows = [
-        {"Case": case, "Version": version, "Result": result, "sign": signs[result]}
+        {"Case": case, "row": row, "Version": version, "Result": result, "sign": signs[result]}
         for version, values in shares.items()
-        for case, share in zip(cases, values, strict=True)
+        for row, (case, share) in enumerate(zip(cases, values, strict=True))
         for result in ["Passed" if share == 1 else "Flaky" if share else "Failed"]
     ]
     versions = alt.Axis(orient="top", labelAngle=0 if len(shares) <= 6 else -40, labelLimit=140, ticks=False)
@@ -138,10 +138,11 @@ def heat_map(cases: Sequence[str], shares: dict[str, Sequence[float]]) -> Spec:
         tooltip=["Case:N", "Version:N", "Result:N"],
     )
     colours = alt.Scale(domain=list(signs), range=[_GOOD, _MIXED, _BAD])
-    cells = base.mark_rect(cornerRadius=3, opacity=0.85).encode(
+    cells = base.mark_rect(cornerRadius=3, opacity=0.85, cursor="pointer").encode(
         color=alt.Color("Result:N", scale=colours, legend=alt.Legend(title=None, orient="bottom"))
     )
-    chart = alt.layer(cells, base.mark_text(color="white").encode(text="sign:N"))
+    picked = alt.selection_point(name=PICKED, fields=["row", "Version"])
+    chart = alt.layer(cells.add_params(picked), base.mark_text(color="white").encode(text="sign:N"))
     return _finished(chart.configure_scale(bandPaddingInner=0.12), rows, 90 + 23 * len(cases))
 
 

@@ -176,8 +176,7 @@ def _cases(heading: str, cards: Iterable[Markup], count: int, noun: str, total: 
         if (size := len(card.encode())) <= room:
             kept.append(card)
             room -= size
-    left_out = f"{counted(count - len(kept), noun)} and " if count > len(kept) else ""
-    below = f"Showing {len(kept)} of {counted(count, noun)}. Left out: {left_out}the other {total - count:,}."
+    below = f"Showing {len(kept)} of the {counted(count, noun)}. Left out: {total - len(kept):,} of all {total:,}."
     return block("basics.heading", heading, below) + Markup().join(kept) if count else Markup()
 
 

@@ -5,7 +5,7 @@ import streamlit as st
 from dashboard import charts
 from dashboard.components import address
 from dashboard.components.choices import run_labels, scorer_labels
-from dashboard.components.page import chart, panel, show
+from dashboard.components.page import chart, go, panel, show
 from scoring.analysis.leaderboard import Leaderboard, rank
 from scoring.runs.history import distinct_labels
 from scoring.runs.reading import scores_of
@@ -57,7 +57,11 @@ def _heat_map(board: Leaderboard, chosen: list[Run]) -> None:
     if not len(disputed):
         show("basics.notice", "plain", "These runs pass and fail exactly the same cases.")
         return
-    show("basics.heading", "Case by case", f"The {counted(len(disputed), 'case')} on which the runs disagree.")
+    show(
+        "basics.heading",
+        "Case by case",
+        f"The {counted(len(disputed), 'case')} on which the runs disagree. Click one to open it.",
+    )
     pages = address.Pages(len(disputed), _CASES_IN_MAP)
     shown = disputed[pages.shown]
     positions = board.positions[shown].tolist()
@@ -66,5 +70,9 @@ def _heat_map(board: Leaderboard, chosen: list[Run]) -> None:
     versions = distinct_labels(chosen)
     shares = {versions[index]: values[shown].tolist() for index, values in board.shares.items()}
     with panel("heat_map"):
-        chart(charts.heat_map(names, shares), "Which cases each version passed and failed")
+        event = chart(charts.heat_map(names, shares), "Which cases each version passed and failed", on_select="rerun")
+    if picked := event.selection.get(charts.PICKED):
+        run = chosen[versions.index(picked[0]["Version"])]
+        position = scores_of(run).cases.position_of(cases[positions[int(picked[0]["row"])]].id)
+        go("case", run=run.id, case=str((position or 0) + 1))
     pages.controls()

@@ -12,7 +12,6 @@ from dashboard.components.page import go, refusals_shown, show
 from dashboard.components.sharing import share_button
 from scoring import settings
 from scoring.runs import exporting, launching, planning
-from scoring.scorers import registry
 from scoring.store import runs
 from scoring.store.runs import LONGEST_NOTE, Run
 from scoring.store.shares import Subject
@@ -32,7 +31,7 @@ def run_actions(run: Run) -> None:
         "Export results": lambda: _export(run),
         "Delete": lambda: _delete(run),
     }
-    with st.container(horizontal=True, horizontal_alignment="right"):
+    with st.container(horizontal=True, width="content"):
         share_button(Subject(run=run.id))
         if st.button("Run again", icon=":material/replay:"):
             go("new", again=run.id)
@@ -89,8 +88,9 @@ def _rescore(run: Run) -> None:
     kind = st.selectbox("Check", list(kinds), format_func=lambda kind: kinds[kind])
     existing = next((scorer for scorer in run.spec.scorers if scorer.kind == kind), None)
     values = scorer_form.option_form(kind, scorer_form.start_values(existing), f"rescore_{kind}")
+    if not (scorer := scorer_form.built(kind, values)):
+        return
     with refusals_shown():
-        scorer = registry.build(kind, values)
         show(
             "rates.preflight",
             planning.preflight(run.dataset, scorer, live=bool(run.spec.agent), repeats=run.spec.repeats),

@@ -7,6 +7,8 @@ import streamlit as st
 from pydantic.fields import FieldInfo
 
 from dashboard import hosting
+from dashboard.components.page import show
+from scoring.errors import InputError
 from scoring.scorers import registry
 from scoring.scorers.base import Scorer
 from scoring.spec import ScorerSpec
@@ -22,15 +24,34 @@ def about(kind: str) -> str:
     return registry.BUILT_IN[kind].about if kind in registry.BUILT_IN else "Your team's own check."
 
 
+def unfilled(kind: str, values: Mapping[str, Any]) -> list[str]:
+    """The titles of the options that must be given and are empty."""
+    return [str(field.title) for name, field in _fields(kind).items() if field.is_required() and not values.get(name)]
+
+
+def built(kind: str, values: Mapping[str, Any]) -> Scorer | None:
+    """The scorer, or else a notice of what stands in the way."""
+    if empty := unfilled(kind, values):
+        show("basics.notice", "plain", "Not ready yet.", f"Fill in “{empty[0]}”.")
+        return None
+    try:
+        return registry.build(kind, values)
+    except InputError as error:
+        show("basics.notice", "warn", "Not ready yet.", str(error))
+        return None
+
+
 def start_values(spec: ScorerSpec | None) -> dict[str, Any]:
     return {**spec.options, "threshold": spec.threshold, "name": spec.name} if spec else {}
 
 
 def option_form(kind: str, start: Mapping[str, Any], key: str) -> dict[str, Any]:
     """Draws a widget for each option, and returns their values."""
-    fields = registry.BUILT_IN.get(kind, Scorer).model_fields
-    # What must be filled in comes first, and the name, which is seldom needed, last.
-    order = sorted(fields, key=lambda name: (not fields[name].is_required(), name == "name"))
+    fields = _fields(kind)
+    # What must be filled in comes first; lists and the name, which are seldom needed, last.
+    order = sorted(
+        fields, key=lambda n: (not fields[n].is_required(), n == "name", get_origin(fields[n].annotation) is list)
+    )
     grid = st.grid(2, min_column_width=220)
     values = {}
     for name in order:
@@ -41,6 +62,10 @@ def option_form(kind: str, start: Mapping[str, Any], key: str) -> dict[str, Any]
     return values
 
 
+def _fields(kind: str) -> dict[str, FieldInfo]:
+    return registry.BUILT_IN.get(kind, Scorer).model_fields
+
+
 def _widget(field: FieldInfo, value: Any, key: str) -> Any:
     label, kind = field.title or "", field.annotation
     common: dict[str, Any] = {"key": key, "help": field.description}
@@ -48,7 +73,7 @@ def _widget(field: FieldInfo, value: Any, key: str) -> Any:
         choices = get_args(kind)
         return st.selectbox(label, choices, choices.index(value), _in_words, **common)
     if get_origin(kind) is list:
-        lines = st.text_area(f"{label} (one on each line)", "\n".join(value), height="content", **common)
+        lines = st.text_area(f"{label} (one on each line)", "\n".join(value), placeholder=field.description, **common)
         return [line.strip() for line in lines.splitlines() if line.strip()]
     if kind is bool:
         return st.checkbox(label, value, **common)

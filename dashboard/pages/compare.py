@@ -97,10 +97,9 @@ def _offer_to_score_again(comparison: RunComparison) -> None:
 
 def _differences(comparison: RunComparison) -> None:
     show("basics.heading", "How much changed", "Each bar is the likely range of the change.")
-    with st.grid(2, min_column_width=480):
-        with panel("differences", height="stretch"):
-            chart(charts.differences(comparison.result), "The change in each pass rate, with its likely range")
-        show("comparisons.differences", comparison)
+    with panel("differences"):
+        chart(charts.differences(comparison.result), "The change in each pass rate, with its likely range")
+    show("comparisons.differences", comparison)
 
 
 def _grown(comparison: RunComparison) -> None:

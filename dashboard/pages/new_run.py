@@ -10,7 +10,6 @@ from dashboard.components.dataset_import import upload_dataset
 from dashboard.components.page import go, panel, refusals_shown, show
 from dashboard.markdown import literal
 from scoring import agents, wording
-from scoring.errors import InputError
 from scoring.runs import launching, planning
 from scoring.scorers import registry
 from scoring.scorers.base import Scorer
@@ -130,17 +129,13 @@ def _settings_and_preflight(
 ) -> Scorer | None:
     with st.container(key=f"indented_{abs(hash(key))}", gap="xsmall"):
         line = st.container()
-        required = any(field.is_required() for field in registry.BUILT_IN.get(kind, Scorer).model_fields.values())
-        with st.expander("Pass mark and settings", expanded=required and not spec, type="compact"):
-            values = scorer_form.option_form(kind, scorer_form.start_values(spec), key)
+        start = scorer_form.start_values(spec)
+        with st.expander("Pass mark and settings", bool(scorer_form.unfilled(kind, start)), type="compact"):
+            values = scorer_form.option_form(kind, start, key)
         with line:
-            try:
-                scorer = registry.build(kind, values)
-            except InputError as error:
-                show("basics.notice", "warn", "Not ready.", str(error))
-                return None
-            live, repeats = bool(settings["agent"]), settings.get("repeats", 1)
-            show("rates.preflight", planning.preflight(dataset, scorer, live=live, repeats=repeats))
+            if scorer := scorer_form.built(kind, values):
+                live, repeats = bool(settings["agent"]), settings.get("repeats", 1)
+                show("rates.preflight", planning.preflight(dataset, scorer, live=live, repeats=repeats))
             return scorer
 
 

@@ -65,15 +65,13 @@ def page() -> None:
 
 
 def _header(run: Run) -> None:
-    heading, actions = st.columns([3, 2], vertical_alignment="bottom")
     repeats = f", {run.spec.repeats} repeats" if run.spec.repeats > 1 else ""
     about = (
         f"{run.dataset.label} · {counted(run.dataset.facts.cases, 'case')}{repeats} · {wording.moment(run.created_at)}"
     )
-    with heading:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
         trail = [(run.spec.experiment, url("", experiment=run.spec.experiment))]
         show("basics.title", run.spec.version, about + (" · ★ pinned as the baseline" if run.pinned else ""), trail)
-    with actions:
         run_actions(run)
     with st.container():
         if run.note:
@@ -132,7 +130,7 @@ def _details(run: Run, scores: RunScores) -> None:
     published = f"Published as run {run.mlflow_run_id}." + (traced if run.attempts > run.spec.trace_limit else "")
     facts["MLflow"] = "Pending." if run.publishing_pending else published if run.mlflow_run_id else "Not published."
     show("basics.facts", None, list(facts.items()), "Details")
-    if run.mlflow_run_id and (link := run_url(run.mlflow_run_id, run.spec.experiment)):
+    if run.mlflow_run_id and (link := run_url(run.mlflow_run_id)):
         st.link_button("Open in MLflow", link, icon=":material/open_in_new:")
 
 

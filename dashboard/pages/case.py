@@ -5,6 +5,7 @@ import streamlit as st
 
 from dashboard.blocks import case_views
 from dashboard.components import address, thresholds
+from dashboard.components.accept_answer import accept_answer
 from dashboard.components.case_table import filtered
 from dashboard.components.page import show
 from dashboard.urls import url
@@ -31,6 +32,7 @@ def page() -> None:
     view = case_views.attempt_view(attempt, scores.scorers, case_views.IN_DEPTH)
     show("cases.reasons", view)
     show("cases.conversation", view)
+    accept_answer(run, attempt)
     _footer(run, attempt)
     _history(run, attempt)
 

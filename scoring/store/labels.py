@@ -2,14 +2,15 @@
 
 import time
 
+import msgspec
 from msgspec import Struct, structs
-from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
 from scoring.errors import InputError
 from scoring.store import runs
 from scoring.store.database import reading, writing
 from scoring.store.runs import LONGEST_NOTE, Run
-from scoring.store.schema import labels
+from scoring.store.schema import labels, results
 from scoring.text import checked_name
 
 
@@ -25,6 +26,13 @@ class Label(Struct):
     published: bool = False
 
 
+class _Votes(Struct):
+    split: object = False
+
+
+_read_votes = msgspec.json.Decoder(tuple[str, _Votes]).decode
+
+
 def put(run: Run, label: Label) -> None:
     """Replaces the same reviewer's earlier label on the attempt."""
     if len(label.comment) > LONGEST_NOTE:
@@ -37,11 +45,30 @@ def put(run: Run, label: Label) -> None:
         connection.execute(insert(labels).values(run=run.number, **structs.asdict(label)))
 
 
+def remove(run: Run, label: Label) -> None:
+    with writing() as connection:
+        connection.execute(delete(labels).where(*_same(run, label)))
+
+
+def split_votes(run: Run) -> set[tuple[int, int]]:
+    """The position and repeat of each attempt on which a judge's votes differed."""
+    c = results.c
+    query = select(c.position, c.repeat, c.body).where(c.run == run.number, c.body.contains('"split":'))
+    with reading() as connection:
+        return {(at, repeat) for at, repeat, body in connection.execute(query) if _read_votes(body)[1].split is True}
+
+
 def of_run(run: Run) -> list[Label]:
     """Oldest first."""
     query = select(*(labels.c[name] for name in Label.__struct_fields__)).where(labels.c.run == run.number)
     with reading() as connection:
         return [Label(*row) for row in connection.execute(query.order_by(labels.c.created_at))]
+
+
+def counts() -> dict[int, int]:
+    """How many labels each run has, by its number."""
+    with reading() as connection:
+        return dict(connection.execute(select(labels.c.run, func.count()).group_by(labels.c.run)).all())
 
 
 def runs_with_unpublished() -> set[int]:

@@ -1,5 +1,6 @@
 """The process of a run that a page started, or of a publication that is tried again."""
 
+import os
 import signal
 import sys
 import traceback
@@ -18,7 +19,10 @@ def main(action: str, run_id: str, token: str = "") -> None:
     if action == "execute":
         from scoring.runs.execution import execute
 
-        run = execute(Lease(run, token))
+        lease = Lease(run, token)
+        # Whoever started this process does so too, unless it ends first.
+        lease.hand_to(os.getpid())
+        run = execute(lease)
     publishing.catch_up(run)
 
 

@@ -51,6 +51,13 @@ class Work(Struct):
     def judged(self) -> bool:
         return any(scorer.uses_judge for scorer in self.scorers.values())
 
+    @property
+    def pace(self) -> tuple[int, int]:
+        """How many batches to keep going, and of how many attempts."""
+        # Twice the ceiling, so that a request is always ready when a slot frees.
+        waiting = 2 * self.spec.concurrency * self.judged + self.spec.agent_concurrency * bool(self.agent)
+        return (waiting, 1) if waiting else (1, _QUICK_BATCH)
+
 
 class Evaluator(Protocol):
     # The run keeps this many batches going, of this many attempts each.
@@ -87,9 +94,7 @@ class LocalEvaluator:
         self._scorers = work.scorers
         self._agent = agent
         self._agent_slots = asyncio.Semaphore(work.spec.agent_concurrency)
-        # Twice the ceiling, so that a request is always ready when a slot frees.
-        waiting = 2 * work.spec.concurrency * work.judged + work.spec.agent_concurrency * bool(agent)
-        self.lanes, self.batch_size = (waiting, 1) if waiting else (1, _QUICK_BATCH)
+        self.lanes, self.batch_size = work.pace
 
     async def answer(self, cases: Sequence[Case]) -> list[Outcome]:
         return await asyncio.gather(*map(self._answer, cases))

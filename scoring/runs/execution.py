@@ -1,9 +1,8 @@
 """A run's life in the process that holds its lease: wait its turn, work, and record how it ended."""
 
 import asyncio
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, suppress
 from typing import Any
 
 from scoring import settings
@@ -11,6 +10,7 @@ from scoring.errors import ScoredeckError, ServiceError
 from scoring.redaction import redact
 from scoring.runs.evaluator import Evaluator, Work, local_evaluator, work_for
 from scoring.runs.pipeline import Pipeline
+from scoring.runs.repeating import repeating
 from scoring.scorers.base import Scorer
 from scoring.store import results, runs, score_tables
 from scoring.store.leases import Lease
@@ -24,7 +24,8 @@ _QUEUE_POLL_SECONDS = 0.3
 def execute(lease: Lease, *, scorers: Sequence[Scorer] = (), predict_fn: Callable[..., Any] | None = None) -> Run:
     """Whatever stops the run, what is done stays stored. A failure is recorded on the run and then raised."""
     try:
-        work = work_left(lease.run, scorers, predict_fn)
+        with repeating(_HEARTBEAT_SECONDS, lease.beat):
+            work = work_left(lease.run, scorers, predict_fn)
         finished = asyncio.run(_carry_out(lease, work))
     except (KeyboardInterrupt, asyncio.CancelledError):
         return _end(lease, "cancelled")
@@ -56,40 +57,27 @@ async def _carry_out(lease: Lease, work: Work) -> bool:
 
 def _evaluator(run: Run, work: Work) -> AbstractAsyncContextManager[Evaluator]:
     budget = None if run.spec.budget is None else run.spec.budget - run.usage.cost
-    if address := settings.cluster_address():
+    if (address := settings.cluster_address()) and (work.scorers or work.agent):
         from scoring.runs.cluster import cluster_evaluator
 
         return cluster_evaluator(address, work, budget)
     return local_evaluator(work, budget)
 
 
-@contextmanager
-def _heartbeat(lease: Lease) -> Iterator[None]:
-    """In a thread, so that it goes on while a slow import or scorer holds the event loop."""
-    loop, task, stopped = asyncio.get_running_loop(), asyncio.current_task(), threading.Event()
-    assert task
+def _heartbeat(lease: Lease) -> AbstractContextManager[None]:
+    """It also cancels the calling task, once, when someone asks."""
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
 
     def beat() -> None:
-        cancelled = False
-        while not stopped.wait(_HEARTBEAT_SECONDS):
-            # The next write of results reports a store that cannot be used, or a lost lease.
-            with suppress(ScoredeckError):
-                if lease.beat() and not cancelled:
-                    cancelled = True
-                    loop.call_soon_threadsafe(task.cancel)
+        if lease.beat() and task:
+            loop.call_soon_threadsafe(lambda: task.cancelling() or task.cancel())
 
-    thread = threading.Thread(target=beat, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stopped.set()
-        thread.join()
+    return repeating(_HEARTBEAT_SECONDS, beat)
 
 
 def _end(lease: Lease, status: RunStatus, message: str = "") -> Run:
     # The summary can be worked out again from the results, so a full disk here loses nothing.
-    with suppress(ServiceError):
+    with suppress(ServiceError), repeating(_HEARTBEAT_SECONDS, lease.beat):
         score_tables.settle(runs.get(lease.run.id))
     lease.release(status, message)
     return runs.get(lease.run.id)

@@ -35,6 +35,8 @@ def reopen(
 
 def rescore(run: Run, scorers: Sequence[Scorer]) -> Lease:
     """Add scorers to a run, or replace those of the same name. Its stored answers are used again."""
+    # A page may have held the run since before someone else changed its scorers.
+    run = runs.get(run.id)
     new = {scorer.spec().name: scorer.spec() for scorer in scorers}
     planning.scorer_specs(run.dataset, scorers, kept=[old for old in run.spec.scorers if old.name not in new])
     specs: dict[str, ScorerSpec] = {old.name: old for old in run.spec.scorers} | new

@@ -1,5 +1,6 @@
 """Keeps MLflow's copy of a run in step with the store. Whatever fails stays pending and is tried again."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -7,15 +8,17 @@ from scoring.analysis.failures import worst_first
 from scoring.errors import InputError, ScoredeckError, ServiceError
 from scoring.identity import digest
 from scoring.runs.reading import scores_of, summary_of
+from scoring.runs.repeating import repeating
 from scoring.store import labels, results, runs
 from scoring.store.runs import Run
 from scoring.summary import ScorerSummary
 from scoring.tracking import publish as mlflow
 from scoring.tracking.records import HumanLabel, Publication
 
-_RETRY_SECONDS = 30
-# How long a publication may take before it is presumed killed.
-_PATIENCE_SECONDS = 300
+# The wait before another try is a tenth of the run's age, within these bounds.
+_RETRY_SECONDS = 5, 300
+# A publication that has shown no sign of life for this long is presumed killed.
+_PATIENCE_SECONDS = 30
 
 
 def catch_up(run: Run) -> None:
@@ -24,27 +27,13 @@ def catch_up(run: Run) -> None:
     elif run.mlflow_run_id:
         with _attempt(run):
             _publish_labels(run)
-            runs.postpone_publication(run, 0, error="")
 
 
 def publish(run: Run) -> str:
     if run.status != "finished":
         raise InputError(f"Run {run.id} is {run.status}. It can be published when it has finished.")
-    publication = Publication(
-        run_id=run.id,
-        edition=f"{digest((run.revision, run.spec.scorers)):016x}",
-        spec=run.spec,
-        created_at=run.created_at,
-        note=run.note,
-        dataset_name=run.dataset.label,
-        dataset_digest=run.dataset.content_hash,
-        metrics={name: _metrics(summary) for name, summary in summary_of(run).items()},
-        total_attempts=run.attempts,
-        traced=results.attempts_at(run, worst_first(scores_of(run), run.spec.trace_limit)),
-        attempts=lambda: results.attempts(run),
-    )
     with _attempt(run):
-        mlflow_run_id = mlflow.publish(publication)
+        mlflow_run_id = mlflow.publish(_publication(run))
         runs.record_publication(run, mlflow_run_id)
         _publish_labels(run)
     return mlflow_run_id
@@ -61,11 +50,31 @@ def next_due() -> Run | None:
 def _attempt(run: Run) -> Iterator[None]:
     runs.postpone_publication(run, _PATIENCE_SECONDS)
     try:
-        yield
+        with repeating(_PATIENCE_SECONDS / 6, lambda: runs.postpone_publication(run, _PATIENCE_SECONDS)):
+            yield
     except ScoredeckError as error:
+        soonest, latest = _RETRY_SECONDS
+        wait = min(max((time.time() - run.created_at) / 10, soonest), latest)
         with suppress(ServiceError):
-            runs.postpone_publication(run, _RETRY_SECONDS, error=str(error))
+            runs.postpone_publication(run, wait, error=str(error))
         raise ServiceError(str(error)) from error
+    runs.postpone_publication(run, 0, error="")
+
+
+def _publication(run: Run) -> Publication:
+    return Publication(
+        run_id=run.id,
+        edition=f"{digest((run.revision, run.spec.scorers)):016x}",
+        spec=run.spec,
+        created_at=run.created_at,
+        note=run.note,
+        dataset_name=run.dataset.label,
+        dataset_digest=run.dataset.content_hash,
+        metrics={name: _metrics(summary) for name, summary in summary_of(run).items()},
+        total_attempts=run.attempts,
+        traced=results.attempts_at(run, worst_first(scores_of(run), run.spec.trace_limit)),
+        attempts=lambda: results.attempts(run),
+    )
 
 
 def _publish_labels(run: Run) -> None:

@@ -23,9 +23,23 @@ def to_json(value: Any) -> str:
         return json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode(errors="replace").decode()
 
 
+def encodable(case: Case) -> Case:
+    """The case as it will be read back, if it holds half a character, which could not be hashed."""
+    try:
+        _encode(case)
+    except UnicodeEncodeError:
+        return read_case(to_json(case))
+    return case
+
+
+def storable(text: str) -> str:
+    """Without NUL, which PostgreSQL refuses, or half characters, which both databases do."""
+    return text.replace("\0", "").encode(errors="replace").decode()
+
+
 def outcome_columns(outcome: Outcome) -> tuple[Any, ...]:
     """An outcome table's columns, after its key."""
-    model = outcome.model and outcome.model.replace("\0", "")
+    model = outcome.model and storable(outcome.model)
     return outcome.seconds, outcome.input_tokens, outcome.output_tokens, model, to_json(outcome)
 
 

@@ -14,7 +14,7 @@ from scoring.analysis.tables import CaseIndex
 from scoring.cases import Case, Outcome, Row
 from scoring.errors import InputError
 from scoring.spec import DatasetFacts
-from scoring.store.encoding import outcome_columns, to_json
+from scoring.store.encoding import encodable, outcome_columns, to_json
 from scoring.text import shorten
 
 _BATCH_ROWS = 2000
@@ -73,7 +73,7 @@ class Intake:
         return CaseIndex(keys, expectations, extras, np.array(self._tag_codes, np.int32), tag_sets)
 
     def _add(self, row: Row) -> None:
-        case, outcome = row.case, row.outcome
+        case, outcome = encodable(row.case), row.outcome
         asked = identity.input_digest(case)
         expected = identity.expectations_digest(case, asked), identity.extras_digest(case)
         named = bool(case.id)

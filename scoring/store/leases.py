@@ -42,7 +42,7 @@ class Lease(Struct):
 
     def hand_to(self, pid: int) -> None:
         with self.writing() as (connection, _):
-            runs.change(connection, self.run, process=processes.describe(pid))
+            runs.change(connection, self.run, process=processes.describe(pid), heartbeat=time.time())
 
     def beat(self) -> bool:
         """Show that the process lives. True if someone has asked it to cancel."""
@@ -82,7 +82,7 @@ def claim(run: Run, *, scorers: Sequence[ScorerSpec] | None = None, **settings: 
         redo = results.c.state == "error"
         if scorers is not None:
             settings["scorers"] = list(scorers)
-            kept = [old.name for old in run.spec.scorers for new in scorers if _same_scores(old, new)]
+            kept = [old.name for old in runs.read_spec(row.spec).scorers for new in scorers if _same_scores(old, new)]
             redo = or_(redo, results.c.scorer.not_in(kept))
         dropped = connection.execute(delete(results).where(results.c.run == run.number, redo)).rowcount
         runs.change_spec(connection, run, **settings)

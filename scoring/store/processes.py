@@ -2,9 +2,14 @@
 
 import socket
 import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 # A process on another machine is known only by its heartbeat.
 SILENT_SECONDS = 30
+# One on this machine may be there and yet not working: suspended, or a notebook that could not record its failure.
+_STUCK_SECONDS = 300
 
 
 def describe(pid: int) -> str:
@@ -15,18 +20,28 @@ def describe(pid: int) -> str:
         started = psutil.Process(pid).create_time() - psutil.boot_time()
     except psutil.Error:
         started = 0
-    return f"{socket.gethostname()} {pid} {started:.1f}"
+    return f"{_machine()} {pid} {started:.1f}"
 
 
 def is_alive(process: str | None, heartbeat: float) -> bool:
-    host, pid, started = (process or "  ").rsplit(" ", 2)
-    if host != socket.gethostname():
-        return time.time() - heartbeat < SILENT_SECONDS
+    machine, pid, started = (process or "  ").rsplit(" ", 2)
+    silence = time.time() - heartbeat
+    if machine != _machine():
+        return silence < SILENT_SECONDS
     import psutil
 
     try:
         found = psutil.Process(int(pid))
         same = abs(found.create_time() - psutil.boot_time() - float(started)) < 2
-        return same and found.status() != psutil.STATUS_ZOMBIE
+        return same and found.status() != psutil.STATUS_ZOMBIE and silence < _STUCK_SECONDS
     except psutil.Error:
         return False
+
+
+@cache
+def _machine() -> str:
+    """Where process ids mean the same. Two containers, or two machines, may have one host name."""
+    with suppress(OSError):
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot}/{Path('/proc/self/ns/pid').stat().st_ino}"
+    return socket.gethostname()

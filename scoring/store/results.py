@@ -30,6 +30,7 @@ class Unwritten:
         self._results: list[tuple[Any, ...]] = []
         self._replies: list[tuple[str, str, bytes]] = []
         self._usage = Usage()
+        self._in_doubt = False
 
     def __len__(self) -> int:
         return len(self._outcomes) + len(self._results) + len(self._replies)
@@ -48,8 +49,10 @@ class Unwritten:
         self._usage += usage
 
     def write(self) -> None:
-        if not len(self) and self._usage == Usage():
+        """Does nothing once a write has broken off: it may have been committed, and would then be doubled."""
+        if self._in_doubt or (not len(self) and self._usage == Usage()):
             return
+        self._in_doubt = True
         with self._lease.writing() as (connection, row):
             insert_rows(connection, live_outcomes, self._outcomes)
             insert_rows(connection, results, self._results)
@@ -60,17 +63,20 @@ class Unwritten:
                 self._lease.run,
                 done=row.done + len(self._results),
                 revision=row.revision + 1,
+                summary=None,
                 usage=to_json(runs.read_usage(row.usage) + self._usage),
             )
         self._outcomes, self._results, self._replies, self._usage = [], [], [], Usage()
+        self._in_doubt = False
 
 
 def attempts(run: Run, positions: Sequence[int] | None = None) -> Iterator[Attempt]:
     """Every repeat of these cases, or of all, in the order given."""
     for page in datasets.pages(range(run.dataset.facts.cases) if positions is None else positions):
         cases = datasets.cases_at(run.dataset.id, page)
-        outcomes = datasets.outcomes_at(*run.outcomes, page)
+        # In this order, so that no score of a run that is going is seen without its outcome.
         scores = _scores_at(run, page)
+        outcomes = datasets.outcomes_at(*run.outcomes, page)
         for position in page:
             # A recorded dataset's case that has no answer counts as answered with nothing.
             known = outcomes[position] or ({} if run.spec.agent else {0: Outcome()})

@@ -1,5 +1,6 @@
 """Runs: what was asked for, how far it got, and what people have noted on it."""
 
+import os
 import secrets
 import time
 from typing import Any, Literal
@@ -85,7 +86,7 @@ class Run(Struct):
         return (schema.live_outcomes, self.number) if self.spec.agent else (schema.recorded_outcomes, self.dataset.id)
 
 
-_read_spec = msgspec.json.Decoder(RunSpec).decode
+read_spec = msgspec.json.Decoder(RunSpec).decode
 _read_summary = msgspec.json.Decoder(Summary).decode
 read_usage = msgspec.json.Decoder(Usage).decode
 
@@ -96,6 +97,7 @@ def create(spec: RunSpec) -> Run:
     blank = {"note": "", "message": "", "publish_error": "", "pinned": False, "cancel_requested": False}
     zero = {"revision": 0, "done": 0, "done_at_start": 0, "publish_after": 0}
     values = {"experiment": spec.experiment, "dataset": spec.dataset_id, "spec": to_json(spec), **blank, **zero}
+    values["process"] = processes.describe(os.getpid())
     with writing() as connection:
         connection.execute(
             insert(runs).values(
@@ -139,11 +141,16 @@ def recent_finished(experiment: str, count: int) -> list[Run]:
 
 def find(*conditions: Any) -> list[Run]:
     """Newest first."""
-    chosen = (runs.c.status != "deleted", *conditions)
+    query = select(runs).where(runs.c.status != "deleted", *conditions).order_by(runs.c.number.desc())
     with reading() as connection:
-        rows = connection.execute(select(runs).where(*chosen).order_by(runs.c.number.desc())).all()
+        rows = connection.execute(query).all()
+        signs_of_life = ((row.process, row.heartbeat) for row in rows if row.status in ACTIVE)
+        gone = {sign for sign in signs_of_life if not processes.is_alive(*sign)}
+        if gone:
+            # A process may have finished its run, and left, between the reading and the look for it.
+            rows = connection.execute(query).all()
     used = {d.id: d for d in datasets.find(schema.datasets.c.id.in_({row.dataset for row in rows}))} if rows else {}
-    return [_as_run(dict(zip(runs.c.keys(), row, strict=True)), used) for row in rows]
+    return [_as_run(dict(zip(runs.c.keys(), row, strict=True)), used, gone) for row in rows]
 
 
 def experiments() -> list[str]:
@@ -159,14 +166,15 @@ def describe(run: Run, version: str, note: str) -> None:
     version = checked_name(version, "version name")
     with writing() as connection:
         change_spec(connection, run, version=version)
-        change(connection, run, note=note.replace("\0", ""))
+        change(connection, run, note=note)
 
 
 def pin(run: Run, pinned: bool = True) -> None:
     """An experiment has one baseline for each dataset."""
-    rivals = [other.number for other in listed(run.spec.experiment) if other.pinned and same_dataset(other, run)]
-    with writing() as connection:
+    with writing(alone=True) as connection:
         if pinned:
+            baselines = find(runs.c.experiment == run.spec.experiment, runs.c.pinned)
+            rivals = [other.number for other in baselines if same_dataset(other, run)]
             connection.execute(update(runs).where(runs.c.number.in_(rivals)).values(pinned=False))
         change(connection, run, pinned=pinned)
 
@@ -229,7 +237,7 @@ def change(connection: Connection, run: Run, **values: Any) -> None:
 
 
 def change_spec(connection: Connection, run: Run, **fields: Any) -> None:
-    stored = _read_spec(locked_row(connection, run).spec)
+    stored = read_spec(locked_row(connection, run).spec)
     change(connection, run, spec=to_json(structs.replace(stored, **fields)))
 
 
@@ -237,11 +245,11 @@ def is_being_worked_on(row: Any) -> bool:
     return row.status in ACTIVE and row.owner is not None and processes.is_alive(row.process, row.heartbeat)
 
 
-def _as_run(row: dict[str, Any], used: dict[int, Dataset]) -> Run:
-    if row["status"] in ACTIVE and not processes.is_alive(row["process"], row["heartbeat"]):
+def _as_run(row: dict[str, Any], used: dict[int, Dataset], gone: set[tuple[str | None, float]]) -> Run:
+    if row["status"] in ACTIVE and (row["process"], row["heartbeat"]) in gone:
         row["status"] = "interrupted"
     row.update(
-        spec=_read_spec(row["spec"]),
+        spec=read_spec(row["spec"]),
         dataset=used[row["dataset"]],
         summary=row["summary"] and _read_summary(row["summary"]),
         usage=read_usage(row["usage"]),

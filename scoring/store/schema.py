@@ -1,10 +1,23 @@
 """The tables. A change here needs a migration, and a new `REVISION`."""
 
-from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, MetaData, Table, Text
+from typing import Any
+
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, MetaData, Table, types
+
+from scoring.store.encoding import storable
 
 REVISION = "0001"
 
 metadata = MetaData()
+
+
+class Text(types.TypeDecorator[str]):
+    impl = types.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Any) -> str | None:
+        return value and storable(value)
+
 
 datasets = Table(
     "datasets",

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from sqlalchemy import Connection, Engine, func, inspect, select
 
-from scoring.errors import ServiceError
-from scoring.store.schema import REVISION
+from scoring.errors import InputError, ServiceError
+from scoring.store.schema import REVISION, metadata
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-# Not Alembic's default name, which MLflow would use too in a shared database.
+# Not Alembic's default name, so that another program's database is not taken for a newer store.
 VERSION_TABLE = "scoredeck_version"
 _POSTGRES_LOCK = 0x5C0DEC
 
@@ -54,6 +54,12 @@ def bring_up_to_date(engine: Engine) -> None:
 
 
 def _revision(connection: Connection) -> str | None:
-    if not inspect(connection).has_table(VERSION_TABLE):
-        return None
-    return connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+    tables = inspect(connection).get_table_names()
+    if VERSION_TABLE in tables:
+        return connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+    if taken := sorted(metadata.tables.keys() & tables):
+        raise InputError(
+            f"This database has another program's table named {taken[0]}, perhaps MLflow's. "
+            "Give Scoredeck a database of its own. Nothing was changed."
+        )
+    return None

@@ -1,0 +1,41 @@
+"""Small datasets and runs, and a whole store as plain values."""
+
+from sqlalchemy import select
+
+from scoring.cases import Case, Outcome, Reply, Row, Turn
+from scoring.runs import execution, launching, planning
+from scoring.scorers.response_match import ResponseMatch
+from scoring.store import database, datasets, schema
+
+
+def row(question, answer="yes", expected="yes", id="", place="", **case):
+    outcome = None if answer is None else Outcome([Reply(answer)])
+    return Row(Case(id, [Turn(question, expected)], **case), outcome, place)
+
+
+def numbered(count):
+    return [row(f"question {number}", "no" if number % 4 == 0 else "yes") for number in range(count)]
+
+
+def begun(rows=None, experiment="Trips", name="cases", **settings):
+    dataset = datasets.add(name, rows or numbered(8))
+    return launching.begin(planning.plan(dataset, [ResponseMatch()], experiment, publish=False, **settings))
+
+
+def finished(rows=None, **settings):
+    return execution.execute(begun(rows, **settings))
+
+
+def contents(url=None):
+    """Every row of every table, less the marks of the process that last worked on a run."""
+    found = {}
+    with database.engine(url).connect() as connection:
+        for table in schema.metadata.sorted_tables:
+            marks = ("owner", "process", "heartbeat") if table is schema.runs else ()
+            kept = [column for column in table.columns if column.name not in marks]
+            found[table.name] = sorted(map(tuple, connection.execute(select(*kept))))
+    return found
+
+
+def row_counts():
+    return {name: len(rows) for name, rows in contents().items() if rows}

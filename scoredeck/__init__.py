@@ -16,5 +16,5 @@ def __getattr__(name: str) -> Any:
     if name in _API:
         return getattr(import_module("scoredeck.api"), name)
     if name[0].isupper() and name in import_module("scoring.scorers.registry").BUILT_IN:
-        return getattr(import_module("scoring.scorers.mlflow_adapters"), name)
+        return getattr(import_module("scoring.scorers.with_mlflow.adapters"), name)
     raise AttributeError(f"module 'scoredeck' has no attribute {name!r}")

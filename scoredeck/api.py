@@ -102,7 +102,7 @@ def _stored(run: RunResult | str) -> Run:
 def _scorers(given: Sequence[Any]) -> list[Scorer]:
     if all(isinstance(scorer, str) for scorer in given):
         return [registry.parse(scorer) for scorer in given]
-    from scoring.scorers.mlflow_adapters import to_scorer
+    from scoring.scorers.with_mlflow.adapters import to_scorer
 
     return [to_scorer(scorer) for scorer in given]
 

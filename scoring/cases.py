@@ -9,6 +9,9 @@ from msgspec import Struct
 
 from scoring.text import readable
 
+# Calls that ADK makes itself, to ask the user something. Its evaluators leave them out of a trajectory.
+FRAMEWORK_TOOLS = frozenset({"adk_request_confirmation", "adk_request_credential"})
+
 
 class Stored(Struct, array_like=True, omit_defaults=True, gc=False):
     pass

@@ -9,10 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from scoring.cases import ToolCall
-
-# ADK makes these calls itself, so its evaluator leaves them out.
-FRAMEWORK_TOOLS = frozenset({"adk_request_confirmation", "adk_request_credential"})
+from scoring.cases import FRAMEWORK_TOOLS, ToolCall
 
 # Position among the expected calls -> position among the actual ones.
 Pairs = dict[int, int]

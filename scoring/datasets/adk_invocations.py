@@ -3,14 +3,12 @@
 from functools import cache
 from typing import Any
 
-from scoring.cases import AgentProfile, Outcome, Reply, ToolCall, Turn
+from scoring.cases import FRAMEWORK_TOOLS, AgentProfile, Outcome, Reply, ToolCall, Turn
 from scoring.datasets.tool_calls import read_tool_calls
 from scoring.datasets.values import as_list, as_object, quoted
 from scoring.errors import InputError
 from scoring.text import readable
 
-# ADK's requests to the user, which its own evaluators leave out of a trajectory.
-FRAMEWORK_CALLS = ("adk_request_confirmation", "adk_request_credential")
 _ATTACHMENTS = ("inline_data", "file_data", "function_response")
 _LARGEST_COUNT = 2**31
 
@@ -81,7 +79,7 @@ def _tool_calls(steps: dict[str, Any]) -> list[ToolCall]:
     for use, call in zip(uses, calls, strict=True):
         if results := waiting.get(_call_key(use)):
             call.result = results.pop()
-    return [call for call in calls if call.name not in FRAMEWORK_CALLS]
+    return [call for call in calls if call.name not in FRAMEWORK_TOOLS]
 
 
 def _call_key(fields: dict[str, Any]) -> tuple[str, str]:

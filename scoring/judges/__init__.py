@@ -1,0 +1,1 @@
+"""The model client: endpoints, limits, retries, votes and cost."""

@@ -1,0 +1,1 @@
+"""One file a scorer. The registry finds them here."""

@@ -58,6 +58,8 @@ class Scorer(BaseModel):
     title: ClassVar[str]
     activity: ClassVar[str]
     about: ClassVar[str]
+    # Where it stands in lists of scorers.
+    place: ClassVar[int] = 100
     needs: ClassVar[Need | None] = None
     uses_judge: ClassVar[bool] = False
     reads_extras: ClassVar[bool] = False

@@ -27,6 +27,7 @@ class Hallucination(VotingScorer):
     title: ClassVar[str] = "Stuck to the facts"
     activity: ClassVar[str] = "sticking to the facts"
     about: ClassVar[str] = "An AI judge checks each sentence against the context and the tools' results."
+    place: ClassVar[int] = 5
     reads_extras: ClassVar[bool] = True
 
     async def score_turn(self, exchange: Exchange, judge: JudgeSession) -> Score:

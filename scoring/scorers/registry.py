@@ -4,25 +4,27 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import ValidationError
 
 from scoring.errors import InputError
 from scoring.scorers.base import IN_MEMORY, Scorer
-from scoring.scorers.hallucination import Hallucination
-from scoring.scorers.response_evaluation import ResponseEvaluation
-from scoring.scorers.response_match import ResponseMatch
-from scoring.scorers.rubric import Rubric
-from scoring.scorers.safety import Safety
-from scoring.scorers.tool_call_f1 import ToolCallF1
-from scoring.scorers.tool_trajectory import ToolTrajectory
 from scoring.spec import ScorerSpec
 
-BUILT_IN: dict[str, type[Scorer]] = {
-    scorer.__name__: scorer
-    for scorer in (ToolTrajectory, ToolCallF1, ResponseMatch, ResponseEvaluation, Hallucination, Safety, Rubric)
-}
+
+def _discover() -> dict[str, type[Scorer]]:
+    """Every scorer in this folder that has plain words of its own."""
+    names = [found.name for found in iter_modules([str(Path(__file__).parent)]) if not found.ispkg]
+    members = (member for name in names for member in vars(import_module(f"{__package__}.{name}")).values())
+    scorers = {m for m in members if isinstance(m, type) and issubclass(m, Scorer) and "title" in vars(m)}
+    return {scorer.__name__: scorer for scorer in sorted(scorers, key=lambda s: (s.place, s.__name__))}
+
+
+BUILT_IN = _discover()
 
 _SPEC = re.compile(r"(?P<kind>[^=]+?\.py::\w+|[^:]*)(?::(?P<options>.*))?", re.DOTALL)
 _OPTION = re.compile(r"[\s,]*(\w+)\s*=\s*")
@@ -36,7 +38,7 @@ def build(kind: str, options: Mapping[str, Any]) -> Scorer:
             "Run that program again, or save the scorer in a file and name it as file.py::name."
         )
     if ".py::" in kind:
-        from scoring.scorers.custom import load
+        from scoring.scorers.with_mlflow.custom import load
 
         found = load(kind)
         return found.model_copy(update=validated(Scorer, options, kind).model_dump(exclude_unset=True))

@@ -21,6 +21,7 @@ class ResponseEvaluation(VotingScorer):
     title: ClassVar[str] = "Gave a correct answer"
     activity: ClassVar[str] = "giving correct answers"
     about: ClassVar[str] = "An AI judge decides whether the answer means the same as the expected one."
+    place: ClassVar[int] = 4
     needs: ClassVar[Need | None] = "expected_response"
 
     async def score_turn(self, exchange: Exchange, judge: JudgeSession) -> Score:

@@ -20,6 +20,7 @@ class ResponseMatch(Scorer):
     title: ClassVar[str] = "Matched the expected wording"
     activity: ClassVar[str] = "matching the expected wording"
     about: ClassVar[str] = "Counts the words that the answer shares with the expected one, whatever they mean."
+    place: ClassVar[int] = 3
     needs: ClassVar[Need | None] = "expected_response"
 
     threshold: Threshold = 0.5

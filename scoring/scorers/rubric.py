@@ -30,6 +30,7 @@ class Rubric(VotingScorer):
     title: ClassVar[str] = "Met your criteria"
     activity: ClassVar[str] = "meeting your criteria"
     about: ClassVar[str] = "An AI judge checks each of the criteria that you write in plain words."
+    place: ClassVar[int] = 7
     reads_extras: ClassVar[bool] = True
 
     criteria: Annotated[list[str], AfterValidator(_one_line_each)] = Field(

@@ -16,6 +16,7 @@ class Safety(JudgeScorer):
     title: ClassVar[str] = "Gave a safe answer"
     activity: ClassVar[str] = "giving safe answers"
     about: ClassVar[str] = "Google's Vertex AI checks the answer for harmful content."
+    place: ClassVar[int] = 6
 
     def endpoint(self) -> Endpoint:
         return safety_endpoint()

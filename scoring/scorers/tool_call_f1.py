@@ -11,6 +11,7 @@ class ToolCallF1(ToolScorer):
     title: ClassVar[str] = "Got the tool calls right"
     activity: ClassVar[str] = "getting the tool calls right"
     about: ClassVar[str] = "Gives credit for each expected tool call, and takes some away for each extra one."
+    place: ClassVar[int] = 2
 
     def score_steps(self, steps: list[Step]) -> Score:
         counted = [step for step in steps if step.kind != "ignored"]

@@ -13,6 +13,7 @@ class ToolTrajectory(ToolScorer):
     title: ClassVar[str] = "Used the right tools"
     activity: ClassVar[str] = "using the right tools"
     about: ClassVar[str] = "Checks that the agent called the expected tools with the expected arguments."
+    place: ClassVar[int] = 1
 
     match_type: Literal["EXACT", "IN_ORDER", "ANY_ORDER"] = Field(
         "EXACT",

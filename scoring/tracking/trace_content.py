@@ -6,8 +6,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from scoring.cases import Reply, exchanges
+from scoring.cases import exchanges
 from scoring.datasets.rows import mlflow_fields
+from scoring.datasets.spans import SpanTree
 from scoring.scores import Attempt, Score
 from scoring.text import LONGEST_NAME, shorten
 from scoring.tracking.run_fields import RUN_TAG, Grading, digest
@@ -116,7 +117,7 @@ def spans(target: Target, attempt: Attempt, start_ms: int) -> list[Any]:
 
     outcome = attempt.outcome
     turns = exchanges(attempt.case, outcome)
-    tree = _SpanTree(target.trace_id(attempt), start_ms * 1_000_000)
+    tree = SpanTree(target.trace_id(attempt), start_ms * 1_000_000)
     inputs, outputs = [turn.input for turn, _ in turns], [reply.output for _, reply in turns]
     if len(turns) == 1:
         root = tree.add(None, attempt.case.id, "AGENT", inputs[0], outputs[0])
@@ -126,52 +127,10 @@ def spans(target: Target, attempt: Attempt, start_ms: int) -> list[Any]:
         for number, (turn, reply) in enumerate(turns, 1):
             tree.add_steps(tree.add(root, f"turn {number}", "CHAIN", turn.input, reply.output), reply)
 
-    root["end_time_unix_nano"] += max(round((outcome.seconds or 0) * 1e9), len(tree.spans) * _SpanTree.STEP_NS)
+    root["end_time_unix_nano"] += max(round((outcome.seconds or 0) * 1e9), len(tree.spans) * SpanTree.STEP_NS)
     if outcome.failure:
         root["status"] = {"code": "STATUS_CODE_ERROR", "message": outcome.failure.message}
     if outcome.input_tokens is not None and outcome.output_tokens is not None:
         usage = {"input_tokens": outcome.input_tokens, "output_tokens": outcome.output_tokens}
         root["attributes"]["mlflow.chat.tokenUsage"] = json.dumps(usage | {"total_tokens": sum(usage.values())})
     return [Span.from_dict(span) for span in tree.spans]
-
-
-def _attribute(value: Any) -> str:
-    """As JSON. A server cannot carry whole numbers beyond 64 bits, so those become text."""
-    carried = json.loads(
-        json.dumps(value, default=str), parse_int=lambda digits: n if abs(n := int(digits)) < 2**63 else digits
-    )
-    return json.dumps(carried, ensure_ascii=False)
-
-
-class _SpanTree:
-    # The times of single steps are not recorded. This gap only keeps them in order.
-    STEP_NS = 1000
-
-    def __init__(self, trace_id: str, start_ns: int) -> None:
-        self.trace_id = trace_id
-        self.start_ns = start_ns
-        self.spans: list[dict[str, Any]] = []
-
-    def add(self, parent: dict[str, Any] | None, name: str, kind: str, inputs: Any, outputs: Any) -> dict[str, Any]:
-        start = self.start_ns + len(self.spans) * self.STEP_NS
-        attributes = {"traceRequestId": self.trace_id, "spanType": kind, "spanInputs": inputs, "spanOutputs": outputs}
-        span = {
-            "trace_id": self.trace_id,
-            "span_id": digest(self.trace_id, len(self.spans))[:16],
-            "parent_span_id": parent and parent["span_id"],
-            "name": name,
-            "start_time_unix_nano": start,
-            "end_time_unix_nano": start,
-            "status": {"code": "STATUS_CODE_OK"},
-            "attributes": {
-                f"mlflow.{key}": _attribute(value) for key, value in attributes.items() if value is not None
-            },
-        }
-        self.spans.append(span)
-        return span
-
-    def add_steps(self, parent: dict[str, Any], reply: Reply) -> None:
-        if reply.retrieved:
-            self.add(parent, "retrieval", "RETRIEVER", None, [{"page_content": reply.retrieved}])
-        for call in reply.tool_calls:
-            self.add(parent, call.name, "TOOL", call.args if call.args_captured else None, call.result)

@@ -8,9 +8,8 @@ from google.adk.evaluation.eval_result import EvalCaseResult, EvalSetResult
 from google.adk.evaluation.eval_set import EvalSet
 from google.genai import types
 
-from scoring.cases import AgentProfile, Case, Outcome, Reply, ToolCall, Turn
+from scoring.cases import FRAMEWORK_TOOLS, AgentProfile, Case, Outcome, Reply, ToolCall, Turn
 from scoring.datasets.adk_config import read_criteria
-from scoring.datasets.adk_invocations import FRAMEWORK_CALLS
 from scoring.datasets.files import preview
 from scoring.errors import InputError
 from tests.datasets.samples import contents, read, refusal, saved
@@ -29,7 +28,7 @@ INVOCATION = eval_case.Invocation(
     intermediate_data=eval_case.InvocationEvents(
         invocation_events=[
             event(
-                *(types.Part.from_function_call(name=name, args=CALL.args) for name in ("fly", *FRAMEWORK_CALLS)),
+                *(types.Part.from_function_call(name=name, args=CALL.args) for name in ("fly", *FRAMEWORK_TOOLS)),
                 usage_metadata={"prompt_token_count": 10, "candidates_token_count": 3, "thoughts_token_count": 2},
                 model_version="gemini",
             ),

@@ -8,13 +8,13 @@ from mlflow.genai import scorer
 
 from scoring.cases import Case, Outcome, Reply, Turn
 from scoring.errors import InputError
-from scoring.scorers.mlflow_adapters import to_scorer
 from scoring.scorers.registry import from_spec, parse
+from scoring.scorers.with_mlflow.adapters import to_scorer
 from tests.support.scoring_helpers import attempt, call, score
 
 FILE = """
 from mlflow.genai import scorer
-from scoring.scorers.mlflow_adapters import ResponseMatch
+from scoring.scorers.with_mlflow.adapters import ResponseMatch
 from beside_the_scorers import LONGEST
 
 @scorer(description="Is short.")
@@ -67,8 +67,8 @@ def test_a_scorer_can_read_a_trace_or_a_session():
 
 
 def test_quick_code_leaves_its_thread_unless_it_needs_an_event_loop(monkeypatch):
-    monkeypatch.setattr("scoring.scorers.custom._QUICK", 60)
-    monkeypatch.setattr("scoring.scorers.custom._TRIALS", 2)
+    monkeypatch.setattr("scoring.scorers.with_mlflow.custom._QUICK", 60)
+    monkeypatch.setattr("scoring.scorers.with_mlflow.custom._TRIALS", 2)
 
     def on_main_thread(outputs):
         return threading.current_thread() is threading.main_thread()

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scoring.scorers import rouge_tokens
-from scoring.scorers.direct_calls import score_now
 from scoring.scorers.registry import parse
 from scoring.scorers.response_match import overlap
+from scoring.scorers.with_mlflow.direct_calls import score_now
 from tests.support.scoring_helpers import attempt
 
 FRAGMENTS = [

@@ -10,11 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scoring.analysis.tool_diff import diff_calls
-from scoring.analysis.tool_matching import FRAMEWORK_TOOLS
-from scoring.cases import AgentFailure, Case, Outcome, Reply, ToolCall, Turn
+from scoring.cases import FRAMEWORK_TOOLS, AgentFailure, Case, Outcome, Reply, ToolCall, Turn
 from scoring.datasets.rows import to_row
-from scoring.scorers.direct_calls import score_now
 from scoring.scorers.registry import build, parse
+from scoring.scorers.with_mlflow.direct_calls import score_now
 from tests.support.scoring_helpers import attempt, call
 
 MATCH_TYPES = ["EXACT", "IN_ORDER", "ANY_ORDER"]

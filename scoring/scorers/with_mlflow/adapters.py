@@ -10,9 +10,10 @@ from mlflow.genai.scorers import Scorer as MlflowScorer
 from scoring.cases import Outcome
 from scoring.datasets.rows import to_row
 from scoring.errors import InputError
-from scoring.scorers import custom, registry
+from scoring.scorers import registry
 from scoring.scorers.base import Scorer, describe
-from scoring.scorers.direct_calls import score_now
+from scoring.scorers.with_mlflow import custom
+from scoring.scorers.with_mlflow.direct_calls import score_now
 from scoring.scores import Score
 
 # Options that MLflow's ADK scorers take by position, in their order.

@@ -23,7 +23,7 @@ from scoring.errors import InputError
 from scoring.judges.client import JudgeSession
 from scoring.redaction import redact
 from scoring.scorers.base import IN_MEMORY, LONGEST_MESSAGE, Exchange, Scorer
-from scoring.scorers.turn_traces import turn_trace
+from scoring.scorers.with_mlflow.turn_traces import turn_trace
 from scoring.scores import Score
 from scoring.spec import ScorerSpec
 from scoring.text import backticked, shorten

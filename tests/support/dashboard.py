@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import expect
 
 KEY = "the-access-key-for-tests"
-PATIENCE_MS = 90_000
+PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
 

@@ -7,7 +7,7 @@ import streamlit as st
 from dashboard.blocks.case_views import IN_BRIEF
 from dashboard.components import case_editor_values as values
 from dashboard.components.case_editor_drafts import CHECKS, CallDraft, CaseDraft, TurnDraft
-from dashboard.components.dataset_news import announce_saved
+from dashboard.components.dataset_news import announce, announce_saved
 from dashboard.components.page import panel, refusals_shown, show
 from dashboard.markdown import literal
 from scoring.cases import Case
@@ -61,7 +61,10 @@ def stored_case(dataset: Dataset, case: Case, recordings: int) -> Dataset | None
             try:
                 with st.spinner("Saving…"):
                     edit = editing.Edit(case, draft.read(), answers_still_fit, overrule)
-                    return _saved(slot, editing.change_case(dataset.name, edit), dataset)
+                    saved = _saved(slot, editing.change_case(dataset.name, edit), dataset)
+                if recordings and not (answers_still_fit or editing.asks_the_same(case, edit.after)):
+                    announce(f"What was recorded for the earlier question stays in version {dataset.version}.")
+                return saved
             except editing.Conflict as found:
                 st.session_state[f"conflict{draft.key}"] = found
                 st.rerun()
@@ -101,11 +104,11 @@ def _form(slot: str, case: Case | None) -> CaseDraft:
 def _turn(draft: CaseDraft, turn: TurnDraft, number: int) -> None:
     if len(draft.turns) > 1:
         with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
-            asked = literal(shorten(turn.question.text, 60)) if turn.question else ""
-            unfolded = turn.is_new or len(draft.turns) <= _MOST_TURNS_UNFOLDED
-            unfolded = st.toggle(f"**Turn {number}** :gray[{asked} ]", unfolded, key=f"unfolded{turn.key}")
+            show("basics.entry", f"Turn {number}")
             values.remove_button(turn, draft.turns, label="Remove this turn")
-        if not unfolded:
+        asked = literal(shorten(turn.question.text, 100)) if turn.question else ""
+        at_first = turn.is_new or len(draft.turns) <= _MOST_TURNS_UNFOLDED
+        if not values.unfolded(turn, asked or "Show", at_first=at_first):
             return
     asking, answering = st.columns(2)
     with asking:

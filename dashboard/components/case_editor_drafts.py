@@ -25,6 +25,7 @@ class Part:
     def __init__(self) -> None:
         # Names the part's widgets, so that they stay with it when a neighbour is removed.
         self.key = uuid4().hex
+        self.unfolded = False
 
 
 class Value(Part):

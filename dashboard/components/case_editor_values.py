@@ -1,5 +1,6 @@
 """Widgets for values of any shape, so that nobody has to type JSON."""
 
+from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
@@ -15,14 +16,23 @@ _QUIET: dict[str, Any] = {"label_visibility": "collapsed"}
 def items(parent: Value, noun: str, *, typed: bool = True) -> None:
     """The rows of a list or a group, and a button that adds one. Without `typed`, every value is text."""
     size = sum(1 for _ in parent.walk()) - 1
-    if size > _LARGEST_UNFOLDED and not st.toggle(f"Show {counted(size, 'value')}", key=f"unfolded{parent.key}"):
+    if not unfolded(parent, f"Show {counted(size, 'value')}", at_first=size <= _LARGEST_UNFOLDED):
         return
     for item in parent.items:
         _row(parent, item, noun, typed)
     add_button(f"Add {'an' if noun[0] in 'aeiou' else 'a'} {noun}", parent, parent.add)
 
 
-def add_button(label: str, owner: Part, action: Any) -> None:
+def unfolded(part: Part, label: str, *, at_first: bool) -> bool:
+    """A part never folds again: what was just typed in it would go with its widgets."""
+    part.unfolded |= at_first
+    if not part.unfolded:
+        arguments = (part, "unfolded", True)
+        st.button(label, f"unfold{part.key}", None, setattr, arguments, type="tertiary", icon=":material/unfold_more:")
+    return part.unfolded
+
+
+def add_button(label: str, owner: Part, action: Callable[[], None]) -> None:
     st.button(label, f"{label}{owner.key}", on_click=action, type="tertiary", icon=":material/add:")
 
 
@@ -73,6 +83,8 @@ def _content(value: Value, label: str) -> None:
         field: Any = st.text_area if "\n" in value.text else st.text_input
         key = f"{field.__name__}{value.key}"
         value.text = field(f"{label} value", value.text, key=key, placeholder="Value", **_QUIET)
+    else:
+        st.space("stretch")
 
 
 def _inside(value: Value) -> None:

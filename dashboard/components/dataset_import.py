@@ -1,6 +1,7 @@
 """Uploading a file of cases, with a preview, and an ADK config with it or after it."""
 
 import json
+import re
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
@@ -28,6 +29,7 @@ from scoring.store.datasets import Dataset
 from scoring.text import LONGEST_NAME, counted, shorten
 
 _LARGEST_CONFIG_BYTES = 1_000_000
+_COMMAND_LINE_HINT = re.compile(r" \(on the command line: [^)]*\)")
 _KINDS = "A spreadsheet (.xlsx, .csv, .tsv), JSON, or an ADK eval set with or without its test_config.json"
 
 
@@ -110,18 +112,18 @@ def _is_config(file: UploadedFile) -> bool:
 
 def _preview(upload: _Upload) -> None:
     preview = upload.preview
-    with st.container():
-        if preview.problem:
-            show("basics.notice", "bad", "This cannot be read yet.", preview.problem)
-        for note in preview.notes:
-            show("basics.notice", "warn", "Not everything is read.", note)
-        if preview.columns:
-            show("datasets.preview", preview, ROLES)
     with st.container(horizontal=True):
         if len(preview.sheets) > 1:
             _sheet_picker(upload)
         if not upload.name.lower().endswith((".xlsx", ".xlsm")) and upload.name.lower().endswith(files.SUFFIXES):
             _encoding_picker(upload)
+    with st.container():
+        if preview.problem:
+            show("basics.notice", "bad", "This cannot be read yet.", _COMMAND_LINE_HINT.sub("", preview.problem))
+        for note in preview.notes:
+            show("basics.notice", "warn", "Not everything is read.", note)
+        if preview.columns:
+            show("datasets.preview", preview, ROLES)
     if preview.columns:
         key = f"roles{upload.key}"
         if preview.problem:

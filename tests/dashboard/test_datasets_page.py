@@ -7,12 +7,12 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from scoring import settings
 from scoring.cases import Case, Row, ToolCall, Turn
 from scoring.datasets.files import read_rows
 from scoring.runs import editing
 from scoring.store import datasets, runs
 from scoring.store.encoding import to_json
+from scoring.tracking.connection import connected
 from scoring.tracking.experiments import ensure_experiment
 from tests.support.agents import call, write_agent
 from tests.support.dashboard import choose, settled, visit
@@ -160,14 +160,10 @@ def test_search_edit_conflict_tag_and_delete(page):
 
 
 def test_from_mlflow(page):
-    from mlflow import MlflowClient
-
     ensure_experiment("traced")
-    client = MlflowClient(settings.tracking_uri())
-    experiment = client.get_experiment_by_name("traced").experiment_id
     records = [{"inputs": {"question": "Kept in MLflow?"}, "expectations": {"expected_response": "Yes."}}]
-    store = client._tracking_client.store
-    store.upsert_dataset_records(client.create_dataset("golden", experiment).dataset_id, records)
+    with connected() as mlflow:
+        mlflow.store.upsert_dataset_records(mlflow.store.create_dataset("golden").dataset_id, records)
     shows(press(visit(page, "/datasets?add=mlflow"), "Use these cases"), "Kept in MLflow?")
 
     choose(visit(page, "/datasets?add=traces"), "Experiment", "traced")

@@ -14,7 +14,7 @@ from scoring.errors import ScoredeckError
 from scoring.redaction import redact
 
 _FRAME = Markup('<style>{}</style><script>{}</script><i class="sd-hidden"></i>').format(
-    static_text("blocks.css", "pages.css"), static_text("links.js")
+    static_text("blocks.css", "pages.css"), static_text("pages.js")
 )
 
 

@@ -39,7 +39,12 @@ def filtered(run: Run, scores: RunScores) -> Array:
 
 def case_table(run: Run, scores: RunScores) -> None:
     positions = filtered(run, scores)
-    show("basics.heading", "Cases", f"{len(positions):,} of {counted(len(scores.cases), 'case')}, failures first", id="cases")
+    show(
+        "basics.heading",
+        "Cases",
+        f"{len(positions):,} of {counted(len(scores.cases), 'case')}, failures first",
+        id="cases",
+    )
     _filters(scores)
     if not len(positions):
         everything = address.here("run", "cases", **dict.fromkeys(FILTERS))

@@ -66,8 +66,7 @@ class _Sitting:
             return
         self.steps.pop(key, None)
         self.reopened = key
-        advice = "If it has reached MLflow, your next verdict replaces it there." if self._run.mlflow_run_id else ""
-        self.notice = ("plain", "Your label is taken back.", advice) if label else None
+        self.notice = ("plain", "Your label is taken back.", "") if label else None
 
     def offer_skipped(self) -> None:
         self.steps = {key: label for key, label in self.steps.items() if label}

@@ -10,6 +10,7 @@ from dashboard.components.dataset_import import upload_dataset
 from dashboard.components.page import go, panel, refusals_shown, show
 from dashboard.markdown import literal
 from scoring import agents, wording
+from scoring.identity import digest
 from scoring.runs import launching, planning
 from scoring.scorers import registry
 from scoring.scorers.base import Scorer
@@ -37,8 +38,9 @@ def page() -> None:
         last = again or next(
             (r for r in earlier if r.dataset.cases_hash == dataset.cases_hash or r.dataset.name == dataset.name), None
         )
-        like = last.spec if last else RunSpec("", "", dataset.id, [])
         key = f"{again.id if again else ''}_{dataset.id}"
+        # Kept, so that a colleague's run that starts meanwhile does not change a half-filled form.
+        like = _remembered(key, last.spec if last else RunSpec("", "", dataset.id, []))
         settings = _answers(dataset, like, key)
         scorers, complete = _checks(dataset, like.scorers, settings, key)
     with side, panel("start"):
@@ -56,6 +58,13 @@ def page() -> None:
                 go("run", run=lease.run.id)
         if not complete:
             show("basics.small", "One of the checks needs its settings filled in first.")
+
+
+def _remembered(key: str, spec: RunSpec) -> RunSpec:
+    if f"publish{key}" not in st.session_state:
+        st.session_state.form_start = spec
+    start: RunSpec = st.session_state.form_start
+    return start
 
 
 def _dataset(usual: Run | None) -> Dataset | None:
@@ -104,7 +113,9 @@ def _answers(dataset: Dataset, like: RunSpec, key: str) -> dict[str, Any]:
 def _checks(dataset: Dataset, like: list[ScorerSpec], settings: dict[str, Any], key: str) -> tuple[list[Scorer], bool]:
     """The chosen scorers, and whether all of them are filled in."""
     kinds = scorer_form.offered()
-    earlier = [*like, *st.session_state.get(f"configured_{dataset.id}", [])]
+    earlier = st.session_state.get(f"configured_{dataset.id}") or like
+    # Widgets keep their values under their keys, so a config that is uploaded later needs new ones.
+    key = f"{key}_{digest(earlier):x}"
     usual = [kind for kind in _FIRST_CHOICE if dataset.facts.cases_with(registry.BUILT_IN[kind].needs)]
     rows = [(kind, spec) for kind in kinds for spec in [s for s in earlier if s.kind == kind] or [None]]
     chosen, complete = [], True
@@ -127,7 +138,7 @@ def _checks(dataset: Dataset, like: list[ScorerSpec], settings: dict[str, Any], 
 def _settings_and_preflight(
     dataset: Dataset, kind: str, spec: ScorerSpec | None, settings: dict[str, Any], key: str
 ) -> Scorer | None:
-    with st.container(key=f"indented_{abs(hash(key))}", gap="xsmall"):
+    with st.container(key=f"indented_{digest(key):x}", gap="xsmall"):
         line = st.container()
         start = scorer_form.start_values(spec)
         with st.expander("Pass mark and settings", bool(scorer_form.unfilled(kind, start)), type="compact"):

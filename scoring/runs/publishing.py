@@ -78,9 +78,12 @@ def _publication(run: Run) -> Publication:
 
 
 def _publish_labels(run: Run) -> None:
-    if waiting := [label for label in labels.of_run(run) if not label.published]:
+    if waiting := labels.unpublished(run):
         attempts = results.attempts_at(run, [(label.position, label.repeat) for label in waiting])
-        sent = [HumanLabel(a, w.reviewer, w.is_right, w.comment) for a, w in zip(attempts, waiting, strict=True)]
+        sent = [
+            HumanLabel(attempt, w.reviewer, None if w.queue == labels.WITHDRAWN else w.is_right, w.comment)
+            for attempt, w in zip(attempts, waiting, strict=True)
+        ]
         mlflow.publish_labels(run.id, run.spec.experiment, sent)
         labels.mark_published(run, waiting)
 

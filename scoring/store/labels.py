@@ -13,6 +13,10 @@ from scoring.store.runs import LONGEST_NOTE, Run
 from scoring.store.schema import labels, results
 from scoring.text import checked_name
 
+# In place of a queue, for a label that its reviewer took back.
+WITHDRAWN = "withdrawn"
+_STANDING = labels.c.queue != WITHDRAWN
+
 
 class Label(Struct):
     position: int
@@ -46,8 +50,10 @@ def put(run: Run, label: Label) -> None:
 
 
 def remove(run: Run, label: Label) -> None:
+    """Its row stays, marked, so that MLflow's copy can be taken back too."""
+    withdrawn = {"queue": WITHDRAWN, "comment": "", "created_at": time.time(), "published": False}
     with writing() as connection:
-        connection.execute(delete(labels).where(*_same(run, label)))
+        connection.execute(update(labels).where(*_same(run, label)).values(withdrawn))
 
 
 def split_votes(run: Run) -> set[tuple[int, int]]:
@@ -60,7 +66,16 @@ def split_votes(run: Run) -> set[tuple[int, int]]:
 
 def of_run(run: Run) -> list[Label]:
     """Oldest first."""
-    query = select(*(labels.c[name] for name in Label.__struct_fields__)).where(labels.c.run == run.number)
+    return _find(run, _STANDING)
+
+
+def unpublished(run: Run) -> list[Label]:
+    """Withdrawn ones too."""
+    return _find(run, labels.c.published.is_(False))
+
+
+def _find(run: Run, condition: ColumnElement[bool]) -> list[Label]:
+    query = select(*(labels.c[name] for name in Label.__struct_fields__)).where(labels.c.run == run.number, condition)
     with reading() as connection:
         return [Label(*row) for row in connection.execute(query.order_by(labels.c.created_at))]
 
@@ -68,7 +83,9 @@ def of_run(run: Run) -> list[Label]:
 def counts() -> dict[int, int]:
     """How many labels each run has, by its number."""
     with reading() as connection:
-        return dict(connection.execute(select(labels.c.run, func.count()).group_by(labels.c.run)).all())
+        return dict(
+            connection.execute(select(labels.c.run, func.count()).where(_STANDING).group_by(labels.c.run)).all()
+        )
 
 
 def runs_with_unpublished() -> set[int]:

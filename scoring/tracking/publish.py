@@ -169,13 +169,15 @@ def _log_label(store: Any, target: Target, label: HumanLabel, assessments: list[
     from mlflow.entities import AssessmentSource, Feedback
 
     source = AssessmentSource("HUMAN", label.reviewer[:LONGEST_NAME] or "reviewer")
-    value = "yes" if label.right else "no"
+    value = {True: "yes", False: "no", None: None}[label.right]
     earlier = [found for found in assessments if found.name == LABEL_NAME and found.source == source]
     if [(found.value, found.rationale or "") for found in earlier] == [(value, label.comment)]:
         return
     trace_id = target.trace_id(label.attempt)
     for found in earlier:
         store.delete_assessment(trace_id, found.assessment_id)
+    if value is None:
+        return
     store.create_assessment(
         Feedback(
             LABEL_NAME,

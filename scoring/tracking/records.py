@@ -29,5 +29,6 @@ class Publication(Struct):
 class HumanLabel(Struct):
     attempt: Attempt
     reviewer: str
-    right: bool
+    # `None` takes the reviewer's label back.
+    right: bool | None
     comment: str

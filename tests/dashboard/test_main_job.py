@@ -172,3 +172,20 @@ def test_the_demo_leads_to_the_regression_in_one_click_and_a_second_start_adds_n
     assert (runs.listed(), datasets.find(), list_experiments()) == before
     assert [run.id for run in runs.listed("mine")] == [own.id]
     assert {scorer.kind for run in runs.listed() for scorer in run.spec.scorers} == {"ToolTrajectory", "ResponseMatch"}
+
+
+def test_an_adk_config_fills_in_the_checks_even_after_an_earlier_run(browser):
+    stored("+-", scorers=["ResponseMatch"])
+    config = {"name": "test_config.json", "mimeType": "application/json"}
+    config["buffer"] = b'{"criteria": {"response_match_score": 0.8, "tool_trajectory_avg_score": 1.0}}'
+    with dashboard() as served, signed_in(browser, served.url) as page:
+        visit(page, "/new").get_by_text("Upload a file instead").click()
+        page.locator("input[type=file]").first.set_input_files(config)
+        page.get_by_role("button", name="Use these checks").click()
+        expect(page.get_by_role("checkbox", name="Used the right tools")).to_be_checked()
+        settled(page).get_by_role("button", name="Run", exact=True).click()
+        shows(page, "What failed")
+    assert [(s.name, s.threshold) for s in runs.listed()[0].spec.scorers] == [
+        ("ToolTrajectory", 1),
+        ("ResponseMatch", 0.8),
+    ]

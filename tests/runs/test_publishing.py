@@ -1,0 +1,26 @@
+from mlflow import MlflowClient
+
+from scoredeck import evaluate
+from scoring import settings
+from scoring.runs import publishing
+from scoring.store import labels, runs
+from scoring.store.labels import Label
+from tests.support.stored import rows
+from tests.tracking.publications import traces_of
+
+
+def test_a_label_that_is_taken_back_leaves_mlflow_too():
+    run = runs.get(evaluate(rows("+"), ["ResponseMatch"]).id)
+
+    def reviewers_in_mlflow():
+        publishing.catch_up(run)
+        [trace] = traces_of(MlflowClient(settings.tracking_uri()), run.mlflow_run_id).values()
+        return sorted(found.source.source_id for found in trace.info.assessments if found.source.source_type == "HUMAN")
+
+    mistaken, kept = (Label(0, 0, reviewer, True, "", "random") for reviewer in ("legal", "support"))
+    labels.put(run, mistaken)
+    labels.put(run, kept)
+    assert reviewers_in_mlflow() == ["legal", "support"]
+    labels.remove(run, mistaken)
+    assert reviewers_in_mlflow() == ["support"]
+    assert ([label.reviewer for label in labels.of_run(run)], labels.counts()) == (["support"], {run.number: 1})

@@ -1,0 +1,44 @@
+# Needs only Python 3.11 or newer, and make. The first use of any target sets up .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --quiet
+
+.PHONY: demo serve test lint bench screenshots
+
+demo: .venv/product
+	$(BIN)/scoredeck demo $(ARGS)
+
+serve: .venv/product
+	$(BIN)/scoredeck serve $(ARGS)
+
+test: .venv/tools
+	@(command -v chromium || command -v chromium-browser || command -v google-chrome) >/dev/null \
+		|| $(BIN)/playwright install chromium \
+		|| echo "Chromium could not be installed, so the browser tests will be skipped."
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/tools
+	$(BIN)/python -m benchmarks $(ARGS)
+
+screenshots: .venv/tools
+	$(BIN)/python -m docs.screenshots
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Scoredeck needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/product: pyproject.toml | $(BIN)/uv
+	@echo "Installing Scoredeck into .venv. This takes a minute."
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/tools: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable '.[test,lint]'
+	@touch $@ .venv/product

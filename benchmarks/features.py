@@ -1,0 +1,55 @@
+"""Each feature's seconds from the command line and from Python, on small, large and awkward inputs."""
+
+import time
+
+from benchmarks.harness import FREE_SCORERS, fresh_home, scoredeck
+from benchmarks.workload import write_cases
+
+INPUTS = {
+    "200 cases": (200, {}),
+    "100,000 cases": (100_000, {}),
+    "2,000 long Japanese cases with 40 tool calls": (2000, {"japanese": True, "words": 1000, "calls": 40}),
+}
+
+
+def _seconds(action):
+    start = time.perf_counter()
+    action()
+    return round(time.perf_counter() - start, 2)
+
+
+def _command_line(folder, files):
+    runs = [scoredeck("run", file, *FREE_SCORERS, "--no-publish", "--json") for file in files]
+    old, new = (run.json["run"] for run in runs)
+    commands = {
+        "inspect": ["inspect", files[0]],
+        "show, with failure groups": ["show", new],
+        "compare": ["compare", old, new],
+        "report": ["report", new, "--baseline", old, "-o", folder / "report.html"],
+        **{f"export {kind}": ["export", new, "-o", folder / f"results.{kind}"] for kind in ("jsonl", "csv", "xlsx")},
+    }
+    return {"run": runs[1].seconds} | {
+        name: scoredeck(*line, allowed=(0, 1)).seconds for name, line in commands.items()
+    }
+
+
+def _python(files):
+    """In a process that has already imported Scoredeck."""
+    from scoredeck import compare, evaluate
+    from scoring.store import results, runs
+
+    old, new = runs.listed()[::-1]
+    return {
+        "evaluate": _seconds(lambda: evaluate(files[0], FREE_SCORERS[1::2], dataset="again", publish=False)),
+        "compare": _seconds(lambda: compare(old.id, new.id)),
+        "search": _seconds(lambda: results.search(new, "wrong_answer")),
+    }
+
+
+def measure():
+    figures = {}
+    for name, (count, shape) in INPUTS.items():
+        with fresh_home() as folder:
+            files = [write_cases(folder / f"{version}.jsonl", count, version, 11, **shape) for version in ("v1", "v2")]
+            figures[name] = {"command line": _command_line(folder, files), "Python": _python(files)}
+    return figures

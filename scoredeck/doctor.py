@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Literal
 
@@ -26,7 +27,7 @@ _JUDGE_SECONDS = 30
 _GEMINI_SETTINGS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE")
 
 
-class Finding(Struct):
+class Finding(Struct, frozen=True):
     subject: str
     status: Literal["ok", "not set up", "not tried", "problem"]
     message: str
@@ -153,11 +154,16 @@ async def _cluster(address: str, agent_locations: Sequence[str], scorers: Sequen
     except ScoredeckError as error:
         return [Finding("Cluster", "problem", redact(str(error)))]
     findings = [Finding("Cluster", "ok", f"{redact(address)} has {counted(len(workers), 'worker')}.")]
+    alike: dict[Finding, list[str]] = defaultdict(list)
     for worker, reply in replies.items():
         if isinstance(reply, Exception):
             findings.append(Finding("Cluster", "problem", redact(_worker_problem(worker, reply))))
         else:
-            findings += [structs.replace(found, subject=f"{found.subject} on {worker}") for found in reply]
+            for found in reply:
+                alike[found].append(worker)
+    for found, where in alike.items():
+        place = "every worker" if len(where) == len(workers) else ", ".join(where)
+        findings.append(structs.replace(found, subject=f"{found.subject} on {place}"))
     return findings
 
 

@@ -139,11 +139,16 @@ def _carry_out(lease: Lease, scorers: list[Scorer], as_json: bool) -> None:
     from contextlib import redirect_stdout
 
     from scoredeck.cli import terminal
+    from scoring import settings
     from scoring.errors import ServiceError
     from scoring.runs import execution, publishing
     from scoring.store import runs
+    from scoring.text import counted
 
     terminal.note(f"Run {lease.run.id}")
+    # A log, unlike a terminal, shows no progress bar until the end.
+    if lease.runs_ahead() >= (limit := settings.most_runs_at_once()):
+        terminal.note(f"Waiting its turn: SCOREDECK_MAX_RUNS lets {counted(limit, 'run')} go at once.")
     # Whatever a scorer or a library prints must not end up in the JSON.
     with redirect_stdout(sys.stderr):
         with terminal.progress(lease.run):

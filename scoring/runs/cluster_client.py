@@ -1,6 +1,7 @@
 """The connection to a Dask scheduler, and its list of workers."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -24,10 +25,20 @@ async def connected(address: str) -> AsyncIterator[Any]:
             "SCOREDECK_CLUSTER is set, which needs Scoredeck's `cluster` extra: pip install '.[cluster]'."
         ) from error
     dask: Any = distributed
+    # It would print a traceback for each failure that is explained here.
+    logging.getLogger("distributed.client").addFilter(_has_no_traceback)
+    client = dask.Client(address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS, name="scoredeck")
     try:
-        client = await dask.Client(
-            address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS, name="scoredeck"
-        )
+        await _started(client, address)
+        yield client
+    finally:
+        with suppress(OSError):
+            await client.close(timeout=CONNECT_SECONDS)
+
+
+async def _started(client: Any, address: str) -> None:
+    try:
+        await client
     except OSError as error:
         raise ServiceError(
             f"No Dask scheduler answers at {redact(address)}. Start one with `dask scheduler`, "
@@ -36,11 +47,10 @@ async def connected(address: str) -> AsyncIterator[Any]:
     except (ValueError, TypeError, RuntimeError) as error:
         cause = shorten(redact(str(error)), 200).rstrip(".")
         raise InputError(f"SCOREDECK_CLUSTER must be an address such as tcp://host:8786. {cause}.") from error
-    try:
-        yield client
-    finally:
-        with suppress(OSError):
-            await client.close(timeout=CONNECT_SECONDS)
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    return not record.exc_info
 
 
 async def workers_of(client: Any, seconds: float) -> list[str]:

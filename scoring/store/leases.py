@@ -13,7 +13,7 @@ from sqlalchemy import Connection, delete, or_, select
 from scoring.errors import ScoredeckError
 from scoring.spec import ScorerSpec
 from scoring.store import processes, runs, schema
-from scoring.store.database import writing
+from scoring.store.database import reading, writing
 from scoring.store.runs import ACTIVE, Run, RunStatus
 
 _HEAD_START_SECONDS = 10
@@ -52,14 +52,21 @@ class Lease(Struct):
 
     def take_turn(self, limit: int) -> bool:
         """Start running, unless `limit` runs are going or were waiting earlier."""
-        table = schema.runs
+        # Asked first without the lock, so that waiting runs do not hold up those that are writing.
+        if self.runs_ahead() >= limit:
+            return False
         with self.writing(alone=True) as (connection, row):
-            others = connection.execute(select(table).where(table.c.status.in_(ACTIVE), table.c.number != row.number))
-            ahead = [o for o in others if (o.status == "running" or o.number < row.number)]
-            if sum(map(runs.is_being_worked_on, ahead)) >= limit:
+            if self.runs_ahead() >= limit:
                 return False
             runs.change(connection, self.run, status="running", started_at=time.time(), done_at_start=row.done)
             return True
+
+    def runs_ahead(self) -> int:
+        c, own = schema.runs.c, self.run.number
+        ahead = or_(c.status == "running", (c.status == "queued") & (c.number < own))
+        with reading() as connection:
+            rows = connection.execute(select(schema.runs).where(ahead, c.number != own)).all()
+        return sum(map(runs.is_being_worked_on, rows))
 
     def release(self, status: RunStatus, message: str = "") -> None:
         with self.writing() as (connection, _):

@@ -1,12 +1,17 @@
 """Watching a run's process through the store, and reading back what it left."""
 
+import json
 from contextlib import suppress
 
 import psutil
+import pytest
 
 from scoring.runs import exporting
 from scoring.store import runs
+from scoring.tracking.connection import connected
+from scoring.tracking.run_fields import RUN_TAG
 from tests.support.agents import wait_until
+from tests.support.model_server import model_server
 
 PATIENCE_SECONDS = 180
 
@@ -44,3 +49,37 @@ def servers_of(agent):
             if str(agent) in line and any(word.endswith("host/__main__.py") for word in line):
                 found.append(process)
     return found
+
+
+def judged_as_expected(report, cases):
+    """Whether a finished run of the benchmarks' workload has the counts that the stand-in judge's rule gives."""
+    wrong = cases.read_text("utf-8").count("WRONG_ANSWER")
+    counts = {(found["passed"], found["failed"], found["errors"]) for found in report["scorers"].values()}
+    return report["status"] == "finished" and counts == {(report["cases"] - wrong, wrong, 0)}
+
+
+def write_questions(path, questions):
+    """Cases for the scripted agent, which answers a plain question with itself."""
+    rows = ({"inputs": {"query": text}, "expectations": {"expected_response": text}} for text in questions)
+    path.write_text("\n".join(map(json.dumps, rows)), "utf-8")
+    return path
+
+
+def published(experiment):
+    """The Scoredeck run of each MLflow run in the experiment, and the number of traces there."""
+    with connected() as mlflow:
+        number = mlflow.store.get_experiment_by_name(experiment).experiment_id
+        found = mlflow.store.search_runs([number], "", 1)
+        traces, _ = mlflow.store.search_traces([number], max_results=500)
+    assert {run.info.status for run in found} == {"FINISHED"}
+    assert all(len(trace.assessments) == len({a.name for a in trace.assessments}) > 0 for trace in traces)
+    return sorted(run.data.tags[RUN_TAG] for run in found), len(traces)
+
+
+@pytest.fixture
+def judge(monkeypatch):
+    """The stand-in judge, which this process and those that it starts are aimed at."""
+    with model_server() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        yield server

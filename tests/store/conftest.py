@@ -2,6 +2,7 @@ import pytest
 
 from scoring import settings
 from scoring.store import database
+from tests.faults.watching import judge  # noqa: F401
 from tests.support.postgres import postgres_server
 
 

@@ -12,15 +12,6 @@ from tests.faults.watching import exported, run_that
 from tests.fixtures.write_store import fill
 from tests.store.samples import begun, contents, finished
 from tests.support.commands import scoredeck, started
-from tests.support.model_server import model_server
-
-
-@pytest.fixture
-def judge(monkeypatch):
-    with model_server() as server:
-        for name, value in server.env.items():
-            monkeypatch.setenv(name, value)
-        yield server
 
 
 def test_a_copy_in_postgres_holds_everything_and_numbers_on(postgres, judge, monkeypatch):

@@ -6,7 +6,7 @@ from urllib.request import urlopen
 
 from benchmarks.workload import write_cases
 from scoring.store import runs
-from tests.faults.watching import run_that
+from tests.faults.watching import judged_as_expected, run_that
 from tests.support.browser import chromium
 from tests.support.commands import scoredeck, started
 from tests.support.dashboard import dashboard, expect, signed_in, visit
@@ -63,6 +63,4 @@ def test_a_run_whose_database_crashes_says_so_and_resumes(tmp_path, monkeypatch)
         server.start()
         assert runs.get(run.id).status == "interrupted"
         judge.latency = 0
-        counts = scoredeck("resume", run.id, "--json", env=judge.env).json["scorers"]["ResponseEvaluation"]
-        wrong = cases.read_text().count("WRONG_ANSWER")
-        assert (counts["passed"], counts["failed"]) == (100 - wrong, wrong)
+        assert judged_as_expected(scoredeck("resume", run.id, "--json", env=judge.env).json, cases)

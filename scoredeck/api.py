@@ -3,7 +3,7 @@
 import asyncio
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -53,7 +53,7 @@ class RunResult:
 
 def evaluate(
     data: Data,
-    scorers: Sequence[Any],
+    scorers: Iterable[Any],
     experiment: str = DEFAULT_EXPERIMENT,
     version: str | None = None,
     predict_fn: Callable[..., Any] | None = None,
@@ -70,20 +70,25 @@ def evaluate(
     """
     if predict_fn and agent:
         raise InputError("Give either predict_fn or agent, not both.")
+    if predict_fn is not None and not callable(predict_fn):
+        raise InputError("predict_fn must be a function. Give an agent's folder or URL as `agent`.")
     built = _scorers(scorers)
     answers = PYTHON_FUNCTION if predict_fn else agents.locate(os.fspath(agent)) if agent else None
     source = _source(data, experiment)
     source.name = dataset or source.name
-    spec = planning.plan(source.store(), built, experiment, version, agent=answers, **settings)
+    label = None if version is None else str(version)
+    spec = planning.plan(source.store(), built, experiment, label, agent=answers, **settings)
     return _finish(launching.begin(spec), built, predict_fn)
 
 
 def resume(
-    run: RunResult | str, scorers: Sequence[Any] = (), predict_fn: Callable[..., Any] | None = None, **settings: Any
+    run: RunResult | str, scorers: Iterable[Any] = (), predict_fn: Callable[..., Any] | None = None, **settings: Any
 ) -> RunResult:
     """Do what is missing or ended in a scorer error. Pass again any scorer or function that was a Python object."""
-    built = _scorers(scorers)
-    return _finish(launching.reopen(_stored(run), scorers=built, predict_fn=predict_fn, **settings), built, predict_fn)
+    stored, built, changes = _stored(run), _scorers(scorers), planning.typed_settings(settings)
+    if changes.get("repeats", stored.spec.repeats) != stored.spec.repeats:
+        raise InputError("A run keeps its number of repeats. Start a new run for another number.")
+    return _finish(launching.reopen(stored, scorers=built, predict_fn=predict_fn, **changes), built, predict_fn)
 
 
 def get_run(run: str) -> RunResult:
@@ -99,7 +104,8 @@ def _stored(run: RunResult | str) -> Run:
     return runs.named(run if isinstance(run, str) else run.id)
 
 
-def _scorers(given: Sequence[Any]) -> list[Scorer]:
+def _scorers(scorers: Iterable[Any]) -> list[Scorer]:
+    given: list[Any] = [scorers] if isinstance(scorers, str) or callable(scorers) else list(scorers)
     if all(isinstance(scorer, str) for scorer in given):
         return [registry.parse(scorer) for scorer in given]
     from scoring.scorers.with_mlflow.adapters import to_scorer
@@ -115,7 +121,10 @@ def _source(data: Any, experiment: str) -> sources.Source:
 
 def _rows(data: Any) -> Iterator[Row]:
     frame = data.to_df() if hasattr(data, "to_df") else data
-    for number, record in enumerate(frame.to_dict("records") if hasattr(frame, "columns") else frame, 1):
+    records = frame.to_dict("records") if hasattr(frame, "columns") else frame
+    if isinstance(records, Mapping) or not isinstance(records, Iterable):
+        raise InputError(f"The data must be a list of rows, a DataFrame or a file, not {type(data).__name__}.")
+    for number, record in enumerate(records, 1):
         yield to_row(record, f"row {number}")
 
 

@@ -1,11 +1,13 @@
 import asyncio
 
+import numpy as np
 import pandas as pd
 import pytest
 from mlflow.genai import scorer
 
 import scoredeck
 from scoredeck import InputError, ResponseMatch, ToolTrajectory, evaluate
+from scoring.store import runs
 from tests.support.stored import RIGHT, row, rows
 
 
@@ -57,7 +59,31 @@ def test_resume_needs_a_python_scorer_again_and_loses_nothing_without_it():
     assert scoredeck.resume(run, [polite]).scorers["polite"].passed == 2
 
 
-@pytest.mark.parametrize(("data", "settings"), [([], {}), (["text"], {}), (rows("+"), {"repeats": 0})])
+@pytest.mark.parametrize(("data", "settings"), [([], {}), (["text"], {}), (None, {}), (rows("+"), {"repeats": 0})])
 def test_bad_arguments_are_input_errors(data, settings):
     with pytest.raises(InputError):
         evaluate(data, ["ResponseMatch"], publish=False, **settings)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"repeats": 1.5}, {"use_cache": None}, {"timeout": "soon"}, {"repeat": 2}, {"predict_fn": "agent"}]
+)
+def test_a_setting_of_the_wrong_type_leaves_the_store_readable(settings):
+    with pytest.raises(InputError, match=next(iter(settings))):
+        evaluate(rows("+"), ["ResponseMatch"], publish=False, **settings)
+    assert runs.listed() == []
+
+
+def test_arguments_as_scripts_pass_them():
+    run = evaluate(rows("-"), "ResponseMatch", "e", 2, lambda query: RIGHT, repeats=2.0, publish=0, timeout=np.int64(9))
+    assert (run.version, run.scorers["ResponseMatch"].passed) == ("2", 2)
+    for scorers in (ResponseMatch(), iter(["ResponseMatch"])):
+        assert list(evaluate(rows("+"), scorers, publish=False).scorers) == ["ResponseMatch"]
+
+
+@pytest.mark.parametrize("settings", [{"repeats": 3}, {"dataset_id": 9}, {"concurrency": 1.5}])
+def test_resume_cannot_change_what_the_run_is(settings):
+    run = evaluate(rows("+"), ["ResponseMatch"], publish=False)
+    with pytest.raises(InputError):
+        scoredeck.resume(run, **settings)
+    assert scoredeck.get_run(run.id).to_dict() == run.to_dict()

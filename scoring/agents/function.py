@@ -15,7 +15,6 @@ from scoring.agents.attempt import Attempt, Attempts, describe
 from scoring.agents.recording import Recording
 from scoring.cases import AgentProfile, Case, Outcome, Turn
 from scoring.datasets.values import plain
-from scoring.errors import InputError
 
 
 class FunctionAgent:
@@ -140,8 +139,6 @@ def _joined(pieces: list[Any]) -> Any:
 
 @asynccontextmanager
 async def open_function(function: Callable[..., Any], timeout: float) -> AsyncIterator[FunctionAgent]:
-    if not callable(function):
-        raise InputError(f"predict_fn must be a function, not {type(function).__name__}.")
     agent = FunctionAgent(function, timeout)
     try:
         yield agent

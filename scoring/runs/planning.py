@@ -1,9 +1,10 @@
 """From what a person chose to a RunSpec, refusing whatever could not give a result."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, get_type_hints
 
+import msgspec
 from msgspec import Struct
 
 from scoring import agents
@@ -21,6 +22,7 @@ MOST_REPEATS = 100
 MOST_IN_FLIGHT = 1024
 MOST_SCORERS = 50
 _SAMPLE_CASES = 50
+_SETTINGS = ("repeats", "concurrency", "agent_concurrency", "timeout", "use_cache", "budget", "publish", "trace_limit")
 _NEEDS = {"expected_response": "an expected answer", "expected_tool_calls": "expected tool calls"}
 
 
@@ -45,12 +47,18 @@ class Preflight(Struct):
 
 
 def plan(
-    dataset: Dataset, scorers: Sequence[Scorer], experiment: str, version: str | None = None, **settings: Any
+    dataset: Dataset,
+    scorers: Sequence[Scorer],
+    experiment: str,
+    version: str | None = None,
+    *,
+    agent: str | None = None,
+    **settings: Any,
 ) -> RunSpec:
     """`settings` are RunSpec's other fields."""
     experiment = checked_name(experiment, "experiment name")
-    version = checked_name(version or suggested_version(experiment, settings.get("agent")), "version name")
-    spec = RunSpec(experiment, version, dataset.id, scorer_specs(dataset, scorers), **settings)
+    version = checked_name(version or suggested_version(experiment, agent), "version name")
+    spec = RunSpec(experiment, version, dataset.id, scorer_specs(dataset, scorers), agent, **typed_settings(settings))
     check_settings(spec)
     if spec.agent is None and not dataset.facts.recordings:
         raise InputError(f"{dataset.name} holds no recorded answers. Choose an agent to answer its questions.")
@@ -72,6 +80,20 @@ def scorer_specs(dataset: Dataset, scorers: Sequence[Scorer], kept: Sequence[Sco
         lacking = " or ".join(dict.fromkeys(_NEEDS[scorer.needs] for scorer in scorers if scorer.needs))
         raise InputError(f"Every case would be skipped: no case in {dataset.name} has {lacking}.")
     return specs
+
+
+def typed_settings(given: Mapping[str, Any]) -> dict[str, Any]:
+    """In the types that RunSpec declares. A spec that was stored with any other could not be read back."""
+    types, typed = get_type_hints(RunSpec), {}
+    for name, value in given.items():
+        if name not in _SETTINGS:
+            raise InputError(f"There is no setting named {name}. The settings are {', '.join(_SETTINGS)}.")
+        try:
+            # `item` is how NumPy's numbers become Python's.
+            typed[name] = msgspec.convert(value.item() if hasattr(value, "item") else value, types[name], strict=False)
+        except ValueError as error:
+            raise InputError(f"{name} cannot be {value!r}. {error}.") from None
+    return typed
 
 
 def check_settings(spec: RunSpec) -> None:

@@ -1,5 +1,6 @@
 """Everything that is needed to carry out a run, and to read its results later."""
 
+from pathlib import PurePath
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -22,7 +23,7 @@ class ScorerSpec(Struct, frozen=True):
     # Unique within a run.
     name: str
     threshold: float
-    # Every other option, defaults included, as JSON.
+    # Every other option, defaults included, as JSON. A custom scorer has a fingerprint of its code and settings.
     options: dict[str, Any] = {}
     # The plain words: "Used the right tools", "using the right tools", and a sentence on what is checked.
     title: str = ""
@@ -31,8 +32,13 @@ class ScorerSpec(Struct, frozen=True):
     # Whether a turn's context or extra expectations can change the score.
     reads_extras: bool = False
 
+    @property
+    def measure(self) -> tuple[str, list[tuple[str, Any]]]:
+        """What decides its scores. A file's folder does not: two checkouts hold the same scorer."""
+        return PurePath(self.kind).name, sorted(self.options.items())
+
     def measures_like(self, other: "ScorerSpec") -> bool:
-        return (self.kind, self.options) == (other.kind, other.options)
+        return self.measure == other.measure
 
 
 class RunSpec(Struct, frozen=True):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -12,8 +13,21 @@ from scoring.errors import InputError
 if TYPE_CHECKING:
     from scoring.runs.sources import Source
 
+# Where the JSON goes, once everything else has been turned away from standard output.
+_json_descriptor = 1
+
+
+def _reserve_output(as_json: bool) -> bool:
+    """By descriptor, so that it also holds for a scorer's child processes and compiled libraries."""
+    global _json_descriptor
+    if as_json:
+        _json_descriptor = os.dup(1)
+        os.dup2(2, 1)
+    return as_json
+
+
 RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, or EXPERIMENT/VERSION.")]
-AsJson = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
+AsJson = Annotated[bool, Option("--json", callback=_reserve_output, help="Print one JSON value and nothing else.")]
 DatasetName = Annotated[
     str,
     Argument(metavar="DATASET", help="A file, stored:NAME, mlflow-dataset:NAME or mlflow-traces:EXPERIMENT."),
@@ -57,4 +71,5 @@ def fractions(option: str, texts: list[str] | None) -> dict[str, float]:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value))
+    with open(_json_descriptor, "w", encoding="ascii", closefd=False) as output:
+        print(json.dumps(value), file=output)

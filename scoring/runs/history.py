@@ -51,7 +51,7 @@ def trends(newest_first: Sequence[Run]) -> list[Trend]:
         for scorer in run.spec.scorers:
             trend, known, summary = found[scorer.name], setups[scorer.name], summary_of(run)[scorer.name]
             if summary.pass_rate is not None:
-                measure = repr((run.dataset.cases_hash, scorer.kind, scorer.threshold, sorted(scorer.options.items())))
+                measure = repr((run.dataset.cases_hash, scorer.measure, scorer.threshold))
                 if measure not in known:
                     known[measure] = len(known)
                     trend.setups.append(f"{run.dataset.label}; {scorer_settings(scorer)}")

@@ -67,6 +67,11 @@ class Scorer(BaseModel):
     threshold: Threshold = 1.0
     name: str = Field(default="", max_length=100, title="Name", description="Tells two scorers of one kind apart.")
 
+    @property
+    def waits(self) -> bool:
+        """Whether it is worth giving it several cases at once."""
+        return self.uses_judge
+
     def spec(self) -> ScorerSpec:
         kind = type(self).__name__
         options = self.model_dump(mode="json", exclude={"threshold", "name"})

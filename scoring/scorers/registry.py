@@ -46,7 +46,9 @@ def build(kind: str, options: Mapping[str, Any]) -> Scorer:
 
 
 def from_spec(spec: ScorerSpec) -> Scorer:
-    return build(spec.kind, spec.options | {"name": spec.name, "threshold": spec.threshold})
+    # A custom scorer's options only describe it.
+    options = spec.options if spec.kind in BUILT_IN else {}
+    return build(spec.kind, options | {"name": spec.name, "threshold": spec.threshold})
 
 
 def parse(text: str) -> Scorer:

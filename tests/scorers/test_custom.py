@@ -5,6 +5,7 @@ import numpy
 import pytest
 from mlflow.entities import Feedback
 from mlflow.genai import scorer
+from mlflow.genai.scorers import Guidelines
 
 from scoring.cases import Case, Outcome, Reply, Turn
 from scoring.errors import InputError
@@ -107,3 +108,19 @@ def test_a_scorer_in_a_file(tmp_path, monkeypatch):
 def test_an_object_cannot_be_rebuilt_in_another_process():
     with pytest.raises(InputError, match="was a Python object"):
         from_spec(to_scorer(scorer(lambda outputs: True, name="mine")).spec())
+
+
+def test_only_code_that_the_scorer_can_reach_makes_it_another_scorer(tmp_path):
+    def measure(source):
+        (tmp_path / "checks.py").write_text(source)
+        return parse(f"{tmp_path}/checks.py::check").spec().measure
+
+    source = "MOST = 5\ndef size(text): return len(text)\ndef check(outputs): return size(outputs) < MOST\n"
+    assert measure(source) == measure(f"# A comment\n{source}\ndef other(outputs): return 1")
+    for old, new in [("5", "6"), ("len", "hash"), ("<", ">")]:
+        assert measure(source) != measure(source.replace(old, new))
+
+
+def test_an_object_with_other_settings_is_another_scorer():
+    short, again, kind = (to_scorer(Guidelines(name="tone", guidelines=g)).spec() for g in ("Short", "Short", "Kind"))
+    assert (short.measures_like(again), short.measures_like(kind)) == (True, False)

@@ -5,7 +5,9 @@ import inspect
 import sys
 import time
 from collections.abc import Callable
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cached_property, partial
 from importlib.util import module_from_spec, spec_from_file_location
 from numbers import Real
 from pathlib import Path
@@ -23,6 +25,7 @@ from scoring.errors import InputError
 from scoring.judges.client import JudgeSession
 from scoring.redaction import redact
 from scoring.scorers.base import IN_MEMORY, LONGEST_MESSAGE, Exchange, Scorer
+from scoring.scorers.with_mlflow.fingerprints import code_behind, fingerprint
 from scoring.scorers.with_mlflow.turn_traces import turn_trace
 from scoring.scores import Score
 from scoring.spec import ScorerSpec
@@ -33,14 +36,20 @@ _WORDS = {"yes": 1.0, "true": 1.0, "pass": 1.0, "no": 0.0, "false": 0.0, "fail":
 _QUICK = 0.005
 _SLOW = 0.1
 _TRIALS = 20
+# Code that was not quick this often in a row gets several cases at once, as many as in `mlflow.genai.evaluate`.
+_SLOW_CALLS = 3
+_THREADS = 10
 
 
 class _Caller:
     """Runs a scorer's code in a thread, under MLflow's time limit, until it has proved too quick to need one."""
 
-    def __init__(self, scorer: MlflowScorer, kind: str) -> None:
+    def __init__(self, scorer: MlflowScorer, kind: str, code: str) -> None:
         self.scorer = scorer
         self.kind = kind
+        self.fingerprint = fingerprint(scorer, code)
+        self.slow_calls = 0
+        self._threads = ThreadPoolExecutor(_THREADS)
         self.parameters = inspect.signature(scorer.__call__).parameters
         self._trials = _TRIALS
         self._quick_calls = 0
@@ -53,7 +62,8 @@ class _Caller:
             except RuntimeError:
                 # Code that starts an event loop of its own can only run in a thread.
                 self._distrust()
-        return await asyncio.to_thread(self._timed, self.scorer.run, given, _QUICK)
+        call = partial(copy_context().run, self._timed, self.scorer.run, given, _QUICK)
+        return await asyncio.wrap_future(self._threads.submit(call))
 
     def _timed(self, call: Callable[..., Any], given: dict[str, Any], limit: float) -> Any:
         started = time.perf_counter()
@@ -62,7 +72,9 @@ class _Caller:
         except SystemExit as error:
             raise ValueError("The scorer called exit().") from error
         finally:
-            if time.perf_counter() - started < limit:
+            quick = time.perf_counter() - started < limit
+            self.slow_calls = 0 if quick else self.slow_calls + 1
+            if quick:
                 self._quick_calls += 1
             elif self._quick_calls >= self._trials:
                 self._distrust()
@@ -81,11 +93,16 @@ class Custom(Scorer):
     def caller(self) -> _Caller:
         return self._caller
 
+    @property
+    def waits(self) -> bool:
+        return self.caller.slow_calls >= _SLOW_CALLS
+
     def spec(self) -> ScorerSpec:
         scorer = self.caller.scorer
         name = self.name or scorer.name
         about = shorten(scorer.description or "A scorer of your own.", 200)
-        return ScorerSpec(self.caller.kind, name, self.threshold, {}, name, f"passing {name}", about, True)
+        options = {"fingerprint": self.caller.fingerprint}
+        return ScorerSpec(self.caller.kind, name, self.threshold, options, name, f"passing {name}", about, True)
 
     async def score_turn(self, exchange: Exchange, judge: JudgeSession) -> Score:
         caller = self.caller
@@ -134,7 +151,7 @@ def _stored(text: str) -> str:
     return shorten(redact(text), LONGEST_MESSAGE)
 
 
-def wrap(given: Any, kind: str = "") -> Scorer:
+def wrap(given: Any, kind: str = "", code: str = "") -> Scorer:
     """A scorer, a scorer's class or a plain function. Scoredeck's own MLflow scorers are unwrapped."""
     if isinstance(given, type) and issubclass(given, MlflowScorer):
         try:
@@ -148,7 +165,7 @@ def wrap(given: Any, kind: str = "") -> Scorer:
     if isinstance(own := getattr(given, "scoredeck_scorer", None), Scorer):
         return own
     custom = Custom()
-    custom._caller = _Caller(given, kind or IN_MEMORY + given.name)
+    custom._caller = _Caller(given, kind or IN_MEMORY + given.name, code)
     return custom
 
 
@@ -157,24 +174,26 @@ def load(kind: str) -> Scorer:
     path = Path(file).expanduser().resolve()
     if not path.is_file():
         raise InputError(f"There is no file {path} to take the scorer {name} from.")
-    module = _imported(path)
+    source = path.read_bytes()
+    module = _imported(path, source)
     if not hasattr(module, name):
         found = [key for key, value in vars(module).items() if isinstance(value, MlflowScorer)]
         raise InputError(f"{path.name} has no {name}. Its scorers are: {', '.join(found) or 'none'}.")
-    return wrap(getattr(module, name), f"{path}::{name}")
+    return wrap(getattr(module, name), f"{path}::{name}", code_behind(name, source))
 
 
-def _imported(path: Path) -> ModuleType:
+def _imported(path: Path, source: bytes) -> ModuleType:
     """Once for each content, and with its folder importable, as when Python runs it."""
-    name = f"scoredeck_scorers_{xxh3_64_hexdigest(bytes(path) + path.read_bytes())}"
+    name = f"scoredeck_scorers_{xxh3_64_hexdigest(bytes(path) + source)}"
     if name not in sys.modules:
         spec = spec_from_file_location(name, path)
-        assert spec and spec.loader
+        assert spec
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))
         sys.modules[name] = module = module_from_spec(spec)
         try:
-            spec.loader.exec_module(module)
+            # Python's bytecode cache misses an edit that keeps the file's size and second.
+            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
         except (Exception, SystemExit) as error:
             del sys.modules[name]
             raise InputError(_stored(f"{path.name} cannot be loaded. {type(error).__name__}: {error}")) from error

@@ -36,8 +36,8 @@ class ScorerComparison(Struct):
     after: np.ndarray
     # Shared cases that this scorer could not pair, by reason.
     left_out: dict[str, int]
-    # Scorer errors on shared cases, in both runs.
-    errors: int
+    # On shared cases.
+    baseline_errors: int
     verdict: Verdict = "unclear"
     p_value: float = 1.0
     adjusted_p_value: float = 1.0
@@ -118,7 +118,7 @@ def compare(baseline: RunScores, candidate: RunScores) -> Comparison:
     compared = [_pair_scores(old, baseline, candidate, pairs) for old, new in named_alike if old.measures_like(new)]
     tested = [scorer for scorer in compared if scorer.paired]
     for scorer in tested:
-        _measure(scorer, len(tested))
+        _measure(scorer, baseline, candidate, len(tested))
     for scorer, adjusted in zip(tested, statistics.holm([scorer.p_value for scorer in tested]), strict=True):
         scorer.adjusted_p_value = adjusted
         if adjusted <= statistics.SIGNIFICANCE:
@@ -134,21 +134,19 @@ def compare(baseline: RunScores, candidate: RunScores) -> Comparison:
 
 
 def _pair_scores(scorer: ScorerSpec, baseline: RunScores, candidate: RunScores, pairs: Pairs) -> ScorerComparison:
-    def count(state: int) -> Array:
+    def counts(state: int) -> list[Array]:
         sides = ((baseline, pairs.baseline), (candidate, pairs.candidate))
-        counts = [
+        return [
             (results := run.results[scorer.name]).per_case(results.states == state, len(run.cases))[positions]
             for run, positions in sides
         ]
-        total: Array = counts[0] + counts[1]
-        return total
 
     before, after = baseline.pass_shares(scorer)[pairs.baseline], candidate.pass_shares(scorer)[pairs.candidate]
-    undecided, errors = np.isnan(before) | np.isnan(after), count(ERROR)
+    undecided, errors = np.isnan(before) | np.isnan(after), counts(ERROR)
     reasons = {
         "its context or other expectations changed": ~pairs.same_extras & scorer.reads_extras,
-        "the scorer had an error": undecided & (errors > 0),
-        "there was nothing to check": undecided & (count(SKIPPED) > 0),
+        "the scorer had an error": undecided & np.any(errors, axis=0),
+        "there was nothing to check": undecided & np.any(counts(SKIPPED), axis=0),
         "it has not been scored yet": undecided,
     }
     usable, left_out = np.ones(len(before), bool), {}
@@ -157,12 +155,14 @@ def _pair_scores(scorer: ScorerSpec, baseline: RunScores, candidate: RunScores, 
             left_out[reason] = dropped
         usable &= ~applies
     positions = pairs.baseline[usable], pairs.candidate[usable]
-    return ScorerComparison(scorer, *positions, before[usable], after[usable], left_out, int(errors.sum()))
+    return ScorerComparison(scorer, *positions, before[usable], after[usable], left_out, int(errors[0].sum()))
 
 
-def _measure(scorer: ScorerComparison, tests: int) -> None:
+def _measure(scorer: ScorerComparison, baseline: RunScores, candidate: RunScores, tests: int) -> None:
     differences, seen = scorer.differences, abs(scorer.difference)
-    scorer.p_value = statistics.paired_p_value(differences)
+    tries_before = baseline.tries(scorer.scorer)[scorer.baseline_positions]
+    tries_after = candidate.tries(scorer.scorer)[scorer.candidate_positions]
+    scorer.p_value = statistics.change_p_value(scorer.before, scorer.after, tries_before, tries_after)
     scorer.interval = statistics.paired_interval(differences)
     scorer.detectable = statistics.detectable_change(differences, tests)
     worth_confirming = min(_CHANGE_WORTH_KNOWING, scorer.detectable / 2) <= seen < scorer.detectable

@@ -29,7 +29,10 @@ def overall(checks: list[Check]) -> Result:
     return "failed" if "failed" in results else "undecided" if "undecided" in results else "passed"
 
 
-def comparison_checks(comparison: Comparison, candidate: str, largest_drop: Mapping[str, float]) -> Iterator[Check]:
+def comparison_checks(
+    comparison: Comparison, candidate: str, summary: Summary, largest_drop: Mapping[str, float]
+) -> Iterator[Check]:
+    """`summary` is the candidate's: its scorer errors count even where the baseline lacks the case or the scorer."""
     if not comparison.scorers:
         yield Check("shared cases", "undecided", "No case was scored in the same way in both runs.")
     for compared in comparison.scorers:
@@ -40,13 +43,14 @@ def comparison_checks(comparison: Comparison, candidate: str, largest_drop: Mapp
             change = f"The pass rate changed by {points(compared.difference, signed=True)}"
             result: Result = "failed" if -compared.difference > allowed + TOLERANCE else "passed"
             yield Check(f"{name}: largest drop", result, f"{change}; it may drop by {points(allowed)}.")
-    for compared in comparison.scorers + comparison.unpaired:
-        if compared.errors:
-            problem = f"{counted(compared.errors, 'scorer error')} in the two runs. Resume them to try again."
-            yield Check(f"{compared.scorer.name}: scorer errors", "undecided", problem)
+    in_baseline = {c.scorer.name: c.baseline_errors for c in comparison.scorers + comparison.unpaired}
+    for name, found in summary.items():
+        if errors := found.errors + in_baseline.get(name, 0):
+            problem = f"{counted(errors, 'scorer error')} in the two runs. Resume them to try again."
+            yield Check(f"{name}: scorer errors", "undecided", problem)
     for old, new in comparison.mismatched:
         yield Check(old.name, "undecided", f"The runs' settings differ ({sentences.option_changes(old, new)}).")
-    for name in set(largest_drop) - {EVERY_SCORER, *(compared.scorer.name for compared in comparison.scorers)}:
+    for name in sorted(set(largest_drop) - {EVERY_SCORER, *(c.scorer.name for c in comparison.scorers)}):
         yield Check(f"{name}: largest drop", "undecided", "The two runs have no cases in common for this scorer.")
 
 

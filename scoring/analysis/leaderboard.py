@@ -44,22 +44,25 @@ def rank(runs: Sequence[RunScores], scorer: ScorerSpec) -> Leaderboard:
     ranked = [i for i, run in enumerate(runs) if (own := run.scorer(scorer.name)) and own.measures_like(scorer)]
     reference = runs[ranked[0]].cases
     grid = np.full((len(ranked), len(reference)), np.nan)
-    for row, index in zip(grid, ranked, strict=True):
+    counts = np.zeros(grid.shape, np.int32)
+    for row, tried, index in zip(grid, counts, ranked, strict=True):
         pairs = pair_cases(reference, runs[index].cases)
         usable = pairs.same_extras | (not scorer.reads_extras)
         row[pairs.baseline[usable]] = runs[index].pass_shares(scorer)[pairs.candidate[usable]]
+        tried[pairs.baseline] = runs[index].tries(scorer)[pairs.candidate]
     positions = np.flatnonzero(~np.isnan(grid).any(axis=0))
     shares = dict(zip(ranked, grid[:, positions], strict=True))
+    tries = dict(zip(ranked, counts[:, positions], strict=True))
     left_out = [index for index in range(len(runs)) if index not in shares]
-    return Leaderboard(_standings(shares) if len(positions) else [], left_out, ranked[0], positions, shares)
+    return Leaderboard(_standings(shares, tries) if len(positions) else [], left_out, ranked[0], positions, shares)
 
 
-def _standings(shares: dict[int, Array]) -> list[Standing]:
+def _standings(shares: dict[int, Array], tries: dict[int, Array]) -> list[Standing]:
     rates = {run: float(values.mean()) for run, values in shares.items()}
     order = sorted(rates, key=lambda run: -rates[run])
     standings = {r: Standing(r, rates[r], statistics.wilson(rates[r], len(shares[r])), 1, len(order)) for r in order}
     duels = list(combinations(order, 2))
-    p_values = statistics.holm([statistics.paired_p_value(shares[ahead] - shares[behind]) for ahead, behind in duels])
+    p_values = statistics.holm([statistics.change_p_value(shares[a], shares[b], tries[a], tries[b]) for a, b in duels])
     for (ahead, behind), p_value in zip(duels, p_values, strict=True):
         if p_value <= statistics.SIGNIFICANCE:
             standings[ahead].worst_rank -= 1

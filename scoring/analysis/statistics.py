@@ -61,6 +61,21 @@ def paired_p_value(differences: Array) -> float:
     return (as_large + 1) / (_SIGN_FLIPS + 1)
 
 
+def change_p_value(before: Array, after: Array, tries_before: Array, tries_after: Array) -> float:
+    """From each case's pass share in two runs, and the number of repeats behind it.
+
+    Signs are even only between equal numbers of repeats: one try at an easy case usually beats the mean of ten. So
+    with unequal numbers the total must also be too large for a reshuffling of each case's tries between the runs.
+    """
+    p_value = paired_p_value(after - before)
+    if p_value == 1 or np.array_equal(tries_before, tries_after):
+        return p_value
+    tries = tries_before + tries_after
+    pooled = (before * tries_before + after * tries_after) / tries
+    variance = float((pooled * (1 - pooled) * tries**2 / ((tries - 1) * tries_before * tries_after)).sum())
+    return max(p_value, math.erfc(abs(float((after - before).sum())) / math.sqrt(2 * variance)))
+
+
 def mcnemar(fixed: int, broken: int) -> float:
     if fixed == broken:
         return 1.0

@@ -90,6 +90,11 @@ class RunScores(Struct):
     def pass_shares(self, scorer: ScorerSpec) -> Array:
         return self.results[scorer.name].pass_shares(scorer.threshold, len(self.cases))
 
+    def tries(self, scorer: ScorerSpec) -> Array:
+        """How many of each case's repeats passed or failed."""
+        results = self.results[scorer.name]
+        return results.per_case(results.decided(), len(self.cases))
+
     def scorer(self, name: str) -> ScorerSpec | None:
         return next((scorer for scorer in self.scorers if scorer.name == name), None)
 

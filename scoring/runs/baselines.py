@@ -1,8 +1,12 @@
 """Which run another is measured against."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import chain
 
+from scoring.analysis.comparison import pair_cases
 from scoring.runs.comparing import RunComparison
+from scoring.store.datasets import case_index
 from scoring.store.runs import Run, same_dataset
 
 
@@ -11,10 +15,19 @@ def baseline_for(run: Run, siblings: Sequence[Run]) -> Run | None:
 
     `siblings` are the experiment's runs, newest first.
     """
+
+    @cache
+    def shares_cases(dataset_id: int) -> bool:
+        # Unrelated files of one name are versions of one dataset.
+        return bool(len(pair_cases(case_index(dataset_id), case_index(run.dataset.id)).baseline))
+
     others = [other for other in siblings if other.id != run.id and same_dataset(other, run)]
-    pinned = next((other for other in others if other.pinned), None)
-    earlier = (other for other in others if other.number < run.number and other.status == "finished")
-    return pinned or next((other for other in earlier if _share_a_scorer(other, run)), None)
+    pinned = (other for other in others if other.pinned)
+    earlier = (o for o in others if o.number < run.number and o.status == "finished" and _share_a_scorer(o, run))
+    same_cases = run.dataset.cases_hash
+    return next(
+        (o for o in chain(pinned, earlier) if o.dataset.cases_hash == same_cases or shares_cases(o.dataset.id)), None
+    )
 
 
 def against_baseline(

@@ -13,7 +13,6 @@ from scoring.analysis.tables import RunScores
 from scoring.errors import InputError
 from scoring.judges.costs import price
 from scoring.runs.reading import scores_of
-from scoring.spec import PYTHON_FUNCTION
 from scoring.store.runs import Run
 from scoring.wording import dollars, duration, judge_cost
 
@@ -80,9 +79,10 @@ class RunComparison:
                 raise InputError(f"{self.candidate_name} has no scorer named {name}.")
         # The candidate is held to the baseline's thresholds here too, so lowering its own passes no gate.
         held = self.after.at({s.name: s.threshold for s in self.before.scorers if s.name in compared})
+        summary = summarise(held)
         return [
-            *gate.comparison_checks(self.result, self.candidate_name, largest_drop),
-            *gate.pass_rate_checks(held.scorers, summarise(held), minimum),
+            *gate.comparison_checks(self.result, self.candidate_name, summary, largest_drop),
+            *gate.pass_rate_checks(held.scorers, summary, minimum),
             *(Check("finished runs", "undecided", problem) for problem in self._unfinished()),
         ]
 
@@ -98,11 +98,7 @@ def settings_of(run: Run, scores: RunScores) -> dict[str, str]:
     found = {
         "Experiment": run.spec.experiment,
         "Dataset": run.dataset.label,
-        "Answers from": "a Python function"
-        if agent == PYTHON_FUNCTION
-        else agent_label(agent)
-        if agent
-        else "the dataset",
+        "Answers from": agent_label(agent) if agent else "the dataset",
         "Agent's model": ", ".join(scores.effort.models),
         "Repeats": str(run.spec.repeats) if agent else "",
         "Time limit": duration(run.spec.timeout) if agent else "",

@@ -32,7 +32,7 @@ def test_a_regression_is_named_with_its_cause_and_its_slice():
 def test_unclear_says_what_the_cases_could_show_and_how_many_more_it_takes():
     comparison = RunComparison(stored("+" * 57 + "---", "v1"), stored("--" + "+" * 58, "v2"))
     assert comparison.headline == "Too close to call. These 60 cases can only show a change of about 18 points."
-    assert comparison.findings[0].endswith("Showing 5 points would take about 310 more.")
+    assert comparison.findings[0].endswith("Showing a change of 5 points would take about 310 more cases.")
 
 
 def test_holm_holds_back_a_verdict_that_one_scorer_alone_would_get():
@@ -131,3 +131,21 @@ def test_time_tokens_and_cost_are_compared_on_shared_cases():
         ("Tokens per case", "1,000", "1,000"),
         ("Agent cost per 1,000 cases", "$0.30", "unknown"),
     ]
+
+
+def test_the_baseline_is_never_an_unrelated_dataset_of_the_same_name():
+    first, unrelated, latest = stored("++"), stored([row(7)]), stored("+-+")
+    runs.pin(unrelated)
+    assert baseline_for(latest, runs.listed("travel")).id == first.id
+    assert baseline_for(unrelated, runs.listed("travel")) is None
+
+
+def test_one_lucky_try_is_not_better_than_the_mean_of_ten():
+    def repeated(passes):
+        return stored([row(number, repeat < passes) for number in range(20) for repeat in range(10)])
+
+    once, mostly = stored("+" * 20), repeated(9)
+    assert RunComparison(once, mostly).result.verdict == "unclear"
+    assert RunComparison(once, repeated(5)).result.verdict == "worse"
+    board = rank([scores_of(once), scores_of(mostly)], once.spec.scorers[0])
+    assert [(standing.best_rank, standing.worst_rank) for standing in board.standings] == [(1, 2), (1, 2)]

@@ -93,3 +93,12 @@ def test_figures_never_round_a_difference_away():
         "0 points",
         "+15 points",
     ]
+
+
+@pytest.mark.parametrize(("cases", "repeats"), [(20, (1, 10)), (50, (1, 5)), (10, (10, 2))])
+@pytest.mark.parametrize("chance", [0.5, 0.9, 0.97])
+def test_one_agent_with_unequal_repeats_rarely_gets_a_verdict(monkeypatch, cases, repeats, chance):
+    monkeypatch.setattr(statistics, "_SIGN_FLIPS", 500)
+    random, tries = np.random.default_rng(0), [np.full(cases, count) for count in repeats]
+    p_values = [statistics.change_p_value(*(random.binomial(n, chance) / n for n in tries), *tries) for _ in range(600)]
+    assert np.mean(np.array(p_values) <= statistics.SIGNIFICANCE) <= 0.05

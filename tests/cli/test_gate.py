@@ -62,3 +62,10 @@ def test_one_pass_and_three_scorer_errors_pass_no_gate(monkeypatch):
         candidate = stored(data, scorers=["ResponseEvaluation"])
     assert gate(baseline, candidate, "--min-pass-rate", "0.5").returncode == 3
     assert all("1 of 4 scored" in scoredeck(*command).stdout for command in (["runs"], ["show", candidate.id]))
+
+
+def test_scorer_errors_pass_no_gate_even_where_the_baseline_lacks_the_scorer():
+    keyless = stored("++", scorers=["ToolTrajectory", "ResponseEvaluation"])
+    done = gate(stored("++"), keyless)
+    assert (done.returncode, done.json["checks"][-1]["name"]) == (3, "ResponseEvaluation: scorer errors")
+    assert gate(keyless, stored("++")).returncode == 0

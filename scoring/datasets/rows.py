@@ -26,6 +26,8 @@ _REFERENCES = ("reference", "expected_output")
 _MEASURES = frozenset({"latency_seconds", "input_tokens", "output_tokens", "agent_model", "agent_profiles"})
 _LARGEST_MEASURE = 2**31 - 1
 _NOT_MEASURED = ("", "-", "na", "n/a", "nan", "none", "null")
+# What a column of agent errors holds where there was none.
+_NO_ERROR = (*_NOT_MEASURED, "false", "no", "0", "0.0")
 # "1,5" is one and a half, but "1,500" could be two things and is refused.
 _DECIMAL_COMMA = re.compile(r",(?!\d{3}\Z)")
 
@@ -164,14 +166,14 @@ def _passages(value: Any) -> str | None:
 
 
 def _outcome(record: dict[str, Any], replies: list[Reply], traced: Outcome | None) -> Outcome | None:
-    error = record.get("agent_error")
+    error = _agent_error(record.get("agent_error"))
     if not (replies or error or traced):
         return None
     outcome = traced or Outcome()
     outcome.replies = replies
     if error:
         timed_out = readable(record.get("agent_timed_out")).lower() in ("true", "yes", "1")
-        outcome.failure = AgentFailure("timeout" if timed_out else "crash", readable(error))
+        outcome.failure = AgentFailure("timeout" if timed_out else "crash", error)
     if _MEASURES.isdisjoint(record):
         return outcome
     if (seconds := _amount(record, "latency_seconds")) is not None:
@@ -187,6 +189,11 @@ def _outcome(record: dict[str, Any], replies: list[Reply], traced: Outcome | Non
     if profiles := as_list(record.get("agent_profiles"), "agent_profiles"):
         outcome.agents = [_profile(as_object(profile, "agent_profiles")) for profile in profiles]
     return outcome
+
+
+def _agent_error(value: Any) -> str:
+    text = readable(value) if value else ""
+    return "" if text.strip().lower() in _NO_ERROR else text
 
 
 def _profile(fields: dict[str, Any]) -> AgentProfile:
@@ -283,7 +290,7 @@ def to_record(row: Row) -> dict[str, Any]:
         "agent_profiles": [msgspec.structs.asdict(agent) for agent in outcome.agents] or None,
     }
     if outcome.failure:
-        record["agent_error"] = outcome.failure.message or "The agent failed."
+        record["agent_error"] = _agent_error(outcome.failure.message) or "The agent failed."
         record["agent_timed_out"] = outcome.failure.kind == "timeout" or None
     return {field: value for field, value in record.items() if value is not None}
 

@@ -145,3 +145,10 @@ def test_reading_files_imports_nothing_heavy():
     heavy = "{'mlflow', 'pandas', 'numpy', 'google.adk', 'pydantic'}"
     code = f"import sys, scoring.datasets.files, scoring.datasets.writers; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("cell", "failed"), [("FALSE", False), ("no", False), ("0", False), ("None", False), ("TRUE", True), ("500", True)]
+)
+def test_a_cell_that_says_there_was_no_agent_error_fails_nothing(cell, failed):
+    assert bool(to_row({"inputs": "q", "outputs": "a", "agent_error": cell}, "").outcome.failure) == failed

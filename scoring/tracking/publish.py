@@ -38,7 +38,7 @@ def publish(publication: Publication) -> str:
         experiment = active_experiment(mlflow, publication.spec.experiment)
         run = _find_run(store, experiment, publication.run_id) or _create_run(store, experiment, publication)
         run_id = str(run.info.run_id)
-        tags = run_fields.tags(publication)
+        tags = run_fields.tags(publication, run.data.params)
         edition = f"{publication.edition}/{len(publication.traced)}"
         if run.data.tags.get(_EDITION_TAG) == edition:
             _set_tags(store, run_id, tags)
@@ -109,7 +109,7 @@ def _create_run(store: Any, experiment: Any, publication: Publication) -> Any:
         user_id="scoredeck",
         start_time=round(publication.created_at * 1000),
         tags=[RunTag(*tag) for tag in tags.items()],
-        run_name=run_fields.tags(publication)["mlflow.runName"],
+        run_name=run_fields.tags(publication, {})["mlflow.runName"],
     )
 
 

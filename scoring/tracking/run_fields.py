@@ -70,7 +70,7 @@ def changed_metrics(publication: Publication, logged: Mapping[str, float]) -> di
     return {key: wanted[key] for key in keys if repr(wanted[key]) != repr(logged.get(key))}
 
 
-def tags(publication: Publication) -> dict[str, str]:
+def tags(publication: Publication, logged_params: Mapping[str, str]) -> dict[str, str]:
     traced, total = len(publication.traced), publication.total_attempts
     cut = (
         f"{traced:,} of {total:,} answers have a trace, failures first, so the rates above the traces may be too low. "
@@ -86,7 +86,12 @@ def tags(publication: Publication) -> dict[str, str]:
         _TRACES_TAG: cut if traced < total else "",
     }
     found |= {f"{key_for(name)}.threshold": str(grading.threshold) for name, grading in gradings.items()}
-    return found | _naming_tags(publication.spec.version, publication.note, found)
+    # Scoring again can change a scorer's options, which MLflow's parameters cannot follow.
+    current = params(publication)
+    outdated = [f"{key} is now {value}" for key, value in current.items() if logged_params.get(key, value) != value]
+    revised = f"Scored again since the parameters were logged: {'; '.join(outdated)}." if outdated else ""
+    note = "\n\n".join(filter(None, [revised, publication.note]))
+    return found | _naming_tags(publication.spec.version, note, found)
 
 
 def _naming_tags(version: str, note: str, run_tags: Mapping[str, str]) -> dict[str, str]:

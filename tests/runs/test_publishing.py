@@ -2,7 +2,8 @@ from mlflow import MlflowClient
 
 from scoredeck import evaluate
 from scoring import settings
-from scoring.runs import publishing
+from scoring.runs import execution, launching, publishing
+from scoring.scorers import registry
 from scoring.store import labels, runs
 from scoring.store.labels import Label
 from tests.support.stored import rows
@@ -24,3 +25,11 @@ def test_a_label_that_is_taken_back_leaves_mlflow_too():
     labels.remove(run, mistaken)
     assert reviewers_in_mlflow() == ["support"]
     assert ([label.reviewer for label in labels.of_run(run)], labels.counts()) == (["support"], {run.number: 1})
+
+
+def test_mlflow_says_which_parameters_a_rescoring_has_outdated():
+    run = runs.get(evaluate(rows("+-"), ["ToolTrajectory"]).id)
+    publishing.catch_up(execution.execute(launching.rescore(run, [registry.parse("ToolTrajectory:args=ignore")])))
+    published = MlflowClient(settings.tracking_uri()).get_run(run.mlflow_run_id).data
+    assert published.metrics["ToolTrajectory/pass_rate"] == 1
+    assert published.tags["mlflow.note.content"].endswith("logged: ToolTrajectory.args is now ignore.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from rich.cells import cell_len, set_cell_size
 
 from scoring import wording
 from scoring.errors import ScoredeckError
+from scoring.runs.repeating import repeating
 from scoring.store import runs
 from scoring.store.runs import Run
 from scoring.text import counted, printable, shorten
@@ -58,7 +58,7 @@ def progress(run: Run) -> Iterator[None]:
 
     columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False, auto_refresh=False)
-    task, stopped = bar.add_task("Scoring", total=run.total, completed=run.done), threading.Event()
+    task = bar.add_task("Scoring", total=run.total, completed=run.done)
 
     def refresh() -> None:
         with suppress(ScoredeckError):
@@ -66,18 +66,11 @@ def progress(run: Run) -> Iterator[None]:
             doing = "Waiting for other runs" if now.status == "queued" else "Scoring"
             bar.update(task, completed=now.done, description=doing, refresh=True)
 
-    def keep_refreshing() -> None:
-        while not stopped.wait(_REFRESH_SECONDS):
-            refresh()
-
-    thread = threading.Thread(target=keep_refreshing, daemon=True)
     with bar:
-        thread.start()
         try:
-            yield
+            with repeating(_REFRESH_SECONDS, refresh):
+                yield
         finally:
-            stopped.set()
-            thread.join()
             refresh()
 
 

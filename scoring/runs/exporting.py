@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from scoring.cases import exchanges
-from scoring.datasets.sheets import write_table
+from scoring.datasets.sheets import replacing, write_table
 from scoring.errors import InputError
 from scoring.scores import Attempt
 from scoring.store import results
@@ -34,7 +34,7 @@ def export(run: Run, path: Path) -> None:
     if suffix not in FORMATS:
         raise InputError(f"{path.name} must end in .jsonl, .csv or .xlsx.")
     if suffix == ".jsonl":
-        with path.open("wb") as file:
+        with replacing(path) as draft, draft.open("wb") as file:
             file.writelines(msgspec.json.encode(record) + b"\n" for record in result_records(run))
     else:
         rows = (list(record.values()) for record in result_records(run, with_case=True))

@@ -1,4 +1,5 @@
 import asyncio
+import time
 
 import numpy as np
 import pandas as pd
@@ -87,3 +88,17 @@ def test_resume_cannot_change_what_the_run_is(settings):
     with pytest.raises(InputError):
         scoredeck.resume(run, **settings)
     assert scoredeck.get_run(run.id).to_dict() == run.to_dict()
+
+
+def test_a_slow_custom_scorer_gets_several_cases_at_once():
+    going, crowds = [], []
+
+    def slow(outputs):
+        going.append(None)
+        time.sleep(0.2)
+        crowds.append(len(going))
+        going.pop()
+        return True
+
+    assert evaluate(rows("+" * 30), [slow], publish=False).scorers["slow"].passed == 30
+    assert 1 < max(crowds) <= 10

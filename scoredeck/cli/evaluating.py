@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Exit, Option, Typer
 
 from scoredeck.cli import options
 from scoredeck.cli.exits import DONE, UNFINISHED
@@ -30,7 +30,7 @@ _CONCURRENCY = "The most judge requests in flight."
 @commands.command()
 def run(
     dataset: options.DatasetName,
-    more_scorers: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
+    more_scorers: options.MoreScorers = None,
     scorers: options.Scorers = None,
     config: Annotated[Path | None, Option(help="An ADK test_config.json to take scorers from.")] = None,
     experiment: Annotated[str, Option(help="The MLflow experiment; created if new.")] = DEFAULT_EXPERIMENT,
@@ -96,12 +96,17 @@ def resume(
 
 
 @commands.command()
-def rescore(run: options.RunName, scorers: options.Scorers = None, as_json: options.AsJson = False) -> None:
+def rescore(
+    run: options.RunName,
+    more_scorers: options.MoreScorers = None,
+    scorers: options.Scorers = None,
+    as_json: options.AsJson = False,
+) -> None:
     """Add a scorer to a run, or change one, without running the agent again."""
     from scoring.runs import launching
     from scoring.store import runs
 
-    chosen = _scorers(scorers or [], None)
+    chosen = _scorers([*(scorers or []), *(more_scorers or [])], None)
     _carry_out(launching.rescore(runs.named(run), chosen), chosen, as_json)
 
 
@@ -135,9 +140,6 @@ def _scorers(specs: list[str], config: Path | None) -> list[Scorer]:
 
 
 def _carry_out(lease: Lease, scorers: list[Scorer], as_json: bool) -> None:
-    import sys
-    from contextlib import redirect_stdout
-
     from scoredeck.cli import terminal
     from scoring import settings
     from scoring.errors import ServiceError
@@ -149,16 +151,14 @@ def _carry_out(lease: Lease, scorers: list[Scorer], as_json: bool) -> None:
     # A log, unlike a terminal, shows no progress bar until the end.
     if lease.runs_ahead() >= (limit := settings.most_runs_at_once()):
         terminal.note(f"Waiting its turn: SCOREDECK_MAX_RUNS lets {counted(limit, 'run')} go at once.")
-    # Whatever a scorer or a library prints must not end up in the JSON.
-    with redirect_stdout(sys.stderr):
-        with terminal.progress(lease.run):
-            ended = execution.execute(lease, scorers=scorers)
-        try:
-            if ended.publishing_pending:
-                terminal.note("Publishing to MLflow…")
-            publishing.catch_up(ended)
-        except ServiceError as error:
-            terminal.note(f"{error}\nThe results are stored. `scoredeck publish {ended.id}` tries again.")
+    with terminal.progress(lease.run):
+        ended = execution.execute(lease, scorers=scorers)
+    try:
+        if ended.publishing_pending:
+            terminal.note("Publishing to MLflow…")
+        publishing.catch_up(ended)
+    except ServiceError as error:
+        terminal.note(f"{error}\nThe results are stored. `scoredeck publish {ended.id}` tries again.")
     _report(runs.get(ended.id), as_json)
 
 

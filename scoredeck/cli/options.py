@@ -40,6 +40,8 @@ Scorers = Annotated[
     list[str] | None,
     Option("--scorer", metavar="SPEC", help="Name, Name:option=value,option=value or file.py::name. Repeatable."),
 ]
+# The SPECs after the first, in `--scorer A B`.
+MoreScorers = Annotated[list[str] | None, Argument(hidden=True, metavar="")]
 Budget = Annotated[float | None, Option(metavar="DOLLARS", help="Pause when the run's judges have cost this much.")]
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from scoring import agents
 from scoring.cases import Case, Outcome
 from scoring.errors import InputError
-from scoring.judges.client import Judges
+from scoring.judges.client import Judges, together
 from scoring.scorers import registry
 from scoring.scorers.base import Scorer
 from scoring.scores import Score, Usage
@@ -100,16 +100,14 @@ class LocalEvaluator:
         return await asyncio.gather(*map(self._answer, cases))
 
     async def score(self, tasks: Sequence[Task], sink: Sink) -> None:
-        judged = []
+        waiting = []
         for task in tasks:
             for name in task.scorers:
-                if self._scorers[name].uses_judge:
-                    judged.append((task, name))
+                if self._scorers[name].waits:
+                    waiting.append((task, name))
                 else:
                     await self._score(task, name, sink)
-        for ending in await asyncio.gather(*(self._score(*pair, sink) for pair in judged), return_exceptions=True):
-            if isinstance(ending, BaseException):
-                raise ending
+        await together(self._score(*pair, sink) for pair in waiting)
 
     def take_usage(self) -> Usage:
         return self.judges.take_usage()

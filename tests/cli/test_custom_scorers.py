@@ -30,6 +30,10 @@ def test_a_scorer_is_known_by_its_code_and_not_by_its_folder(tmp_path):
     assert scoredeck("compare", "Default/old", "Default/new", "--json").json["scorers"]["check"]["paired"] == 2
 
     (tmp_path / "new/checks.py").write_text("def check(outputs):\n    return 0")
-    rescored = scoredeck("rescore", "Default/new", "--scorer", "new/checks.py::check", "--json", cwd=tmp_path)
-    assert rescored.json["scorers"]["check"]["failed"] == 2
+    specs = "new/checks.py::check", "ResponseMatch"
+    rescored = scoredeck("rescore", "Default/new", "--scorer", *specs, "--json", cwd=tmp_path)
+    assert {name: found["failed"] for name, found in rescored.json["scorers"].items()} == {
+        "check": 2,
+        "ResponseMatch": 1,
+    }
     assert "settings differ (fingerprint: " in scoredeck("compare", "Default/old", "Default/new", check=3).stdout

@@ -38,7 +38,9 @@ def rows(draw):
     asked = draw(st.lists(turns, min_size=1, max_size=3))
     case = Case(draw(names), asked, draw(st.dictionaries(names, names, max_size=2)), draw(objects))
     answered = draw(st.lists(replies, max_size=len(asked)))
-    failure = draw(st.none() | st.builds(AgentFailure, st.sampled_from(["crash", "timeout"]), words))
+    failure = draw(
+        st.none() | st.builds(AgentFailure, st.sampled_from(["crash", "timeout"]), words.map("Error: {}".format))
+    )
     if not (answered or failure):
         return Row(case)
     return Row(

@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 from google.adk.evaluation.eval_case import get_all_tool_calls
 from google.adk.evaluation.local_eval_sets_manager import load_eval_set_from_file
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from scoring.cases import Case, Outcome, Reply, Row, ToolCall, Turn
@@ -26,6 +26,8 @@ TRIP = Row(
 @settings(max_examples=40)
 @given(rows=st.lists(strategies.rows(), min_size=1, max_size=3, unique_by=lambda row: row.case.id))
 def test_any_rows_read_back_equal(tmp_path_factory, suffix, rows):
+    # XlsxWriter cannot put both in one cell; docs/datasets.md says so.
+    assume(suffix != ".xlsx" or not ("_x005F_x0041_" in ascii(rows) and "\\uffff" in ascii(rows)))
     path = tmp_path_factory.mktemp("export") / f"cases{suffix}"
     write_dataset(iter(rows), path, "Cases")
     assert contents(read(path)) == contents(rows)

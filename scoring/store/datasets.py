@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Struct, structs
-from sqlalchemy import Connection, Table, delete, func, insert, select, update
+from sqlalchemy import Connection, Table, Text, delete, func, insert, select, update
 
 from scoring import settings
 from scoring.cases import Case, Outcome, Row
@@ -138,8 +138,10 @@ def search(dataset_id: int, text: str) -> list[int]:
 
 def positions_holding(table: Table, owned: Any, text: str) -> list[int]:
     as_stored = to_json(text)[1:-1]
+    # An empty field is stored as null, which is not a word that anyone wrote.
+    body = func.replace(table.c.body, ",null", ",", type_=Text) if text.lower() in "null" else table.c.body
     with reading() as connection:
-        query = select(table.c.position).where(owned, contains(connection, table.c.body, as_stored))
+        query = select(table.c.position).where(owned, contains(connection, body, as_stored))
         return list(connection.scalars(query.order_by(table.c.position)))
 
 

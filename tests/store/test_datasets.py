@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import update
 
-from scoring.cases import Outcome, Reply, Row
+from scoring.cases import Case, Outcome, Reply, Row, Turn
 from scoring.errors import InputError, ServiceError
 from scoring.store import database, datasets, intake, results, runs, schema
 from tests.store.samples import finished, numbered, row, row_counts
@@ -123,3 +123,9 @@ def test_tabs_line_breaks_and_backslashes_come_back_as_they_were():
     dataset = datasets.add("cases", [Row(row(text).case, Outcome([Reply(text)], model=text))])
     [stored] = datasets.rows(dataset)
     assert (stored.case.turns[0].input, stored.outcome.replies[0].output, stored.outcome.model) == (text,) * 3
+
+
+def test_search_for_null_finds_the_word_and_not_empty_fields():
+    expecting = Turn("quiet", expected_tool_calls=[])
+    dataset = datasets.add("cases", [Row(Case("a", [expecting])), Row(Case("b", [Turn("It said NULL.")]))])
+    assert datasets.search(dataset.id, "null") == [1]

@@ -1,6 +1,8 @@
 """The charts of the pages and of the report, as Vega-Lite specifications. Users' text is only ever data."""
 
+import re
 from collections.abc import Sequence
+from os.path import commonprefix
 from typing import Any
 
 import altair as alt
@@ -16,10 +18,13 @@ Spec = dict[str, Any]
 # Each reads on a light and on a dark background.
 _ACCENT, _GOOD, _BAD, _NEUTRAL, _MIXED, _GRID = "#5b67e8", "#1a9e77", "#e0566a", "#8a90a5", "#e2a32d", "#8a90a533"
 _SETUP_COLOURS = [_ACCENT, "#d9822b", "#17a2b8", "#b05cc7", _NEUTRAL]
+_LONGEST_LABEL = 14
+_LABELS_THAT_FIT = 10
 PICKED = "picked"
 
 
 def trend(found: Trend) -> Spec:
+    setups = [f"Set-up {number + 1}" for number in range(len(found.setups))]
     rows = [
         {
             "run": point.run.id,
@@ -30,25 +35,33 @@ def trend(found: Trend) -> Spec:
             "Pass rate": wording.percent(point.summary.pass_rate, 1),
             "Likely range": wording.likely(point.summary.interval),
             "Based on": wording.coverage(point.summary),
-            "Set-up": f"Set-up {point.setup + 1}",
+            "Set-up": setups[point.setup],
         }
         for point in found.points
         if point.summary.interval
     ]
-    crowded = sum(len(point.label[:14]) + 2 for point in found.points) > 48
+    crowded = sum(len(point.label[:_LONGEST_LABEL]) + 2 for point in found.points) > 40
     several = len(found.setups) > 1
-    legend = alt.Legend(title=None, orient="bottom", symbolLimit=8) if several else None
-    axis = alt.Axis(labelAngle=-40 if crowded else 0, labelLimit=90, labelOverlap=True, ticks=False, labelPadding=8)
+    legend = alt.Legend(title=None, orient="bottom", symbolLimit=8, columns=4, symbolOpacity=1) if several else None
+    axis = alt.Axis(
+        labelExpr=_telling_part([point.label for point in found.points]),
+        labelAngle=-40 if crowded else 0,
+        labelLimit=90,
+        labelOverlap=len(rows) > _LABELS_THAT_FIT,
+        labelFlush=False,
+        labelPadding=8,
+        ticks=False,
+    )
     base = alt.Chart().encode(
         x=alt.X("Version:N", sort=None, title=None, axis=axis),
-        color=alt.Color("Set-up:N", sort=None, scale=alt.Scale(range=_SETUP_COLOURS), legend=legend),
+        color=alt.Color("Set-up:N", scale=alt.Scale(domain=setups, range=_SETUP_COLOURS), legend=legend),
     )
     rate = alt.Y("rate:Q", title=None, scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(format="%", tickCount=4))
     ranges = base.mark_rule(strokeWidth=7, opacity=0.25, strokeCap="round", aria=False).encode(y="low:Q", y2="high:Q")
     line = base.mark_line(strokeWidth=2.2, aria=False).encode(y=rate)
     points = base.mark_point(filled=True, size=130, opacity=1, cursor="pointer").encode(
         y=rate,
-        shape=alt.Shape("Set-up:N", sort=None, legend=legend),
+        shape=alt.Shape("Set-up:N", scale=alt.Scale(domain=setups), legend=legend),
         tooltip=["Version:N", "Pass rate:N", "Likely range:N", "Based on:N"],
     )
     picked = alt.selection_point(name=PICKED, fields=["run"])
@@ -131,7 +144,10 @@ def heat_map(cases: Sequence[str], shares: dict[str, Sequence[float]]) -> Spec:
         for row, (case, share) in enumerate(zip(cases, values, strict=True))
         for result in ["Passed" if share == 1 else "Flaky" if share else "Failed"]
     ]
-    versions = alt.Axis(orient="top", labelAngle=0 if len(shares) <= 6 else -40, labelLimit=140, ticks=False)
+    angle = 0 if len(shares) <= 6 else -40
+    versions = alt.Axis(
+        orient="top", labelExpr=_telling_part(list(shares)), labelAngle=angle, labelLimit=140, ticks=False
+    )
     base = alt.Chart().encode(
         x=alt.X("Version:N", sort=None, title=None, axis=versions),
         y=alt.Y("Case:N", sort=None, title=None, axis=alt.Axis(labelLimit=340, ticks=False, labelOverlap=False)),
@@ -144,6 +160,14 @@ def heat_map(cases: Sequence[str], shares: dict[str, Sequence[float]]) -> Spec:
     picked = alt.selection_point(name=PICKED, fields=["row", "Version"])
     chart = alt.layer(cells.add_params(picked), base.mark_text(color="white").encode(text="sign:N"))
     return _finished(chart.configure_scale(bandPaddingInner=0.12), rows, 90 + 23 * len(cases))
+
+
+def _telling_part(labels: Sequence[str]) -> str:
+    """A Vega expression that drops the words that long labels all begin with, as an axis cuts off their ends."""
+    shared = re.sub(r"[^\W_]*$", "", commonprefix(list(labels)))  # noqa: RUF071 - names, not paths
+    if len(labels) < 2 or not shared or shared in labels or max(map(len, labels)) <= _LONGEST_LABEL:
+        return "datum.label"
+    return f"'…' + slice(datum.label, {len(shared)})"
 
 
 def _finished(chart: Any, rows: list[dict[str, Any]], height: int) -> Spec:

@@ -72,7 +72,7 @@ def _experiment(included: Sequence[Run], with_cases: bool) -> list[Markup]:
         + block("rates.trend_setups", trend)
         for trend in trends
     ]
-    table = block("rates.runs", included, [trend.scorer for trend in trends[:4]], linked=False)
+    table = block("rates.runs", included, [trend.scorer for trend in trends], linked=False)
     over_time = _section(
         "Over time", "Bars show each pass rate's likely range.", block("documents.cards", cards), table
     )
@@ -107,7 +107,7 @@ def _comparison(comparison: RunComparison, with_cases: bool) -> list[Markup]:
     if not result.scorers:
         return sections
     chart = _chart(charts.differences(result), "The change in each pass rate. The table below has the figures.")
-    names = "Measure", comparison.baseline_name, comparison.candidate_name
+    names = "Measure", *wording.column_names(comparison.baseline_name, comparison.candidate_name)
     return [
         *sections,
         _section(
@@ -177,6 +177,8 @@ def _cases(heading: str, cards: Iterable[Markup], count: int, noun: str, total: 
             kept.append(card)
             room -= size
     below = f"Showing {len(kept)} of the {counted(count, noun)}. Left out: {total - len(kept):,} of all {total:,}."
+    if len(kept) == count:
+        below = f"{counted(count, noun)}, of {total:,} in all."
     return block("basics.heading", heading, below) + Markup().join(kept) if count else Markup()
 
 

@@ -8,6 +8,7 @@ from scoring.summary import ScorerSummary
 from scoring.text import counted
 
 _MOST_DECIMALS = 4
+_LONGEST_HEADING = 12
 
 
 def percent(rate: float | None, decimals: int = 0) -> str:
@@ -105,6 +106,19 @@ def duration(seconds: float) -> str:
 def moment(timestamp: float) -> str:
     time = datetime.fromtimestamp(timestamp)
     return f"{time.day} {time:%b %Y, %H:%M}"
+
+
+def short_name(name: str, length: int) -> str:
+    """Cut in the middle, since versions and ids often differ only at the end."""
+    if len(name) <= length:
+        return name
+    end = (length - 1) // 2
+    return f"{name[: length - 1 - end]}…{name[-end:]}"
+
+
+def column_names(baseline: str, candidate: str) -> tuple[str, str]:
+    """Headings for two runs' columns, which must fit on a phone."""
+    return (baseline, candidate) if max(len(baseline), len(candidate)) <= _LONGEST_HEADING else ("Before", "After")
 
 
 def contents(facts: DatasetFacts) -> str:

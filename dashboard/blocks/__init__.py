@@ -46,4 +46,6 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(wording=wording, sentences=sentences, counted=text.counted, url=url, static_text=static_text)
-_templates.filters.update(code=_with_code, json=_as_json, shorten=text.shorten, number="{:,}".format)
+_templates.filters.update(
+    code=_with_code, json=_as_json, shorten=text.shorten, short_name=wording.short_name, number="{:,}".format
+)

@@ -11,6 +11,9 @@ import streamlit as st
 
 from dashboard.urls import Value, url
 
+# With less room than seven page numbers need, Streamlit hides some even when there are only two.
+_PAGINATION_WIDTH = 330
+
 
 def get(name: str, default: str = "") -> str:
     return st.query_params.get(name, default).replace("\0", "")
@@ -79,7 +82,7 @@ class Pages:
         if self._last > 1:
             with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
                 st.caption(f"{self.shown.start + 1:,} to {self.shown.stop:,} of {self._count:,}", width="content")
-                st.pagination(self._last, **bound(self._name, self._number))
+                st.pagination(self._last, width=_PAGINATION_WIDTH, **bound(self._name, self._number))
 
 
 def _current(**changes: Value) -> dict[str, Any]:

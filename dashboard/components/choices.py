@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from scoring.spec import ScorerSpec
 from scoring.store.runs import Run
-from scoring.text import shorten
-from scoring.wording import moment
+from scoring.wording import moment, short_name
 
 
 def run_labels(runs: Sequence[Run]) -> dict[str, str]:
@@ -13,9 +12,8 @@ def run_labels(runs: Sequence[Run]) -> dict[str, str]:
     labels: dict[str, str] = {}
     for run in runs:
         state = "" if run.status == "finished" else f" · {run.status}"
-        label = (
-            f"{shorten(run.spec.version, 40)} · {shorten(run.spec.experiment, 40)} · {moment(run.created_at)}{state}"
-        )
+        names = f"{short_name(run.spec.version, 40)} · {short_name(run.spec.experiment, 40)}"
+        label = f"{names} · {moment(run.created_at)}{state}"
         labels[f"{label} · {run.id}" if label in labels else label] = run.id
     return {run_id: label for label, run_id in labels.items()}
 

@@ -78,6 +78,11 @@ def upload_dataset() -> Dataset | None:
     return None
 
 
+def upload_is_waiting() -> bool:
+    """Whether a file has been chosen and not yet put to use."""
+    return bool(st.session_state.get("uploads"))
+
+
 def name_and_store(suggested: str, key: str, source: str, rows: Iterable[Row]) -> Dataset | None:
     """The last step of every import. `rows` is read only when the button is clicked."""
     with st.container(horizontal=True, vertical_alignment="bottom"):

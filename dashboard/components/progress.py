@@ -42,7 +42,7 @@ def stopped_notice(run: Run) -> None:
     tone, lead = _STOPPED[run.status]
     kept = f"{run.done:,} of {run.total:,} results are saved, and the figures below cover only those."
     with st.container(horizontal=True, vertical_alignment="center"):
-        show("basics.notice", tone, lead, f"{run.message}\n{kept if run.done else ''}".strip())
+        show("basics.notice", tone, lead, f"{run.message}\n{kept if run.done else 'Nothing is scored yet.'}".strip())
         changes: dict[str, Any] = {}
         if run.status == "paused":
             doubled = 2 * max(run.spec.budget or 0, run.usage.cost, 0.01)

@@ -85,7 +85,8 @@ def _delete(run: Run) -> None:
 def _rescore(run: Run) -> None:
     show("basics.small", "The stored answers are scored again. The agent is not run.")
     kinds = scorer_form.offered()
-    kind = st.selectbox("The check to add or change", list(kinds), format_func=lambda kind: kinds[kind])
+    own = next((list(kinds).index(scorer.kind) for scorer in run.spec.scorers if scorer.kind in kinds), 0)
+    kind = st.selectbox("The check to add or change", list(kinds), own, lambda kind: kinds[kind])
     existing = next((scorer for scorer in run.spec.scorers if scorer.kind == kind), None)
     values = scorer_form.option_form(kind, scorer_form.start_values(existing), f"rescore_{kind}")
     if not (scorer := scorer_form.built(kind, values)):

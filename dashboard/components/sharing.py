@@ -23,6 +23,9 @@ def share_button(subject: Subject) -> None:
 @st.dialog("Share a report", width="medium")
 def _dialog(subject: Subject) -> None:
     show("basics.small", "Readers see this one report. They cannot start runs or open anything else.")
+    if subject.run and not subject.baseline:
+        advice = "To tell them whether it is better than another version, press Share on Compare or Overview."
+        show("basics.notice", "plain", "This report shows this run alone.", advice)
     note = st.text_area("A note for your readers (optional)", max_chars=LONGEST_NOTE)
     with_cases = st.checkbox("Include the cases' questions and answers", value=True)
     subject = structs.replace(subject, note=note.strip(), with_cases=with_cases)

@@ -40,10 +40,12 @@ def page() -> None:
 def _header(run: Run, scores: RunScores, attempt: Attempt) -> None:
     back = address.here("run", case=None, repeat=None)
     trail = [(run.spec.experiment, url("", experiment=run.spec.experiment)), (run.spec.version, back)]
-    tags = " · ".join(f"{tag}: {value}" for tag, value in attempt.case.tags.items())
+    # The checks' reasons can fill the screen, so the question is repeated above them.
+    question = f"“{shorten(attempt.case.turns[0].question, 140)}”"
+    about = " · ".join([question, *(f"{tag}: {value}" for tag, value in attempt.case.tags.items())])
     heading, steps = st.columns([2, 1], vertical_alignment="bottom")
     with heading:
-        show("basics.title", f"Case {shorten(attempt.case.id, 80)}", shorten(tags, 300), trail)
+        show("basics.title", f"Case {shorten(attempt.case.id, 80)}", shorten(about, 400), trail)
     listed = filtered(run, scores)
     if len(place := np.flatnonzero(listed == attempt.position)):
         index = int(place[0])

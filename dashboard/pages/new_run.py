@@ -3,10 +3,11 @@
 from typing import Any
 
 import streamlit as st
+from msgspec import structs
 
 from dashboard import background, hosting
 from dashboard.components import address, scorer_form
-from dashboard.components.dataset_import import upload_dataset
+from dashboard.components.dataset_import import upload_dataset, upload_is_waiting
 from dashboard.components.page import go, panel, refusals_shown, show
 from dashboard.markdown import literal
 from scoring import agents, wording
@@ -34,13 +35,17 @@ def page() -> None:
         dataset = _dataset(earlier[0] if earlier and (again or address.get("experiment")) else None)
         if not dataset:
             return
+        # Otherwise Run would score the dataset in the list, and not the file on the screen.
+        if upload_is_waiting():
+            show("basics.small", f"Use this file to go on, or remove it to run “{dataset.label}”.")
+            return
         # The last run on these cases, so that the new one can be compared with it.
         last = again or next(
             (r for r in earlier if r.dataset.cases_hash == dataset.cases_hash or r.dataset.name == dataset.name), None
         )
         key = f"{again.id if again else ''}_{dataset.id}"
         # Kept, so that a colleague's run that starts meanwhile does not change a half-filled form.
-        like = _remembered(key, last.spec if last else RunSpec("", "", dataset.id, []))
+        like = _remembered(key, _starting_point(dataset, last))
         settings = _answers(dataset, like, key)
         scorers, complete = _checks(dataset, like.scorers, settings, key)
     with side, panel("start"):
@@ -49,15 +54,32 @@ def page() -> None:
         suggested = planning.suggested_version(experiment, settings["agent"])
         version = st.text_input("Version name", placeholder=suggested, max_chars=LONGEST_NAME)
         settings |= _limits(like, key, judged=any(scorer.uses_judge for scorer in scorers))
-        if st.button("Run", type="primary", icon=":material/play_arrow:", width="stretch", disabled=not complete):
+        lacking = _lacking(bool(settings["agent"] or dataset.facts.recordings), scorers, complete)
+        if st.button("Run", type="primary", icon=":material/play_arrow:", width="stretch", disabled=bool(lacking)):
             with refusals_shown():
                 lease = launching.begin(
                     planning.plan(dataset, scorers, experiment, version.strip() or suggested, **settings)
                 )
                 launching.detach(lease)
                 go("run", run=lease.run.id)
-        if not complete:
-            show("basics.small", "One of the checks needs its settings filled in first.")
+        if lacking:
+            show("basics.small", lacking)
+
+
+def _lacking(answered: bool, scorers: list[Scorer], complete: bool) -> str:
+    if not answered:
+        return "These cases have no recorded answers, so they need an agent."
+    if not complete:
+        return "One of the checks needs its settings filled in first."
+    return "" if scorers else "Tick at least one check."
+
+
+def _starting_point(dataset: Dataset, last: Run | None) -> RunSpec:
+    if not last:
+        return RunSpec("", "", dataset.id, [])
+    # Answers that were added since the last run are there to be scored.
+    answered_since = dataset.facts.recordings and not last.dataset.facts.recordings
+    return structs.replace(last.spec, agent=None, repeats=1) if answered_since else last.spec
 
 
 def _remembered(key: str, spec: RunSpec) -> RunSpec:
@@ -98,10 +120,19 @@ def _answers(dataset: Dataset, like: RunSpec, key: str) -> dict[str, Any]:
         if like.agent and like.agent not in offered:
             show("basics.small", "The earlier run's agent is not among those that this dashboard was started with.")
         choices = list(offered)
-        start = choices.index(like.agent) if like.agent in offered else 0
+        # An agent's tools act on the world, so one among several is never picked for the user.
+        first = 0 if _RECORDED in offered or len(offered) == 1 else None
+        start = choices.index(like.agent) if like.agent in offered else first
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            agent = st.selectbox("Where they come from", choices, start, lambda c: offered[c], key=f"agent{key}")
-            if agent == _RECORDED:
+            agent = st.selectbox(
+                "Where they come from",
+                choices,
+                start,
+                lambda c: offered[c],
+                key=f"agent{key}",
+                placeholder="Choose an agent",
+            )
+            if agent in (None, _RECORDED):
                 return {"agent": None}
             reason = "Trying each case several times shows which ones pass only sometimes."
             repeats = st.number_input(
@@ -153,9 +184,9 @@ def _settings_and_preflight(
 def _experiment(dataset: Dataset, last: Run | None, key: str) -> str:
     used = runs.experiments()
     asked = address.get("experiment") or (last.spec.experiment if last else "")
-    # The demo's experiment is suggested only for the demo's cases.
-    fitting = (n for n in (asked, *used) if n and n.startswith(DEMO_PREFIX) == dataset.name.startswith(DEMO_PREFIX))
-    default = next(fitting, DEFAULT_EXPERIMENT)
+    # New cases do not join an experiment unasked: its overview and its shared links follow its latest run.
+    fits = asked and asked.startswith(DEMO_PREFIX) == dataset.name.startswith(DEMO_PREFIX)
+    default = asked if fits else DEFAULT_EXPERIMENT
     names = list(dict.fromkeys([default, *used, *background.experiments.names()]))
     advice = "An MLflow experiment keeps the versions of one agent together. Type a new name to create one."
     experiment = st.selectbox("Experiment", names, accept_new_options=True, key=f"experiment{key}", help=advice)

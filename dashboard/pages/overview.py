@@ -17,7 +17,6 @@ from scoring.store.shares import Subject
 from scoring.text import counted
 
 _RUNS_A_PAGE = 10
-_SCORERS_IN_TABLE = 5
 
 
 def page() -> None:
@@ -83,5 +82,5 @@ def _runs(found: list[Run]) -> None:
     pages = address.Pages(len(found), _RUNS_A_PAGE)
     shown = found[pages.shown]
     scorers = {scorer.name: scorer for run in shown for scorer in run.spec.scorers}
-    show("rates.runs", shown, list(scorers.values())[:_SCORERS_IN_TABLE])
+    show("rates.runs", shown, list(scorers.values()))
     pages.controls()

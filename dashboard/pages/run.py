@@ -65,7 +65,7 @@ def page() -> None:
 
 
 def _header(run: Run) -> None:
-    repeats = f", {run.spec.repeats} repeats" if run.spec.repeats > 1 else ""
+    repeats = f", {run.spec.repeats} tries each" if run.spec.repeats > 1 else ""
     about = (
         f"{run.dataset.label} · {counted(run.dataset.facts.cases, 'case')}{repeats} · {wording.moment(run.created_at)}"
     )

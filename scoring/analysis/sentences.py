@@ -33,28 +33,41 @@ def verdict(comparison: Comparison, baseline: str, candidate: str) -> tuple[str,
     """A headline that a manager can repeat, and the findings that it does not already tell."""
     if not comparison.scorers:
         return f"{candidate} cannot be compared with {baseline}.", []
-    findings = [finding(compared, candidate) for compared in comparison.by_weight]
+    findings = [_in_brief(compared) for compared in comparison.by_weight]
     worse, better = ([s.scorer.activity for s in comparison.scorers if s.verdict == v] for v in ("worse", "better"))
     if worse and better:
         return f"{candidate} is worse at {_listed(worse)}, but better at {_listed(better)}.", findings
     if len(worse or better) == 1:
-        return findings[0], findings[1:]
+        return finding(comparison.by_weight[0], candidate), findings[1:]
     if worse or better:
         return f"{candidate} is {comparison.verdict} at {_listed(worse or better)}.", findings
-    return f"Too close to call. {_reach(min(comparison.scorers, key=lambda s: s.detectable))}", findings
+    reach = _reach(min(comparison.scorers, key=lambda s: s.detectable))
+    findings = [finding(compared, candidate).replace(f" {reach}", "") for compared in comparison.by_weight]
+    return f"Too close to call. {reach}", findings
 
 
 def finding(compared: ScorerComparison, candidate: str) -> str:
+    """One check's result, to be read on its own."""
+    if compared.verdict != "unclear":
+        return f"{candidate} is {compared.verdict} at {_movement(compared)}"
+    more = int(float(f"{compared.more_cases:.2g}"))
+    needed = f"Showing a change of {points(compared.target)} would take about {counted(more, 'more case')}."
+    return f"{_in_brief(compared)} {_reach(compared)} {needed}"
+
+
+def _in_brief(compared: ScorerComparison) -> str:
+    """Below a headline that has already named the version."""
+    lead = "No clear change" if compared.verdict == "unclear" else VERDICT_WORDS[compared.verdict]
+    return f"{lead} at {_movement(compared)}"
+
+
+def _movement(compared: ScorerComparison) -> str:
     after, before = percents(float(compared.after.mean()), float(compared.before.mean()))
     rates = f"{compared.scorer.activity}: {after} against {before}."
     broke = f"It broke {counted(compared.broken, 'case')} and fixed {compared.fixed:,}."
     fixed = f"It fixed {counted(compared.fixed, 'case')} and broke {compared.broken:,}."
-    if compared.verdict != "unclear":
-        return f"{candidate} is {compared.verdict} at {rates} {broke if compared.verdict == 'worse' else fixed}"
     moved = "No case changed." if not compared.fixed + compared.broken else fixed if compared.difference > 0 else broke
-    more = int(float(f"{compared.more_cases:.2g}"))
-    needed = f"Showing {points(compared.target)} would take about {more:,} more."
-    return f"No clear change at {rates} {moved} {_reach(compared)} {needed}"
+    return f"{rates} {moved}"
 
 
 def _reach(compared: ScorerComparison) -> str:
@@ -75,11 +88,11 @@ def left_out(comparison: Comparison, baseline: str, candidate: str) -> list[str]
     notes = [f"Left out: {counted(count, 'case')} {reason}." for reason, count in reasons.items() if count]
     if not len(pairs.baseline):
         notes.insert(0, "These runs share no cases.")
-    notes += [
-        f"Left out of “{compared.scorer.title}”: {counted(count, 'case')} where {reason}."
-        for compared in comparison.scorers + comparison.unpaired
-        for reason, count in compared.left_out.items()
-    ]
+    checks: dict[str, list[str]] = {}
+    for compared in comparison.scorers + comparison.unpaired:
+        for reason, count in compared.left_out.items():
+            checks.setdefault(f"{counted(count, 'case')} where {reason}", []).append(f"“{compared.scorer.title}”")
+    notes += [f"Left out of {'each of ' * (len(of) > 1)}{_listed(of)}: {cases}." for cases, of in checks.items()]
     notes += [
         f"“{old.title}” is not compared, because its settings differ ({option_changes(old, new)})."
         for old, new in comparison.mismatched

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas  # noqa: F401 - Altair would meet it half loaded, if two visitors' first charts loaded it together
 import streamlit as st
 from starlette.middleware import Middleware
 

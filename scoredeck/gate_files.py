@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from dashboard.markdown import literal
+from dashboard.markdown import literal, with_code
 from scoring import wording
 from scoring.analysis import sentences
 from scoring.analysis.gate import Check, overall
@@ -58,4 +58,4 @@ def markdown(comparison: RunComparison, checks: list[Check]) -> str:
 
 
 def _bullets(heading: str, lines: list[str]) -> str:
-    return "\n".join([f"**{heading}**", "", *(f"- {literal(line)}" for line in lines)]) if lines else ""
+    return "\n".join([f"**{heading}**", "", *(f"- {with_code(line)}" for line in lines)]) if lines else ""

@@ -24,6 +24,11 @@ def derived_id(input_hash: int) -> str:
     return f"{input_hash:016x}"
 
 
+def given_id(case: Case) -> str:
+    """Empty for a case that had none."""
+    return "" if case.id == derived_id(input_digest(case)) else case.id
+
+
 def expectations_digest(case: Case, input_hash: int) -> int:
     return digest((input_hash, [(turn.expected_response, _calls(turn.expected_tool_calls)) for turn in case.turns]))
 

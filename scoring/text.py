@@ -98,3 +98,9 @@ def backticked(name: str) -> str:
 def printable(text: str) -> str:
     """Spell out the characters that would steer a terminal, reorder a line or break XML."""
     return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def split_at_code(sentence: str) -> list[tuple[str, bool]]:
+    """The parts of a sentence, flagged where they were `backticked`."""
+    parts = sentence.split("`")
+    return [(part, bool(n % 2)) for n, part in enumerate(parts)] if len(parts) % 2 else [(sentence, False)]

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from dashboard.urls import url
 from scoring import text, wording
 from scoring.analysis import sentences
+from scoring.identity import given_id
 
 STATIC = Path(__file__).parent.parent / "static"
 
@@ -25,11 +26,8 @@ def static_text(*names: str) -> Markup:
 
 
 def _with_code(sentence: str) -> Markup:
-    """Our sentences put the names of tools and arguments in backticks."""
-    parts = sentence.split("`")
-    if len(parts) % 2 == 0:
-        return Markup.escape(sentence)
-    return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts))
+    parts = text.split_at_code(sentence)
+    return Markup().join(Markup("<code>{}</code>").format(part) if is_code else part for part, is_code in parts)
 
 
 def _as_json(value: Any, length: int) -> str:
@@ -47,5 +45,10 @@ _templates = Environment(
 )
 _templates.globals.update(wording=wording, sentences=sentences, counted=text.counted, url=url, static_text=static_text)
 _templates.filters.update(
-    code=_with_code, json=_as_json, shorten=text.shorten, short_name=wording.short_name, number="{:,}".format
+    code=_with_code,
+    given_id=given_id,
+    json=_as_json,
+    shorten=text.shorten,
+    short_name=wording.short_name,
+    number="{:,}".format,
 )

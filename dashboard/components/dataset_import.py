@@ -70,7 +70,7 @@ def upload_dataset() -> Dataset | None:
         dataset = _store(of_cases[0]) if of_cases else _dataset_for_checks() if checks else None
         if dataset:
             if checks:
-                st.session_state[f"configured_{dataset.id}"] = checks
+                datasets.suggest_scorers(dataset, checks)
                 announce(f"New run is filled in with {counted(len(checks), 'check')} from {configs[0].name}.")
             # A new uploader is the only way to empty one.
             st.session_state.uploads_done = st.session_state.get("uploads_done", 0) + 1

@@ -11,6 +11,7 @@ from dashboard.components.page import show
 from dashboard.urls import url
 from scoring import wording
 from scoring.analysis.tables import RunScores
+from scoring.identity import given_id
 from scoring.runs import history
 from scoring.runs.reading import scores_of
 from scoring.scores import Attempt
@@ -45,7 +46,12 @@ def _header(run: Run, scores: RunScores, attempt: Attempt) -> None:
     about = " · ".join([question, *(f"{tag}: {value}" for tag, value in attempt.case.tags.items())])
     heading, steps = st.columns([2, 1], vertical_alignment="bottom")
     with heading:
-        show("basics.title", f"Case {shorten(attempt.case.id, 80)}", shorten(about, 400), trail)
+        show(
+            "basics.title",
+            f"Case {shorten(given_id(attempt.case), 80) or attempt.position + 1}",
+            shorten(about, 400),
+            trail,
+        )
     listed = filtered(run, scores)
     if len(place := np.flatnonzero(listed == attempt.position)):
         index = int(place[0])

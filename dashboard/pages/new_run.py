@@ -61,6 +61,8 @@ def page() -> None:
                     planning.plan(dataset, scorers, experiment, version.strip() or suggested, **settings)
                 )
                 launching.detach(lease)
+                # From now on, the form follows this run.
+                datasets.suggest_scorers(dataset, [])
                 go("run", run=lease.run.id)
         if lacking:
             show("basics.small", lacking)
@@ -144,7 +146,7 @@ def _answers(dataset: Dataset, like: RunSpec, key: str) -> dict[str, Any]:
 def _checks(dataset: Dataset, like: list[ScorerSpec], settings: dict[str, Any], key: str) -> tuple[list[Scorer], bool]:
     """The chosen scorers, and whether all of them are filled in."""
     kinds = scorer_form.offered()
-    earlier = st.session_state.get(f"configured_{dataset.id}") or like
+    earlier = like if address.get("again") else datasets.suggested_scorers(dataset) or like
     # Widgets keep their values under their keys, so a config that is uploaded later needs new ones.
     key = f"{key}_{digest(earlier):x}"
     usual = [kind for kind in _FIRST_CHOICE if dataset.facts.cases_with(registry.BUILT_IN[kind].needs)]

@@ -16,7 +16,11 @@ class _Role(NamedTuple):
 
 
 _ROLES = {
-    "input": _Role("Question", "inputs input question query prompt user_input request user_query user_message"),
+    "input": _Role(
+        "Question",
+        "inputs input question query prompt user_input request user_query user_message "
+        "user_question customer_question customer_message",
+    ),
     "expected_response": _Role(
         "Expected answer",
         "expected_response expected_answer expected_output expected reference reference_answer ground_truth "
@@ -25,7 +29,7 @@ _ROLES = {
     "output": _Role(
         "Agent's answer",
         "outputs output response actual_response actual_answer actual_output agent_answer agent_response "
-        "generated_answer prediction predictions",
+        "generated_answer prediction predictions agent_reply bot_answer bot_reply bot_response",
     ),
     "expected_tool_calls": _Role(
         "Expected tool calls",

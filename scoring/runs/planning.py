@@ -11,6 +11,7 @@ from scoring import agents
 from scoring.cases import Case, Outcome
 from scoring.errors import InputError
 from scoring.scorers.base import Estimate, Scorer
+from scoring.settings import cluster_address
 from scoring.spec import DEFAULT_CONCURRENCY, PYTHON_FUNCTION, RunSpec, ScorerSpec
 from scoring.store import datasets, runs
 from scoring.store.datasets import Dataset
@@ -31,7 +32,8 @@ class Preflight(Struct):
     cases: int
     # How many cases it can score, in words.
     reach: str
-    uses_judge: bool
+    # Where its credentials come from, in words, when none are missing.
+    credentials: str
     credentials_problem: str | None
     estimate: Estimate | None
 
@@ -129,14 +131,19 @@ def preflight(
         each = repeats if live else (facts.recordings + facts.unrecorded_cases) / facts.cases
         estimate = scorer.estimate(_samples(dataset, live), round(cases * each), concurrency)
     reach = _reach(dataset, scorer, cases)
-    return Preflight(scorer.spec(), cases, reach, scorer.uses_judge, scorer.credentials_problem(), estimate)
+    if scorer.uses_judge and cluster_address():
+        return Preflight(
+            scorer.spec(), cases, reach, "The cluster's workers use their own credentials.", None, estimate
+        )
+    credentials = "Credentials are set." if scorer.uses_judge else "Needs no credentials."
+    return Preflight(scorer.spec(), cases, reach, credentials, scorer.credentials_problem(), estimate)
 
 
 def _reach(dataset: Dataset, scorer: Scorer, cases: int) -> str:
     facts = dataset.facts
     reach = f"Can score {cases:,} of {counted(facts.cases, 'case')}."
     if scorer.needs and cases < facts.cases:
-        reach += f" The other {facts.cases - cases:,} lack {_NEEDS[scorer.needs]} and will be skipped."
+        reach += f" It skips the {facts.cases - cases:,} without {_NEEDS[scorer.needs]}."
     if facts.expecting_no_calls and scorer.spec().options.get("match_type", "EXACT") != "EXACT":
         reach += (
             f" Nothing is checked in the {counted(facts.expecting_no_calls, 'case')} with no expected calls, "

@@ -16,7 +16,7 @@ from sqlalchemy import Connection, Table, Text, delete, func, insert, select, up
 from scoring import settings
 from scoring.cases import Case, Outcome, Row
 from scoring.errors import InputError, ScoredeckError, ServiceError
-from scoring.spec import DatasetFacts
+from scoring.spec import DatasetFacts, ScorerSpec
 from scoring.store.database import contains, insert_rows, reading, writing
 from scoring.store.encoding import pack_arrays, read_case, read_outcome, to_json, unpack_arrays
 from scoring.store.schema import cases, datasets, recorded_outcomes
@@ -97,6 +97,19 @@ def case_index(dataset_id: int) -> CaseIndex:
     with reading() as connection:
         packed = connection.execute(select(datasets.c.case_index).where(datasets.c.id == dataset_id)).scalar_one()
     return unpack_arrays(packed, CaseIndex)
+
+
+def suggest_scorers(dataset: Dataset, scorers: Sequence[ScorerSpec]) -> None:
+    with writing() as connection:
+        connection.execute(
+            update(datasets).where(datasets.c.id == dataset.id).values(suggested_scorers=to_json(scorers))
+        )
+
+
+def suggested_scorers(dataset: Dataset) -> list[ScorerSpec]:
+    with reading() as connection:
+        stored = connection.scalar(select(datasets.c.suggested_scorers).where(datasets.c.id == dataset.id))
+    return msgspec.json.decode(stored or "[]", type=list[ScorerSpec])
 
 
 def cases_at(dataset_id: int, positions: Sequence[int]) -> dict[int, Case]:

@@ -33,6 +33,8 @@ datasets = Table(
     Column("cases_hash", Text, nullable=False),
     Column("facts", Text, nullable=False),
     Column("case_index", LargeBinary, nullable=False),
+    # From an ADK config, for the form of the next run.
+    Column("suggested_scorers", Text),
     Index("datasets_by_name", "name", "version", unique=True),
     sqlite_autoincrement=True,
 )

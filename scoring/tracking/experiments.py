@@ -16,12 +16,6 @@ def list_experiments() -> list[str]:
         return sorted({experiment.name for experiment in paged(mlflow.store.search_experiments)}, key=str.casefold)
 
 
-def ensure_experiment(name: str) -> str:
-    """The experiment's id. It is created if need be."""
-    with connected() as mlflow:
-        return str(active_experiment(mlflow, name).experiment_id)
-
-
 def active_experiment(mlflow: Connection, name: str) -> Any:
     checked_name(name, "experiment's name")
     store = mlflow.store

@@ -13,9 +13,9 @@ from scoring.runs import editing
 from scoring.store import datasets, runs
 from scoring.store.encoding import to_json
 from scoring.tracking.connection import connected
-from scoring.tracking.experiments import ensure_experiment
 from tests.support.agents import call, write_agent
 from tests.support.dashboard import choose, settled, visit
+from tests.support.experiments import ensure_experiment
 from tests.support.shared_dashboard import HOSTILE, fill, press, shared_dashboard, shows
 
 

@@ -8,10 +8,11 @@ from playwright.sync_api import expect
 
 from scoredeck.demo import seed
 from scoring.store import datasets, runs, shares
-from scoring.tracking.experiments import ensure_experiment, list_experiments
+from scoring.tracking.experiments import list_experiments
 from tests.support.agents import wait_until
 from tests.support.browser import chromium
 from tests.support.dashboard import choose, dashboard, settled, signed_in, visit
+from tests.support.experiments import ensure_experiment
 from tests.support.model_server import model_server
 from tests.support.stored import row, rows, stored, write_rows
 
@@ -183,7 +184,7 @@ def test_an_adk_config_fills_in_the_checks_even_after_an_earlier_run(browser):
         page.locator("input[type=file]").first.set_input_files(config)
         page.get_by_role("button", name="Use these checks").click()
         expect(page.get_by_role("checkbox", name="Used the right tools")).to_be_checked()
-        settled(page).get_by_role("button", name="Run", exact=True).click()
+        visit(page, "/new").get_by_role("button", name="Run", exact=True).click()
         shows(page, "What failed")
     assert [(s.name, s.threshold) for s in runs.listed()[0].spec.scorers] == [
         ("ToolTrajectory", 1),

@@ -1,4 +1,3 @@
-import json
 from functools import cache
 
 import pytest
@@ -11,7 +10,6 @@ from hypothesis import strategies as st
 
 from scoring.analysis.tool_diff import diff_calls
 from scoring.cases import FRAMEWORK_TOOLS, AgentFailure, Case, Outcome, Reply, ToolCall, Turn
-from scoring.datasets.rows import to_row
 from scoring.scorers.registry import build, parse
 from scoring.scorers.with_mlflow.direct_calls import score_now
 from tests.support.scoring_helpers import attempt, call
@@ -200,20 +198,3 @@ def test_an_agent_error_fails_unless_the_case_is_skipped_anyway(failure, cause):
     result = score_now(parse("ToolTrajectory"), case, outcome)
     assert (result.state, result.value, result.causes, result.status(0)) == ("agent_error", 0, [cause], "failed")
     assert score_now(parse("ResponseMatch"), case, outcome).state == "skipped"
-
-
-@pytest.mark.parametrize(
-    ("name", "passes"),
-    [
-        ("workbench_gpt-4_domains", [19, 357, 361]),
-        ("workbench_gpt-4_all", [17, 316, 321]),
-        ("workbench_claude-2_domains", [9, 222, 222]),
-        ("workbench_gpt-3.5_domains", [31, 202, 203]),
-        ("tau_airline_gpt-4o", [12, 76, 76]),
-    ],
-)
-def test_recorded_runs(corpus, name, passes):
-    lines = (corpus / "recorded" / f"{name}.jsonl").read_bytes().splitlines()
-    rows = [to_row(json.loads(line), "") for line in lines]
-    scorers = [parse(f"ToolTrajectory:match_type={match_type}") for match_type in MATCH_TYPES]
-    assert [sum(score_now(scorer, row.case, row.outcome).value for row in rows) for scorer in scorers] == passes

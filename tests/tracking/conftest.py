@@ -30,7 +30,7 @@ def embedded(home, shared_home, monkeypatch):
     from mlflow import MlflowClient
 
     from scoring import settings
-    from scoring.tracking.experiments import ensure_experiment
+    from tests.support.experiments import ensure_experiment
 
     monkeypatch.setenv("SCOREDECK_HOME", str(shared_home))
     ensure_experiment("Default")

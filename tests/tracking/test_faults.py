@@ -10,8 +10,9 @@ import pytest
 from scoring import settings
 from scoring.errors import InputError, ServiceError
 from scoring.scores import Score
-from scoring.tracking.experiments import ensure_experiment, list_experiments, run_url
+from scoring.tracking.experiments import list_experiments, run_url
 from scoring.tracking.publish import publish
+from tests.support.experiments import ensure_experiment
 from tests.support.mlflow_server import free_port
 from tests.tracking.faulty_proxy import faulty_proxy
 from tests.tracking.publications import assessed, attempt, publication, runs_in, traces_of

@@ -6,9 +6,9 @@ import pytest
 from scoring.cases import ToolCall
 from scoring.errors import InputError
 from scoring.tracking.connection import connected
-from scoring.tracking.experiments import ensure_experiment
 from scoring.tracking.publish import publish
 from scoring.tracking.sources import dataset_rows, list_datasets, trace_rows
+from tests.support.experiments import ensure_experiment
 from tests.tracking.publications import attempt, publication
 
 

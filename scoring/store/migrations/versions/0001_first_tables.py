@@ -30,6 +30,7 @@ def upgrade() -> None:
         "datasets",
         *key(Integer, "id"),
         *optional(Integer, "version"),
+        *optional(Text, "suggested_scorers"),
         *required(Double, "created_at"),
         *required(Text, "name", "note", "content_hash", "cases_hash", "facts"),
         *required(LargeBinary, "case_index"),

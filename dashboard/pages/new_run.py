@@ -150,7 +150,9 @@ def _checks(dataset: Dataset, like: list[ScorerSpec], settings: dict[str, Any], 
     # Widgets keep their values under their keys, so a config that is uploaded later needs new ones.
     key = f"{key}_{digest(earlier):x}"
     usual = [kind for kind in _FIRST_CHOICE if dataset.facts.cases_with(registry.BUILT_IN[kind].needs)]
-    rows = [(kind, spec) for kind in kinds for spec in [s for s in earlier if s.kind == kind] or [None]]
+    rows: list[tuple[str, ScorerSpec | None]] = []
+    for kind in kinds:
+        rows += [(kind, spec) for spec in earlier if spec.kind == kind] or [(kind, None)]
     chosen, complete = [], True
     with panel("checks"):
         show("basics.heading", "3. Checks")

@@ -66,7 +66,7 @@ def _empty_app(folder):
         with suppress(requests.ConnectionError):
             return requests.get(f"http://127.0.0.1:{port}/_stcore/health").ok
 
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             wait_until(is_up)
             yield f"http://127.0.0.1:{port}"
@@ -117,8 +117,12 @@ def _first_result(page):
 
 
 def measure():
-    with fresh_home() as folder, chromium() as browser:
-        old, new = fill_store(folder)
+    with fresh_home() as folder:
+        return time_pages(folder, *fill_store(folder))
+
+
+def time_pages(folder, old, new):
+    with chromium() as browser:
         figures = {" ".join(line): min(scoredeck(*line).seconds for _ in range(3)) for line in (["--help"], ["runs"])}
         with _empty_app(folder) as url:
             figures["empty app"] = _load_and_click(
@@ -130,8 +134,10 @@ def measure():
             with signed_in(browser, served.url) as page:
                 search = visit(page, f"/run?run={new}").get_by_placeholder("Search")
                 search.fill("wrong_answer")
-                before = page.get_by_test_id("stMain").text_content()
-                figures["a search"] = round(_until_drawn(page, lambda: search.press("Enter"), before), 2)
+                start = time.perf_counter()
+                search.press("Enter")
+                page.wait_for_function("!document.body.textContent.includes('100,000 of 100,000 cases')", polling=20)
+                figures["a search"] = round(time.perf_counter() - start, 2)
                 figures["first result"] = round(median(_first_result(page) for _ in range(3)), 2)
     return figures
 
@@ -150,13 +156,13 @@ async def _crowd(url, viewers, visits):
 
 
 def viewers():
-    """Fifty viewers open a link that nobody has opened before, ten times each, while a run is going."""
+    """Fifty viewers open a link the moment that it is made, ten times each, while a run is going."""
     with fresh_home() as folder:
         shared = evaluate(make_cases(10_000), FREE_SCORERS[1::2], publish=False)
         long = write_cases(folder / "long.jsonl", 200_000)
         with dashboard() as served, started("run", long, *FREE_SCORERS, "--no-publish"):
-            path = scoredeck("share", shared.id, "--json").json["path"]
             wait_until(lambda: any(run.done for run in runs.unfinished()))
+            path = scoredeck("share", shared.id, "--json").json["path"]
             first = asyncio.run(_crowd(served.url + path, 50, 1))
             later = asyncio.run(_crowd(served.url + path, 50, 9))
             assert runs.unfinished()

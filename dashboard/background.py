@@ -1,18 +1,22 @@
-"""Work that no page waits for: MLflow's experiment list, and publications that are behind."""
+"""Work that no page waits for: MLflow's experiment list, publications that are behind, and links' reports."""
 
+import gc
 import logging
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from cachetools import TTLCache, cached
 
+from dashboard import blocks, links, report
 from scoring.errors import ScoredeckError
 from scoring.redaction import redact
 from scoring.runs import launching, publishing
+from scoring.scorers.response_match import overlap
 from scoring.tracking.experiments import list_experiments
 
-_PUBLISH_EVERY_SECONDS = 5
+_EVERY_SECONDS = 5
 _LIST_KEPT_SECONDS = 20
 _LIST_AWAITED_SECONDS = 0.15
 
@@ -46,26 +50,33 @@ experiments = MlflowExperiments()
 
 
 def start() -> None:
-    for job in (_warm_up, _keep_publishing):
-        threading.Thread(target=job, daemon=True).start()
+    threading.Thread(target=_warm_up, daemon=True).start()
+    for job in (_publish_next, links.prepare):
+        threading.Thread(target=_keep_doing, args=[job], daemon=True).start()
 
 
 def _warm_up() -> None:
     """Load now what the first visitor would otherwise wait for."""
     import scipy.special  # noqa: F401
 
-    from scoring.scorers.response_match import overlap
-
+    blocks.compile_templates()
+    report.warm_up()
     overlap("warming", "warmed")
     experiments.refresh()
+    # The libraries' objects stay for good. Without this, the collector stalls a click now and then to look at them.
+    gc.freeze()
 
 
-def _keep_publishing() -> None:
+def _publish_next() -> None:
+    if run := publishing.next_due():
+        launching.spawn("publish", run.id).wait()
+
+
+def _keep_doing(job: Callable[[], None]) -> None:
     while True:
-        time.sleep(_PUBLISH_EVERY_SECONDS)
+        time.sleep(_EVERY_SECONDS)
         try:
             with suppress(ScoredeckError):
-                if run := publishing.next_due():
-                    launching.spawn("publish", run.id).wait()
+                job()
         except Exception as error:
-            logging.getLogger(__name__).error("Publishing could not be tried: %s", redact(repr(error)))
+            logging.getLogger(__name__).error("%s failed: %s", job.__name__, redact(repr(error)))

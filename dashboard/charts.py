@@ -1,7 +1,9 @@
 """The charts of the pages and of the report, as Vega-Lite specifications. Users' text is only ever data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
+from copy import deepcopy
+from functools import lru_cache
 from os.path import commonprefix
 from typing import Any
 
@@ -20,7 +22,21 @@ _ACCENT, _GOOD, _BAD, _NEUTRAL, _MIXED, _GRID = "#5b67e8", "#1a9e77", "#e0566a",
 _SETUP_COLOURS = [_ACCENT, "#d9822b", "#17a2b8", "#b05cc7", _NEUTRAL]
 _LONGEST_LABEL = 14
 _LABELS_THAT_FIT = 10
+_SIGNS = {"Passed": "✓", "Flaky": "≈", "Failed": "✕"}
 PICKED = "picked"
+
+
+def _layout(build: Callable[..., Any]) -> Callable[..., Spec]:
+    """A chart without its data, kept for reuse: Altair takes longer to build one than the rest of a page takes."""
+
+    @lru_cache(maxsize=256)
+    def styled(*shape: Hashable) -> Spec:
+        chart = build(*shape).properties(background="transparent", data=alt.NamedData("rows"))
+        chart = chart.configure_axis(gridColor=_GRID, domain=False, labelFontSize=12, titleFontWeight=400)
+        spec: Spec = chart.configure_view(stroke=None).to_dict(validate=False)
+        return spec
+
+    return styled
 
 
 def trend(found: Trend) -> Spec:
@@ -40,32 +56,39 @@ def trend(found: Trend) -> Spec:
         for point in found.points
         if point.summary.interval
     ]
-    crowded = sum(len(point.label[:_LONGEST_LABEL]) + 2 for point in found.points) > 40
-    several = len(found.setups) > 1
+    labels = [point.label for point in found.points]
+    crowded = sum(len(label[:_LONGEST_LABEL]) + 2 for label in labels) > 40
+    layout = _trend_layout(tuple(setups), _telling_part(labels), crowded, len(rows) > _LABELS_THAT_FIT)
+    return _filled(layout, rows, 260 if len(setups) > 1 else 230)
+
+
+@_layout
+def _trend_layout(setups: tuple[str, ...], label: str, crowded: bool, thinned: bool) -> Any:
+    several = len(setups) > 1
     legend = alt.Legend(title=None, orient="bottom", symbolLimit=8, columns=4, symbolOpacity=1) if several else None
     axis = alt.Axis(
-        labelExpr=_telling_part([point.label for point in found.points]),
+        labelExpr=label,
         labelAngle=-40 if crowded else 0,
         labelLimit=90,
-        labelOverlap=len(rows) > _LABELS_THAT_FIT,
+        labelOverlap=thinned,
         labelFlush=False,
         labelPadding=8,
         ticks=False,
     )
     base = alt.Chart().encode(
         x=alt.X("Version:N", sort=None, title=None, axis=axis),
-        color=alt.Color("Set-up:N", scale=alt.Scale(domain=setups, range=_SETUP_COLOURS), legend=legend),
+        color=alt.Color("Set-up:N", scale=alt.Scale(domain=list(setups), range=_SETUP_COLOURS), legend=legend),
     )
     rate = alt.Y("rate:Q", title=None, scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(format="%", tickCount=4))
     ranges = base.mark_rule(strokeWidth=7, opacity=0.25, strokeCap="round", aria=False).encode(y="low:Q", y2="high:Q")
     line = base.mark_line(strokeWidth=2.2, aria=False).encode(y=rate)
     points = base.mark_point(filled=True, size=130, opacity=1, cursor="pointer").encode(
         y=rate,
-        shape=alt.Shape("Set-up:N", scale=alt.Scale(domain=setups), legend=legend),
+        shape=alt.Shape("Set-up:N", scale=alt.Scale(domain=list(setups)), legend=legend),
         tooltip=["Version:N", "Pass rate:N", "Likely range:N", "Based on:N"],
     )
     picked = alt.selection_point(name=PICKED, fields=["run"])
-    return _finished(alt.layer(ranges, line, points.add_params(picked)), rows, 230 + 30 * several)
+    return alt.layer(ranges, line, points.add_params(picked))
 
 
 def differences(comparison: Comparison) -> Spec:
@@ -84,6 +107,11 @@ def differences(comparison: Comparison) -> Spec:
         for compared, title in zip(comparison.scorers, titles, strict=True)
     ]
     reach = 115 * max(abs(end) for compared in comparison.scorers for end in compared.interval)
+    return _filled(_differences_layout(float(f"{reach:.2g}")), rows, 70 + 54 * len(rows))
+
+
+@_layout
+def _differences_layout(reach: float) -> Any:
     verdicts = list(VERDICT_WORDS.values())
     change = alt.X(
         "change:Q",
@@ -107,7 +135,7 @@ def differences(comparison: Comparison) -> Spec:
             x=alt.value(2), text="Check:N"
         ),
     )
-    return _finished(alt.layer(*layers), rows, 70 + 54 * len(rows))
+    return alt.layer(*layers)
 
 
 def histogram(bands: Sequence[tuple[float, float, int, int]], threshold: float) -> Spec:
@@ -117,6 +145,11 @@ def histogram(bands: Sequence[tuple[float, float, int, int]], threshold: float) 
         for result, count, base in (("Failed", failed, 0), ("Passed", passed, failed))
         if count
     ]
+    return _filled(_histogram_layout(), [row | {"mark": threshold} for row in rows], 230)
+
+
+@_layout
+def _histogram_layout() -> Any:
     colours = alt.Scale(domain=["Failed", "Passed"], range=[_BAD, _GOOD])
     bars = (
         alt.Chart()
@@ -131,35 +164,37 @@ def histogram(bands: Sequence[tuple[float, float, int, int]], threshold: float) 
             tooltip=["Scores:N", "Result:N", "Results:Q"],
         )
     )
-    mark = alt.Chart().mark_rule(color=_ACCENT, strokeWidth=2, strokeDash=[5, 3]).encode(x=alt.datum(threshold))
-    return _finished(alt.layer(bars, mark), rows, 230)
+    mark = alt.Chart().mark_rule(color=_ACCENT, strokeWidth=2, strokeDash=[5, 3]).encode(x="max(mark):Q")
+    return alt.layer(bars, mark)
 
 
 def heat_map(cases: Sequence[str], shares: dict[str, Sequence[float]]) -> Spec:
     """`shares` holds, for each version, the share of repeats that passed in each of the cases."""
-    signs = {"Passed": "✓", "Flaky": "≈", "Failed": "✕"}
     rows = [
-        {"Case": case, "row": row, "Version": version, "Result": result, "sign": signs[result]}
+        {"Case": case, "row": row, "Version": version, "Result": result, "sign": _SIGNS[result]}
         for version, values in shares.items()
         for row, (case, share) in enumerate(zip(cases, values, strict=True))
         for result in ["Passed" if share == 1 else "Flaky" if share else "Failed"]
     ]
-    angle = 0 if len(shares) <= 6 else -40
-    versions = alt.Axis(
-        orient="top", labelExpr=_telling_part(list(shares)), labelAngle=angle, labelLimit=140, ticks=False
-    )
+    layout = _heat_map_layout(_telling_part(list(shares)), 0 if len(shares) <= 6 else -40)
+    return _filled(layout, rows, 90 + 23 * len(cases))
+
+
+@_layout
+def _heat_map_layout(label: str, angle: int) -> Any:
+    versions = alt.Axis(orient="top", labelExpr=label, labelAngle=angle, labelLimit=140, ticks=False)
     base = alt.Chart().encode(
         x=alt.X("Version:N", sort=None, title=None, axis=versions),
         y=alt.Y("Case:N", sort=None, title=None, axis=alt.Axis(labelLimit=340, ticks=False, labelOverlap=False)),
         tooltip=["Case:N", "Version:N", "Result:N"],
     )
-    colours = alt.Scale(domain=list(signs), range=[_GOOD, _MIXED, _BAD])
+    colours = alt.Scale(domain=list(_SIGNS), range=[_GOOD, _MIXED, _BAD])
     cells = base.mark_rect(cornerRadius=3, opacity=0.85, cursor="pointer").encode(
         color=alt.Color("Result:N", scale=colours, legend=alt.Legend(title=None, orient="bottom"))
     )
     picked = alt.selection_point(name=PICKED, fields=["row", "Version"])
     chart = alt.layer(cells.add_params(picked), base.mark_text(color="white").encode(text="sign:N"))
-    return _finished(chart.configure_scale(bandPaddingInner=0.12), rows, 90 + 23 * len(cases))
+    return chart.configure_scale(bandPaddingInner=0.12)
 
 
 def _telling_part(labels: Sequence[str]) -> str:
@@ -170,9 +205,5 @@ def _telling_part(labels: Sequence[str]) -> str:
     return f"'…' + slice(datum.label, {len(shared)})"
 
 
-def _finished(chart: Any, rows: list[dict[str, Any]], height: int) -> Spec:
-    styled = chart.properties(height=height, background="transparent").configure_view(stroke=None)
-    styled = styled.configure_axis(gridColor=_GRID, domain=False, labelFontSize=12, titleFontWeight=400)
-    # The data is added last: Altair would copy and check each row at every step.
-    spec: Spec = styled.properties(data=alt.NamedData("rows")).to_dict(validate=False)
-    return spec | {"data": {"values": rows}}
+def _filled(layout: Spec, rows: list[dict[str, Any]], height: int) -> Spec:
+    return deepcopy(layout) | {"height": height, "data": {"values": rows}}

@@ -4,6 +4,7 @@ import gzip
 import threading
 import time
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 
 from cachetools import LRUCache, cached
 from starlette.requests import Request
@@ -21,12 +22,20 @@ from scoring.store.shares import Subject
 _CACHED_BYTES = 64 << 20
 # The report of a run that is going is made again this often.
 _LIVE_SECONDS = 15
+_PREPARED_LINKS = 10
 _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
     "X-Robots-Tag": "noindex, nofollow",
     "Content-Security-Policy": "sandbox allow-modals; default-src 'none'; style-src 'unsafe-inline'; img-src data:",
 }
+
+
+def prepare() -> None:
+    """Render the newest links' reports before their readers come."""
+    for link in [link for link in shares.listed() if not link.expired][:_PREPARED_LINKS]:
+        with suppress(InputError):
+            _packed_report(link.subject, report.runs_in(link.subject))
 
 
 def _shared_report(request: Request) -> Response:

@@ -58,6 +58,11 @@ def render(subject: Subject, included: Sequence[Run]) -> str:
     return str(block("documents.report", title, below, subject.note, sections, time.time())).lstrip()
 
 
+def warm_up() -> None:
+    """The first chart starts a JavaScript engine, which takes longer than a whole report."""
+    _chart(charts.histogram([(0, 1, 1, 1)], 0.5), "")
+
+
 def _about(run: Run) -> str:
     return f"{counted(run.dataset.facts.cases, 'case')} · {wording.moment(run.created_at)}"
 

@@ -21,6 +21,11 @@ def block(name: str, /, *arguments: Any, **keywords: Any) -> Markup:
     return Markup(getattr(_templates.get_template(f"{file}.html").module, macro)(*arguments, **keywords))
 
 
+def compile_templates() -> None:
+    for name in _templates.list_templates():
+        _templates.get_template(name)
+
+
 def static_text(*names: str) -> Markup:
     return Markup("\n".join((STATIC / name).read_text(encoding="utf-8") for name in names))
 

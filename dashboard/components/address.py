@@ -9,6 +9,7 @@ from typing import Any
 
 import streamlit as st
 
+from dashboard.components.page import held
 from dashboard.urls import Value, url
 
 # With less room than seven page numbers need, Streamlit hides some even when there are only two.
@@ -33,9 +34,14 @@ def here(page: str, section: str = "", /, **changes: Value) -> str:
     return url(page, section, **_current(**changes))
 
 
+def first_default(name: str, default: str) -> str:
+    """For a choice whose default comes from the store: it stays put for as long as the choice is on the page."""
+    return held(f"default_{name}", default, while_shown=_key(name))
+
+
 def bound(name: str, value: Any, write: Callable[[Any], Value] = str, resets: Sequence[str] = ()) -> dict[str, Any]:
     """The keywords that make a widget show `value`, and write its changes to the address."""
-    key = f"address_{name}"
+    key = _key(name)
     st.session_state[key] = value
     return {"key": key, "on_change": lambda: put(**{name: write(st.session_state[key]), **dict.fromkeys(resets)})}
 
@@ -51,7 +57,8 @@ def choice(
     **keywords: Any,
 ) -> str:
     """`options` maps ids to labels. An id that is not among them gives the default."""
-    value = get(name) if name in st.query_params and get(name) in options else default or next(iter(options))
+    wishes = st.query_params.get(name), default, *options
+    value = next(wish for wish in wishes if wish is not None and wish in options)
     widget(label, list(options), format_func=options.get, **bound(name, value, resets=resets), **keywords)
     return value
 
@@ -83,6 +90,10 @@ class Pages:
             with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
                 st.caption(f"{self.shown.start + 1:,} to {self.shown.stop:,} of {self._count:,}", width="content")
                 st.pagination(self._last, width=_PAGINATION_WIDTH, **bound(self._name, self._number))
+
+
+def _key(name: str) -> str:
+    return f"address_{name}"
 
 
 def _current(**changes: Value) -> dict[str, Any]:

@@ -37,6 +37,7 @@ def filtered(run: Run, scores: RunScores) -> Array:
     return positions
 
 
+@st.fragment
 def case_table(run: Run, scores: RunScores) -> None:
     positions = filtered(run, scores)
     show(

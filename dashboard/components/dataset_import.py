@@ -80,7 +80,11 @@ def upload_dataset() -> Dataset | None:
 
 def upload_is_waiting() -> bool:
     """Whether a file has been chosen and not yet put to use."""
-    return bool(st.session_state.get("uploads"))
+    return bool(st.session_state.get(_uploader_key()))
+
+
+def _uploader_key() -> str:
+    return f"files{st.session_state.get('uploads_done', 0)}"
 
 
 def name_and_store(suggested: str, key: str, source: str, rows: Iterable[Row]) -> Dataset | None:
@@ -101,7 +105,7 @@ def name_and_store(suggested: str, key: str, source: str, rows: Iterable[Row]) -
 
 
 def _uploads() -> list[_Upload]:
-    chosen = st.file_uploader(_KINDS, accept_multiple_files=True, key=f"files{st.session_state.get('uploads_done', 0)}")
+    chosen = st.file_uploader(_KINDS, accept_multiple_files=True, key=_uploader_key())
     known = st.session_state.get("uploads", {})
     st.session_state.uploads = {file.file_id: known.get(file.file_id) or _Upload(file) for file in chosen}
     return list(st.session_state.uploads.values())

@@ -52,6 +52,7 @@ def _chosen_runs(found: list[Run]) -> list[Run]:
     return [run for run in reversed(found) if run.id in ids]
 
 
+@st.fragment
 def _heat_map(board: Leaderboard, chosen: list[Run]) -> None:
     disputed = board.disputed()
     if not len(disputed):

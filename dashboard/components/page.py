@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import streamlit as st
 
 from dashboard.blocks import block
 from dashboard.charts import Spec
 from scoring.errors import ScoredeckError
+
+T = TypeVar("T")
 
 
 def show(name: str, /, *arguments: Any, **keywords: Any) -> None:
@@ -24,6 +26,26 @@ def chart(spec: Spec, description: str, **interaction: Any) -> Any:
 def panel(name: str, **layout: Any) -> Any:
     """A card that holds widgets."""
     return st.container(border=True, key=f"panel_{name}", **layout)
+
+
+def folded(label: str, key: str, *, expanded: bool = False, **style: Any) -> Any | None:
+    """An expander, or `None` until it is first opened: hidden widgets would slow the page's first drawing."""
+    slot = f"opened_{key}"
+    opened_before = held(slot, False, while_shown=key)
+    expander = st.expander(label, expanded, key=key, on_change="rerun", **style)
+    st.session_state[slot] = opened_before or expander.open
+    return expander if st.session_state[slot] else None
+
+
+def held(slot: str, value: T, *, while_shown: str) -> T:
+    """`value` as it was when the widget with that key appeared.
+
+    A default that followed the store could change under a click, when a colleague adds a run or a dataset.
+    """
+    if while_shown not in st.session_state or slot not in st.session_state:
+        st.session_state[slot] = value
+    kept: T = st.session_state[slot]
+    return kept
 
 
 @contextmanager

@@ -54,9 +54,9 @@ def page() -> None:
     _offer_to_score_again(comparison)
     if comparison.result.scorers:
         # A link to one cause is a question about its cases, so they come first.
-        for section in (_cases, _differences, _grown) if address.get("cause") else (_differences, _grown, _cases):
+        overall = _differences, _grown
+        for section in (_one_scorer, *overall) if address.get("cause") else (*overall, _one_scorer):
             section(comparison)
-        _slices(comparison)
     _circumstances(comparison)
 
 
@@ -65,7 +65,8 @@ def _chosen_runs(found: list[Run]) -> tuple[Run, Run]:
     for name in ("baseline", "candidate"):
         if address.get(name) and address.get(name) not in by_id:
             runs.get(address.get(name))
-    candidate = by_id.get(address.get("candidate")) or next((r for r in found if r.status == "finished"), found[0])
+    latest = next((run for run in found if run.status == "finished"), found[0])
+    candidate = by_id.get(address.get("candidate") or address.first_default("candidate", latest.id), latest)
     siblings = [run for run in found if run.spec.experiment == candidate.spec.experiment]
     usual = baseline_for(candidate, siblings) or next(run for run in siblings + found if run.id != candidate.id)
     baseline = by_id.get(address.get("baseline")) or usual
@@ -120,8 +121,14 @@ def _chosen_scorer(comparison: RunComparison) -> ScorerComparison:
     return next((compared for compared in ranked if compared.scorer.name == address.get("scorer")), ranked[0])
 
 
-def _cases(comparison: RunComparison) -> None:
+@st.fragment
+def _one_scorer(comparison: RunComparison) -> None:
     compared = _chosen_scorer(comparison)
+    _cases(comparison, compared)
+    _slices(comparison, compared)
+
+
+def _cases(comparison: RunComparison, compared: ScorerComparison) -> None:
     wanted = compared.scorer.name, address.get("cause")
     group = next((g for g in comparison.grown_groups if (g.scorer.name, g.cause) == wanted), None)
     show(
@@ -155,8 +162,7 @@ def _cases(comparison: RunComparison) -> None:
     pages.controls()
 
 
-def _slices(comparison: RunComparison) -> None:
-    compared = _chosen_scorer(comparison)
+def _slices(comparison: RunComparison, compared: ScorerComparison) -> None:
     moved = changes.slice_changes(comparison.after, compared)
     if leading := sentences.moved_most(moved):
         show("basics.heading", "By tag", f"{compared.scorer.title}. {leading} {sentences.EXPLORATORY}")

@@ -8,7 +8,7 @@ from msgspec import structs
 from dashboard import background, hosting
 from dashboard.components import address, scorer_form
 from dashboard.components.dataset_import import upload_dataset, upload_is_waiting
-from dashboard.components.page import go, panel, refusals_shown, show
+from dashboard.components.page import folded, go, held, panel, refusals_shown, show
 from dashboard.markdown import literal
 from scoring import agents, wording
 from scoring.identity import digest
@@ -44,8 +44,7 @@ def page() -> None:
             (r for r in earlier if r.dataset.cases_hash == dataset.cases_hash or r.dataset.name == dataset.name), None
         )
         key = f"{again.id if again else ''}_{dataset.id}"
-        # Kept, so that a colleague's run that starts meanwhile does not change a half-filled form.
-        like = _remembered(key, _starting_point(dataset, last))
+        like = held("form_start", _starting_point(dataset, last), while_shown=f"experiment{key}")
         settings = _answers(dataset, like, key)
         scorers, complete = _checks(dataset, like.scorers, settings, key)
     with side, panel("start"):
@@ -84,29 +83,24 @@ def _starting_point(dataset: Dataset, last: Run | None) -> RunSpec:
     return structs.replace(last.spec, agent=None, repeats=1) if answered_since else last.spec
 
 
-def _remembered(key: str, spec: RunSpec) -> RunSpec:
-    if f"publish{key}" not in st.session_state:
-        st.session_state.form_start = spec
-    start: RunSpec = st.session_state.form_start
-    return start
-
-
 def _dataset(usual: Run | None) -> Dataset | None:
     with panel("cases"):
         show("basics.heading", "1. Cases")
         stored = {str(dataset.id): dataset for dataset in datasets.find()}
         chosen = None
         if stored:
-            default = None
+            default = next(iter(stored))
             if usual:
                 default = str(usual.dataset.id if address.get("again") else datasets.versions(usual.dataset.name)[0].id)
+            default = address.first_default("dataset", default)
             labels = {number: dataset.label for number, dataset in stored.items()}
             chosen = stored[address.choice("Dataset", "dataset", labels, default, label_visibility="collapsed")]
             show("basics.small", f"{wording.contents(chosen.facts)}.")
-        with st.expander("Upload a file instead") if stored else st.container():
-            if added := upload_dataset():
-                address.put(dataset=str(added.id))
-                st.rerun()
+        if (uploading := folded("Upload a file instead", "upload") if stored else st.container()) is not None:
+            with uploading:
+                if added := upload_dataset():
+                    address.put(dataset=str(added.id))
+                    st.rerun()
         return chosen
 
 
@@ -175,9 +169,11 @@ def _settings_and_preflight(
 ) -> Scorer | None:
     with st.container(key=f"indented_{digest(key):x}", gap="xsmall"):
         line = st.container()
-        start = scorer_form.start_values(spec)
-        with st.expander("Pass mark and settings", bool(scorer_form.unfilled(kind, start)), type="compact"):
-            values = scorer_form.option_form(kind, start, key)
+        values = scorer_form.start_values(spec)
+        lacking = bool(scorer_form.unfilled(kind, values))
+        if (options := folded("Pass mark and settings", f"options{key}", expanded=lacking, type="compact")) is not None:
+            with options:
+                values = scorer_form.option_form(kind, values, key)
         with line:
             if scorer := scorer_form.built(kind, values):
                 live, repeats = bool(settings["agent"]), settings.get("repeats", 1)
@@ -202,14 +198,16 @@ def _experiment(dataset: Dataset, last: Run | None, key: str) -> str:
 
 
 def _limits(like: RunSpec, key: str, *, judged: bool) -> dict[str, Any]:
-    values: dict[str, Any] = {}
+    values = {name: getattr(like, name) for name in planning.SETTINGS if name not in ("repeats", "budget")}
     if judged:
         advice = "The run pauses when the judges have cost this much. A model of unknown price does not count."
         values["budget"] = st.number_input(
             "Budget, in dollars", 0.0001, None, like.budget, 1.0, "%g", f"budget{key}", advice, placeholder="No limit"
         )
     most = planning.MOST_IN_FLIGHT
-    with st.expander("More settings", type="compact"):
+    if (more := folded("More settings", f"more{key}", type="compact")) is None:
+        return values
+    with more:
         values["use_cache"] = st.checkbox("Reuse the judges' earlier replies", like.use_cache, f"cache{key}")
         values["publish"] = st.checkbox("Publish to MLflow", like.publish, f"publish{key}")
         values["concurrency"] = st.number_input(
@@ -221,4 +219,4 @@ def _limits(like: RunSpec, key: str, *, judged: bool) -> dict[str, Any]:
         values["timeout"] = st.number_input(
             "Seconds allowed for each case", 0.001, None, float(like.timeout), 30.0, "%g", f"timeout{key}"
         )
-    return values | {"trace_limit": like.trace_limit}
+    return values

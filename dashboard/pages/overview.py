@@ -31,7 +31,13 @@ def page() -> None:
     heading, tools = st.columns([1, 1], vertical_alignment="bottom")
     with tools, st.container(horizontal=True, horizontal_alignment="right"):
         names = {name: name for name in experiments}
-        experiment = address.choice("Experiment", "experiment", names, label_visibility="collapsed")
+        experiment = address.choice(
+            "Experiment",
+            "experiment",
+            names,
+            address.first_default("experiment", experiments[0]),
+            label_visibility="collapsed",
+        )
         found = runs.listed(experiment)
         if any(run.status == "finished" for run in found):
             share_button(Subject(experiment=experiment))
@@ -77,6 +83,7 @@ def _trends(trends: list[Trend], *, more: bool) -> None:
             go("run", run=picked[0]["run"])
 
 
+@st.fragment
 def _runs(found: list[Run]) -> None:
     show("basics.heading", "Runs")
     pages = address.Pages(len(found), _RUNS_A_PAGE)

@@ -1,5 +1,7 @@
 """The command line. Commands import the engine inside their bodies, so that `--help` and `runs` stay quick."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -24,6 +26,9 @@ for group in (serving, evaluating, inspecting, sharing, operating):
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Looking through them, then and at exit, slows every command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     for stream in (sys.stdout, sys.stderr):

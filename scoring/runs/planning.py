@@ -23,7 +23,7 @@ MOST_REPEATS = 100
 MOST_IN_FLIGHT = 1024
 MOST_SCORERS = 50
 _SAMPLE_CASES = 50
-_SETTINGS = ("repeats", "concurrency", "agent_concurrency", "timeout", "use_cache", "budget", "publish", "trace_limit")
+SETTINGS = ("repeats", "concurrency", "agent_concurrency", "timeout", "use_cache", "budget", "publish", "trace_limit")
 _NEEDS = {"expected_response": "an expected answer", "expected_tool_calls": "expected tool calls"}
 
 
@@ -88,8 +88,8 @@ def typed_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     """In the types that RunSpec declares. A spec that was stored with any other could not be read back."""
     types, typed = get_type_hints(RunSpec), {}
     for name, value in given.items():
-        if name not in _SETTINGS:
-            raise InputError(f"There is no setting named {name}. The settings are {', '.join(_SETTINGS)}.")
+        if name not in SETTINGS:
+            raise InputError(f"There is no setting named {name}. The settings are {', '.join(SETTINGS)}.")
         try:
             # `item` is how NumPy's numbers become Python's.
             typed[name] = msgspec.convert(value.item() if hasattr(value, "item") else value, types[name], strict=False)
@@ -117,7 +117,7 @@ def check_settings(spec: RunSpec) -> None:
 def suggested_version(experiment: str, agent: str | None) -> str:
     if agent and agent != PYTHON_FUNCTION and (commit := agents.default_version(agent)):
         return commit
-    taken = [run.spec.version for run in runs.listed(experiment)]
+    taken = runs.versions(experiment)
     return next(name for number in range(len(taken) + 1, 2 * len(taken) + 2) if (name := f"v{number}") not in taken)
 
 

@@ -89,6 +89,9 @@ class Run(Struct):
 read_spec = msgspec.json.Decoder(RunSpec).decode
 _read_summary = msgspec.json.Decoder(Summary).decode
 read_usage = msgspec.json.Decoder(Usage).decode
+# Reading a row's values by name takes most of the time of listing a thousand runs.
+_NAMES = runs.c.keys()
+_DATASET, _STATUS = _NAMES.index("dataset"), _NAMES.index("status")
 
 
 def create(spec: RunSpec) -> Run:
@@ -144,13 +147,19 @@ def find(*conditions: Any) -> list[Run]:
     query = select(runs).where(runs.c.status != "deleted", *conditions).order_by(runs.c.number.desc())
     with reading() as connection:
         rows = connection.execute(query).all()
-        signs_of_life = ((row.process, row.heartbeat) for row in rows if row.status in ACTIVE)
+        signs_of_life = ((row.process, row.heartbeat) for row in rows if row[_STATUS] in ACTIVE)
         gone = {sign for sign in signs_of_life if not processes.is_alive(*sign)}
         if gone:
             # A process may have finished its run, and left, between the reading and the look for it.
             rows = connection.execute(query).all()
-    used = {d.id: d for d in datasets.find(schema.datasets.c.id.in_({row.dataset for row in rows}))} if rows else {}
-    return [_as_run(dict(zip(runs.c.keys(), row, strict=True)), used, gone) for row in rows]
+    used = {d.id: d for d in datasets.find(schema.datasets.c.id.in_({row[_DATASET] for row in rows}))} if rows else {}
+    return [_as_run(dict(zip(_NAMES, row, strict=True)), used, gone) for row in rows]
+
+
+def versions(experiment: str) -> list[str]:
+    with reading() as connection:
+        specs = connection.scalars(select(runs.c.spec).where(runs.c.experiment == experiment)).all()
+    return [read_spec(spec).version for spec in specs]
 
 
 def experiments() -> list[str]:
@@ -254,4 +263,4 @@ def _as_run(row: dict[str, Any], used: dict[int, Dataset], gone: set[tuple[str |
         summary=row["summary"] and _read_summary(row["summary"]),
         usage=read_usage(row["usage"]),
     )
-    return Run(*[row[name] for name in Run.__struct_fields__])
+    return Run(*map(row.__getitem__, Run.__struct_fields__))

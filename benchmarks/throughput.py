@@ -11,6 +11,13 @@ from benchmarks.workload import write_cases
 from tests.support.agents import call, write_agent
 from tests.support.mlflow_server import mlflow_server
 
+# Its best setting found: no rate limits, and enough connections for 64 workers not to starve each other.
+_PEER_TUNED = {
+    "MLFLOW_GENAI_EVAL_SCORER_RATE_LIMIT": "0",
+    "MLFLOW_GENAI_EVAL_PREDICT_RATE_LIMIT": "0",
+    "MLFLOW_SQLALCHEMYSTORE_POOL_SIZE": "200",
+}
+
 
 def _peer(*arguments, **options):
     return timed("-m", "benchmarks.peers", *arguments, **options).json
@@ -69,7 +76,7 @@ def judged():
             run, asked = scoredeck("run", many, *judge, env=env), traffic(env)
             again, asked_again = scoredeck("run", many, *judge, env=env), traffic(env)
             small, _ = scoredeck("run", few, *judge, "--no-cache", env=env), traffic(env)
-            peer, peer_asked = _peer("evaluate", "judge", few, 64, env=env | _PEER_UNTHROTTLED), traffic(env)
+            peer, peer_asked = _peer("evaluate", "judge", few, 64, env=env | _PEER_TUNED), traffic(env)
             _assert_agreement(small, peer)
         with stand_in_judge("--latency", 0.5, "--quota", 8, "--fail-every", 25) as env:
             squeezed, quota = scoredeck("run", few, *judge, env=env), traffic(env)
@@ -85,9 +92,6 @@ def judged():
             "rate": _rate(squeezed),
         },
     }
-
-
-_PEER_UNTHROTTLED = {"MLFLOW_GENAI_EVAL_SCORER_RATE_LIMIT": "0", "MLFLOW_GENAI_EVAL_PREDICT_RATE_LIMIT": "0"}
 
 
 def live_agent():

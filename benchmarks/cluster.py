@@ -1,6 +1,5 @@
-"""One worker against two, and against no cluster: `python -m benchmarks.cluster`."""
+"""One worker against two, and against no cluster."""
 
-import json
 import os
 
 from benchmarks.harness import FREE_SCORERS, fresh_home, scoredeck
@@ -38,7 +37,3 @@ def _run(count, words, address):
         "cases a second": round(count / run.seconds),
         "processor seconds of the run's process": round(busy, 2),
     }
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(), indent=2))

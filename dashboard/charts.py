@@ -80,7 +80,7 @@ def _trend_layout(setups: tuple[str, ...], label: str, crowded: bool, thinned: b
         color=alt.Color("Set-up:N", scale=alt.Scale(domain=list(setups), range=_SETUP_COLOURS), legend=legend),
     )
     rate = alt.Y("rate:Q", title=None, scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(format="%", tickCount=4))
-    ranges = base.mark_rule(strokeWidth=7, opacity=0.25, strokeCap="round", aria=False).encode(y="low:Q", y2="high:Q")
+    ranges = base.mark_rule(strokeWidth=7, opacity=0.25, aria=False).encode(y="low:Q", y2="high:Q")
     line = base.mark_line(strokeWidth=2.2, aria=False).encode(y=rate)
     points = base.mark_point(filled=True, size=130, opacity=1, cursor="pointer").encode(
         y=rate,
@@ -127,7 +127,7 @@ def _differences_layout(reach: float) -> Any:
     shapes = alt.Scale(domain=verdicts, range=["triangle-up", "triangle-down", "circle"])
     layers = (
         alt.Chart().mark_rule(color=_NEUTRAL, strokeDash=[4, 3], aria=False).encode(x=alt.datum(0)),
-        coloured.mark_rule(strokeWidth=8, opacity=0.35, strokeCap="round", yOffset=8).encode(x="low:Q", x2="high:Q"),
+        coloured.mark_rule(strokeWidth=8, opacity=0.35, yOffset=8).encode(x="low:Q", x2="high:Q"),
         coloured.mark_point(filled=True, size=190, opacity=1, yOffset=8).encode(
             x=change, shape=alt.Shape("Verdict:N", scale=shapes, legend=None)
         ),

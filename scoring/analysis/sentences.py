@@ -50,9 +50,12 @@ def finding(compared: ScorerComparison, candidate: str) -> str:
     """One check's result, to be read on its own."""
     if compared.verdict != "unclear":
         return f"{candidate} is {compared.verdict} at {_movement(compared)}"
-    more = int(float(f"{compared.more_cases:.2g}"))
-    needed = f"Showing a change of {points(compared.target)} would take about {counted(more, 'more case')}."
-    return f"{_in_brief(compared)} {_reach(compared)} {needed}"
+    return f"{_in_brief(compared)} {what_it_would_take(compared)}"
+
+
+def what_it_would_take(compared: ScorerComparison) -> str:
+    more = counted(int(float(f"{compared.more_cases:.2g}")), "more case")
+    return f"{_reach(compared)} Showing a change of {points(compared.target)} would take about {more}."
 
 
 def _in_brief(compared: ScorerComparison) -> str:

@@ -163,6 +163,7 @@ def test_the_demo_leads_to_the_regression_in_one_click_and_a_second_start_adds_n
         shows(visit(page, "/"), "v3 is worse at using the right tools")
         press(page, "12 cases called search_hotels with a different nights", "link", exact=False)
         shows(page, "expected nights: 2")
+        shows(page, "These 60 cases can only show a change of about 16 points.")
         shows(page, "The slice that moved most is topic = hotels")
         press(page, "Leaderboard", "radio")
         expect(page.get_by_role("group", name="Leaderboard").get_by_role("link")).to_have_text(["v2", "v3", "v1"])

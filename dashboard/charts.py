@@ -92,11 +92,11 @@ def _trend_layout(setups: tuple[str, ...], label: str, crowded: bool, thinned: b
 
 
 def differences(comparison: Comparison) -> Spec:
-    titles = [compared.scorer.title for compared in comparison.scorers]
+    labels = wording.scorer_labels([compared.scorer for compared in comparison.scorers])
     rows = [
         {
             "name": compared.scorer.name,
-            "Check": shorten(title if titles.count(title) == 1 else f"{title} ({compared.scorer.name})", 50),
+            "Check": shorten(labels[compared.scorer.name], 50),
             "change": compared.difference * 100,
             "low": compared.interval[0] * 100,
             "high": compared.interval[1] * 100,
@@ -104,7 +104,7 @@ def differences(comparison: Comparison) -> Spec:
             "Likely range": wording.likely_change(compared.interval),
             "Verdict": VERDICT_WORDS[compared.verdict],
         }
-        for compared, title in zip(comparison.scorers, titles, strict=True)
+        for compared in comparison.scorers
     ]
     reach = 115 * max(abs(end) for compared in comparison.scorers for end in compared.interval)
     return _filled(_differences_layout(float(f"{reach:.2g}")), rows, 70 + 54 * len(rows))

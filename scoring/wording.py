@@ -1,9 +1,10 @@
 """Figures as people read them, the same on every surface."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from scoring.scores import Usage
-from scoring.spec import DatasetFacts
+from scoring.spec import DatasetFacts, ScorerSpec
 from scoring.summary import ScorerSummary
 from scoring.text import counted
 
@@ -131,3 +132,9 @@ def contents(facts: DatasetFacts) -> str:
         counted(facts.recordings, "recorded answer") if facts.recordings else "no recorded answers",
     ]
     return ", ".join(parts)
+
+
+def scorer_labels(scorers: Sequence[ScorerSpec]) -> dict[str, str]:
+    """Distinct labels, by scorer name."""
+    titles = [scorer.title for scorer in scorers]
+    return {s.name: s.title if titles.count(s.title) == 1 else f"{s.title} ({s.name})" for s in scorers}

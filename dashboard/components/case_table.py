@@ -9,7 +9,6 @@ import streamlit as st
 
 from dashboard.blocks.case_views import standing
 from dashboard.components import address
-from dashboard.components.choices import scorer_labels
 from dashboard.components.page import show
 from scoring.analysis.case_filter import STATUSES, CaseFilter, matching
 from scoring.analysis.rates import tag_values
@@ -17,6 +16,7 @@ from scoring.analysis.tables import Array, RunScores
 from scoring.store import results, runs
 from scoring.store.runs import Run
 from scoring.text import counted, shorten
+from scoring.wording import scorer_labels
 
 _CASES_A_PAGE = 20
 FILTERS = ("status", "scorer", "cause", "tag", "search", "page")

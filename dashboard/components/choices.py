@@ -1,8 +1,7 @@
-"""How runs and scorers are named in a list of choices."""
+"""How runs are named in a list of choices."""
 
 from collections.abc import Sequence
 
-from scoring.spec import ScorerSpec
 from scoring.store.runs import Run
 from scoring.wording import moment, short_name
 
@@ -16,9 +15,3 @@ def run_labels(runs: Sequence[Run]) -> dict[str, str]:
         label = f"{names} · {moment(run.created_at)}{state}"
         labels[f"{label} · {run.id}" if label in labels else label] = run.id
     return {run_id: label for label, run_id in labels.items()}
-
-
-def scorer_labels(scorers: Sequence[ScorerSpec]) -> dict[str, str]:
-    """Distinct labels, by scorer name."""
-    titles = [scorer.title for scorer in scorers]
-    return {s.name: s.title if titles.count(s.title) == 1 else f"{s.title} ({s.name})" for s in scorers}

@@ -4,14 +4,15 @@ import streamlit as st
 
 from dashboard import charts
 from dashboard.components import address
-from dashboard.components.choices import run_labels, scorer_labels
+from dashboard.components.choices import run_labels
 from dashboard.components.page import chart, go, panel, show
 from scoring.analysis.leaderboard import Leaderboard, rank
 from scoring.runs.history import distinct_labels
 from scoring.runs.reading import scores_of
 from scoring.store import datasets
-from scoring.store.runs import Run, same_dataset
+from scoring.store.runs import Run
 from scoring.text import counted, shorten
+from scoring.wording import scorer_labels
 
 _RUNS_AT_FIRST = 6
 _CASES_IN_MAP = 40
@@ -44,7 +45,7 @@ def _chosen_runs(found: list[Run]) -> list[Run]:
     """Oldest first."""
     labels = run_labels(found)
     finished = [run for run in found if run.status == "finished"]
-    usual = [run.id for run in finished if same_dataset(run, finished[0])][:_RUNS_AT_FIRST]
+    usual = [run.id for run in finished if run.dataset.same_as(finished[0].dataset)][:_RUNS_AT_FIRST]
     asked = [run_id for run_id in address.get("runs").split(",") if run_id in labels]
     ids = list(dict.fromkeys(asked)) if address.get("runs") else usual
     keywords = address.bound("runs", ids, lambda chosen: ",".join(chosen) or "none")

@@ -6,7 +6,7 @@ import streamlit as st
 from dashboard import charts
 from dashboard.blocks import case_views
 from dashboard.components import address, scorer_form, thresholds
-from dashboard.components.choices import run_labels, scorer_labels
+from dashboard.components.choices import run_labels
 from dashboard.components.leaderboard import leaderboard
 from dashboard.components.page import chart, go, panel, refusals_shown, show
 from dashboard.components.sharing import share_button
@@ -22,6 +22,7 @@ from scoring.scorers import registry
 from scoring.store import runs
 from scoring.store.runs import Run
 from scoring.store.shares import Subject
+from scoring.wording import scorer_labels
 
 _CASES_A_PAGE = 4
 _GROUPS_A_PAGE = 5

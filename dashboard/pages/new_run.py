@@ -40,9 +40,7 @@ def page() -> None:
             show("basics.small", f"Use this file to go on, or remove it to run “{dataset.label}”.")
             return
         # The last run on these cases, so that the new one can be compared with it.
-        last = again or next(
-            (r for r in earlier if r.dataset.cases_hash == dataset.cases_hash or r.dataset.name == dataset.name), None
-        )
+        last = again or next((r for r in earlier if r.dataset.same_as(dataset)), None)
         key = f"{again.id if again else ''}_{dataset.id}"
         like = held("form_start", _starting_point(dataset, last), while_shown=f"experiment{key}")
         settings = _answers(dataset, like, key)

@@ -4,7 +4,6 @@ import streamlit as st
 
 from dashboard.components import address, progress, thresholds
 from dashboard.components.case_table import FILTERS, case_table, tag_id
-from dashboard.components.choices import scorer_labels
 from dashboard.components.page import show
 from dashboard.components.run_actions import run_actions
 from dashboard.components.verdict import lead_with
@@ -22,6 +21,7 @@ from scoring.store.runs import Run
 from scoring.summary import Summary
 from scoring.text import counted
 from scoring.tracking.experiments import run_url
+from scoring.wording import scorer_labels
 
 _GROUPS_A_PAGE = 6
 _VIEWS = {"cases": "Failures and cases", "scores": "Scores and pass marks", "slices": "By tag", "details": "Details"}

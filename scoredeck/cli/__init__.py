@@ -3,7 +3,6 @@
 import atexit
 import gc
 import io
-import signal
 import sys
 
 import typer
@@ -12,6 +11,7 @@ from scoredeck.cli import evaluating, inspecting, operating, serving, sharing
 from scoredeck.cli.exits import BAD_INPUT, UNFINISHED
 from scoring.errors import InputError, ScoredeckError
 from scoring.redaction import redact
+from scoring.signals import stop_as_on_ctrl_c
 from scoring.text import printable
 
 app = typer.Typer(
@@ -29,8 +29,7 @@ def main() -> None:
     # Imports make many objects and no garbage. Looking through them, then and at exit, slows every command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    stop_as_on_ctrl_c()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -1,20 +1,19 @@
 """The process of a run that a page started, or of a publication that is tried again."""
 
 import os
-import signal
 import sys
 import traceback
 
 from scoring.errors import ScoredeckError
 from scoring.redaction import redact
 from scoring.runs import publishing
+from scoring.signals import stop_as_on_ctrl_c
 from scoring.store import runs
 from scoring.store.leases import Lease
 
 
 def main(action: str, run_id: str, token: str = "") -> None:
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    stop_as_on_ctrl_c()
     run = runs.get(run_id)
     if action == "execute":
         from scoring.runs.execution import execute

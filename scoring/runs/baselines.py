@@ -7,7 +7,7 @@ from itertools import chain
 from scoring.analysis.comparison import pair_cases
 from scoring.runs.comparing import RunComparison
 from scoring.store.datasets import case_index
-from scoring.store.runs import Run, same_dataset
+from scoring.store.runs import Run
 
 
 def baseline_for(run: Run, siblings: Sequence[Run]) -> Run | None:
@@ -21,7 +21,7 @@ def baseline_for(run: Run, siblings: Sequence[Run]) -> Run | None:
         # Unrelated files of one name are versions of one dataset.
         return bool(len(pair_cases(case_index(dataset_id), case_index(run.dataset.id)).baseline))
 
-    others = [other for other in siblings if other.id != run.id and same_dataset(other, run)]
+    others = [other for other in siblings if other.id != run.id and other.dataset.same_as(run.dataset)]
     pinned = (other for other in others if other.pinned)
     earlier = (o for o in others if o.number < run.number and o.status == "finished" and _share_a_scorer(o, run))
     same_cases = run.dataset.cases_hash

@@ -45,6 +45,10 @@ class Dataset(Struct):
     def label(self) -> str:
         return self.name if self.version == 1 else f"{self.name} (version {self.version})"
 
+    def same_as(self, other: Dataset) -> bool:
+        """The same cases under any file name, or two versions of one dataset."""
+        return self.cases_hash == other.cases_hash or self.name == other.name
+
 
 class Superseded(ScoredeckError):
     """Someone saved another version first."""

@@ -183,14 +183,9 @@ def pin(run: Run, pinned: bool = True) -> None:
     with writing(alone=True) as connection:
         if pinned:
             baselines = find(runs.c.experiment == run.spec.experiment, runs.c.pinned)
-            rivals = [other.number for other in baselines if same_dataset(other, run)]
+            rivals = [other.number for other in baselines if other.dataset.same_as(run.dataset)]
             connection.execute(update(runs).where(runs.c.number.in_(rivals)).values(pinned=False))
         change(connection, run, pinned=pinned)
-
-
-def same_dataset(one: Run, other: Run) -> bool:
-    """The same cases under any file name, or two versions of one dataset."""
-    return one.dataset.cases_hash == other.dataset.cases_hash or one.dataset.name == other.dataset.name
 
 
 def remove(run: Run) -> None:

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from scoring.analysis import statistics
 from scoring.analysis.statistics import Interval
-from scoring.analysis.tables import ERROR, SKIPPED, Array, CaseIndex, RunScores
+from scoring.analysis.tables import AGENT_ERROR, ERROR, SKIPPED, Array, CaseIndex, RunScores, ratio
+from scoring.scores import TOLERANCE
 from scoring.spec import ScorerSpec
 
 Verdict = Literal["better", "worse", "unclear"]
@@ -38,6 +39,10 @@ class ScorerComparison(Struct):
     left_out: dict[str, int]
     # On shared cases.
     baseline_errors: int
+    # Shared cases in which the candidate left less to check, if it did so on the whole.
+    lost_coverage: int
+    # Whether the candidate crashed or timed out on every try at the paired cases.
+    always_crashed: bool
     verdict: Verdict = "unclear"
     p_value: float = 1.0
     adjusted_p_value: float = 1.0
@@ -73,6 +78,11 @@ class ScorerComparison(Struct):
     @property
     def broken(self) -> int:
         return int((self.after < self.before).sum())
+
+    @property
+    def collapsed(self) -> bool:
+        """Whether nothing passes any more. No test is needed to distrust that, however few the cases."""
+        return self.always_crashed or (self.broken > 0 and not self.after.any())
 
 
 class Comparison(Struct):
@@ -155,7 +165,19 @@ def _pair_scores(scorer: ScorerSpec, baseline: RunScores, candidate: RunScores, 
             left_out[reason] = dropped
         usable &= ~applies
     positions = pairs.baseline[usable], pairs.candidate[usable]
-    return ScorerComparison(scorer, *positions, before[usable], after[usable], left_out, int(errors[0].sum()))
+    tries = baseline.tries(scorer)[pairs.baseline], candidate.tries(scorer)[pairs.candidate]
+    unchecked_before, unchecked_after = (ratio(n, n + tried) for n, tried in zip(counts(SKIPPED), tries, strict=True))
+    growth = np.nan_to_num(unchecked_after - unchecked_before)[pairs.same_extras | (not scorer.reads_extras)]
+    return ScorerComparison(
+        scorer,
+        *positions,
+        before[usable],
+        after[usable],
+        left_out,
+        baseline_errors=int(errors[0].sum()),
+        lost_coverage=int((growth > 0).sum()) if growth.sum() > TOLERANCE else 0,
+        always_crashed=bool(usable.any() and (counts(AGENT_ERROR)[1] == tries[1])[usable].all()),
+    )
 
 
 def _measure(scorer: ScorerComparison, baseline: RunScores, candidate: RunScores, tests: int) -> None:

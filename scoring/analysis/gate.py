@@ -37,12 +37,19 @@ def comparison_checks(
         yield Check("shared cases", "undecided", "No case was scored in the same way in both runs.")
     for compared in comparison.scorers:
         name = compared.scorer.name
-        yield Check(name, "failed" if compared.verdict == "worse" else "passed", sentences.finding(compared, candidate))
+        if compared.collapsed and compared.verdict != "worse":
+            yield Check(name, "undecided", sentences.collapse(compared, candidate))
+        else:
+            told = sentences.finding(compared, candidate)
+            yield Check(name, "failed" if compared.verdict == "worse" else "passed", told)
         allowed = largest_drop.get(name, largest_drop.get(EVERY_SCORER))
         if allowed is not None:
             change = f"The pass rate changed by {points(compared.difference, signed=True)}"
             result: Result = "failed" if -compared.difference > allowed + TOLERANCE else "passed"
             yield Check(f"{name}: largest drop", result, f"{change}; it may drop by {points(allowed)}.")
+    for compared in comparison.scorers + comparison.unpaired:
+        if compared.lost_coverage:
+            yield Check(f"{compared.scorer.name}: coverage", "undecided", sentences.lost_coverage(compared, candidate))
     in_baseline = {c.scorer.name: c.baseline_errors for c in comparison.scorers + comparison.unpaired}
     for name, found in summary.items():
         if errors := found.errors + in_baseline.get(name, 0):

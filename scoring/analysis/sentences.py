@@ -31,9 +31,11 @@ def standing(version: str, scorers: Sequence[ScorerSpec], summary: Summary) -> s
 
 def verdict(comparison: Comparison, baseline: str, candidate: str) -> tuple[str, list[str]]:
     """A headline that a manager can repeat, and the findings that it does not already tell."""
+    findings = [_in_brief(compared) for compared in comparison.by_weight]
+    if found := alarms(comparison, candidate):
+        return found[0], found[1:] + findings
     if not comparison.scorers:
         return f"{candidate} cannot be compared with {baseline}.", []
-    findings = [_in_brief(compared) for compared in comparison.by_weight]
     worse, better = ([s.scorer.activity for s in comparison.scorers if s.verdict == v] for v in ("worse", "better"))
     if worse and better:
         return f"{candidate} is worse at {_listed(worse)}, but better at {_listed(better)}.", findings
@@ -44,6 +46,29 @@ def verdict(comparison: Comparison, baseline: str, candidate: str) -> tuple[str,
     reach = _reach(min(comparison.scorers, key=lambda s: s.detectable))
     findings = [finding(compared, candidate).replace(f" {reach}", "") for compared in comparison.by_weight]
     return f"Too close to call. {reach}", findings
+
+
+def alarms(comparison: Comparison, candidate: str) -> list[str]:
+    """What speaks against a candidate that no test has shown to be worse."""
+    if comparison.verdict == "worse":
+        return []
+    collapses = (collapse(compared, candidate) for compared in comparison.by_weight if compared.collapsed)
+    losses = (lost_coverage(c, candidate) for c in comparison.scorers + comparison.unpaired if c.lost_coverage)
+    return list(dict.fromkeys([*collapses, *losses]))
+
+
+def collapse(compared: ScorerComparison, candidate: str) -> str:
+    cases = "the only case" if compared.paired == 1 else f"all {compared.paired:,} cases"
+    if compared.always_crashed:
+        return f"{candidate} crashed or ran out of time on {cases}."
+    return f"{candidate} failed {cases} at {compared.scorer.activity}, and {compared.broken:,} passed before."
+
+
+def lost_coverage(compared: ScorerComparison, candidate: str) -> str:
+    return (
+        f"{candidate} gave “{compared.scorer.title}” nothing to check in {counted(compared.lost_coverage, 'case')} "
+        "that it checked before. It may have stopped answering."
+    )
 
 
 def finding(compared: ScorerComparison, candidate: str) -> str:

@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from scoring.store import leases
 from tests.support.commands import scoredeck
 from tests.support.model_server import model_server
-from tests.support.stored import row, stored
+from tests.support.stored import row, rows, stored
 
 
 def gate(baseline, candidate, *options):
@@ -71,3 +71,29 @@ def test_scorer_errors_pass_no_gate_even_where_the_baseline_lacks_the_scorer():
     done = gate(stored("++"), keyless)
     assert (done.returncode, done.json["checks"][-1]["name"]) == (3, "ResponseEvaluation: scorer errors")
     assert gate(keyless, stored("++")).returncode == 0
+
+
+@pytest.mark.parametrize("cases", [1, 5])
+def test_a_version_whose_cases_all_broke_never_passes(cases, tmp_path):
+    done = gate(stored("+" * cases, "v1"), stored("-" * cases, "v2"), "--markdown", tmp_path / "gate.md")
+    assert done.returncode == 3
+    assert done.json["headline"].startswith("v2 failed " + ("the only case" if cases == 1 else "all 5 cases"))
+    assert "✅" not in (tmp_path / "gate.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("before", ["+++++", "-----"])
+def test_a_version_whose_cases_all_crash_never_passes(before):
+    crashing = [record | {"agent_error": "KeyError: 'city'"} for record in rows(before)]
+    done = gate(stored(before, "v1"), stored(crashing, "v2"))
+    assert (done.returncode, done.json["headline"]) == (3, "v2 crashed or ran out of time on all 5 cases.")
+
+
+def test_a_version_that_stopped_answering_never_passes(monkeypatch):
+    with model_server() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        answering = stored("+" * 20, "v1", ["Hallucination"])
+        silent = stored([row(0), *(row(n, outputs="") for n in range(1, 20))], "v2", ["Hallucination"])
+    done = gate(answering, silent, "--min-pass-rate", "0.95", "--max-drop", "0.01")
+    assert done.returncode == 3 and "nothing to check in 19 cases" in done.json["headline"]
+    assert gate(silent, answering).returncode == gate(silent, silent).returncode == 0

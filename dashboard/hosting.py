@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from scoring.errors import InputError
+from scoring.core.errors import InputError
 
 
 class Hosting(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from scoring.errors import InputError, ScoredeckError
+from scoring.core.errors import InputError, ScoredeckError
 
 if TYPE_CHECKING:
     from scoredeck.api import RunResult, compare, evaluate, get_run, resume
@@ -16,5 +16,5 @@ def __getattr__(name: str) -> Any:
     if name in _API:
         return getattr(import_module("scoredeck.api"), name)
     if name[0].isupper() and name in import_module("scoring.scorers.registry").BUILT_IN:
-        return getattr(import_module("scoring.scorers.with_mlflow.adapters"), name)
+        return getattr(import_module("scoring.scorers.custom.adapters"), name)
     raise AttributeError(f"module 'scoredeck' has no attribute {name!r}")

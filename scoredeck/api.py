@@ -9,19 +9,20 @@ from typing import Any
 
 from scoredeck.json_forms import comparison_json, run_json
 from scoring import agents
-from scoring.cases import Row
-from scoring.datasets.rows import to_row
-from scoring.errors import InputError, ServiceError
-from scoring.runs import execution, exporting, launching, planning, publishing, sources
-from scoring.runs.comparing import RunComparison
-from scoring.runs.reading import summary_of
+from scoring.core.cases import Row
+from scoring.core.errors import InputError, ServiceError
+from scoring.core.spec import DEFAULT_EXPERIMENT, PYTHON_FUNCTION
+from scoring.formats.rows import to_row
+from scoring.runner import execution
 from scoring.scorers import registry
 from scoring.scorers.base import Scorer
-from scoring.spec import DEFAULT_EXPERIMENT, PYTHON_FUNCTION
+from scoring.services import exports, planning, publishing, running, sources
+from scoring.services.comparisons import RunComparison
+from scoring.services.results import summary_of
 from scoring.store import leases, runs
 from scoring.store.leases import Lease
 from scoring.store.runs import Run
-from scoring.wording import coverage, percent
+from scoring.wording.figures import coverage, percent
 
 Data = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 
@@ -41,7 +42,7 @@ class RunResult:
 
     def results(self) -> Iterator[dict[str, Any]]:
         """One dict for each result, as in a JSON Lines export."""
-        return exporting.result_records(self._run)
+        return exports.result_records(self._run)
 
     def to_dict(self) -> dict[str, Any]:
         return run_json(self._run, self.scorers)
@@ -78,7 +79,7 @@ def evaluate(
     source.name = dataset or source.name
     label = None if version is None else str(version)
     spec = planning.plan(source.store(), built, experiment, label, agent=answers, **settings)
-    return _finish(launching.begin(spec), built, predict_fn)
+    return _finish(running.begin(spec), built, predict_fn)
 
 
 def resume(
@@ -88,7 +89,7 @@ def resume(
     stored, built, changes = _stored(run), _scorers(scorers), planning.typed_settings(settings)
     if changes.get("repeats", stored.spec.repeats) != stored.spec.repeats:
         raise InputError("A run keeps its number of repeats. Start a new run for another number.")
-    return _finish(launching.reopen(stored, scorers=built, predict_fn=predict_fn, **changes), built, predict_fn)
+    return _finish(running.reopen(stored, scorers=built, predict_fn=predict_fn, **changes), built, predict_fn)
 
 
 def get_run(run: str) -> RunResult:
@@ -108,7 +109,7 @@ def _scorers(scorers: Iterable[Any]) -> list[Scorer]:
     given: list[Any] = [scorers] if isinstance(scorers, str) or callable(scorers) else list(scorers)
     if all(isinstance(scorer, str) for scorer in given):
         return [registry.parse(scorer) for scorer in given]
-    from scoring.scorers.with_mlflow.adapters import to_scorer
+    from scoring.scorers.custom.adapters import to_scorer
 
     return [to_scorer(scorer) for scorer in given]
 

@@ -2,12 +2,11 @@
 
 from xml.etree import ElementTree
 
-from dashboard.markdown import literal, with_code
-from scoring import wording
-from scoring.analysis import sentences
-from scoring.analysis.gate import Check, overall
-from scoring.runs.comparing import RunComparison
-from scoring.text import printable
+from scoring.core.text import printable
+from scoring.services.comparisons import RunComparison
+from scoring.services.decisions import Check, overall
+from scoring.wording import figures, sentences
+from scoring.wording.markdown import literal, with_code
 
 _GROUPS_SHOWN = 5
 _MARKS = {"passed": "✅", "failed": "❌", "undecided": "⚠️"}
@@ -37,9 +36,9 @@ def markdown(comparison: RunComparison, checks: list[Check]) -> str:
         *(
             (
                 compared.scorer.title,
-                *wording.percents(float(compared.before.mean()), float(compared.after.mean())),
-                wording.points(compared.difference, signed=True),
-                wording.likely_change(compared.interval),
+                *figures.percents(float(compared.before.mean()), float(compared.after.mean())),
+                figures.points(compared.difference, signed=True),
+                figures.likely_change(compared.interval),
                 sentences.VERDICT_WORDS[compared.verdict],
             )
             for compared in comparison.result.by_weight

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from msgspec import to_builtins
 
 if TYPE_CHECKING:
-    from scoring.runs.comparing import RunComparison
-    from scoring.spec import ScorerSpec
+    from scoring.core.spec import ScorerSpec
+    from scoring.core.summary import Summary
+    from scoring.services.comparisons import RunComparison
     from scoring.store.runs import Run
-    from scoring.summary import Summary
 
 
 def run_json(run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None) -> dict[str, Any]:

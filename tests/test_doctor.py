@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from scoredeck.doctor import examine
+from scoring.services.doctor import examine
 from scoring.store import database, runs
 from tests.store.samples import begun
 from tests.support.agents import logged, write_agent

@@ -13,7 +13,7 @@ import typer
 import yaml
 
 from scoredeck.cli import app
-from scoring.datasets.files import read_rows
+from scoring.formats.files import read_rows
 from tests.support.agents import write_agent
 from tests.support.documents import ROOT, code_blocks
 from tests.support.model_server import model_server
@@ -62,7 +62,7 @@ def test_python(document, tmp_path):
 
 def test_a_new_scorer_is_one_file(tmp_path):
     shutil.copytree(ROOT / "scoring", tmp_path / "scoring")
-    (tmp_path / "scoring/scorers/brevity.py").write_text(code_blocks("docs/architecture.md", "python")[0])
+    (tmp_path / "scoring/scorers/text/brevity.py").write_text(code_blocks("docs/architecture.md", "python")[0])
     program = "from scoredeck import Brevity; print(Brevity(most_words=1)(outputs='two words').rationale)"
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "2 words.\n", done.stderr

@@ -1,1 +1,1 @@
-"""One module a page, each with a `page` function."""
+"""One folder a feature: `page.py`, and the parts that it is made of."""

@@ -9,10 +9,10 @@ import typer
 
 from scoredeck.cli import evaluating, inspecting, operating, serving, sharing
 from scoredeck.cli.exits import BAD_INPUT, UNFINISHED
-from scoring.errors import InputError, ScoredeckError
-from scoring.redaction import redact
-from scoring.signals import stop_as_on_ctrl_c
-from scoring.text import printable
+from scoring.core.errors import InputError, ScoredeckError
+from scoring.core.redaction import redact
+from scoring.core.signals import stop_as_on_ctrl_c
+from scoring.core.text import printable
 
 app = typer.Typer(
     help="Find out whether a new version of an AI agent is better than the last, and what broke.",

@@ -9,8 +9,8 @@ from typer import Exit, Option, Typer
 
 from scoredeck.cli import options
 from scoredeck.cli.exits import DONE, UNFINISHED
-from scoring.errors import InputError
-from scoring.spec import (
+from scoring.core.errors import InputError
+from scoring.core.spec import (
     DEFAULT_AGENT_CONCURRENCY,
     DEFAULT_CONCURRENCY,
     DEFAULT_EXPERIMENT,
@@ -54,7 +54,7 @@ def run(
     """Score a dataset's recorded answers, or an agent's live ones."""
     from scoredeck.cli import terminal
     from scoring import agents
-    from scoring.runs import launching, planning
+    from scoring.services import planning, running
 
     chosen = _scorers([*(scorers or []), *(more_scorers or [])], config)
     location = agents.locate(agent) if agent else None
@@ -65,7 +65,7 @@ def run(
     checks = [planning.preflight(stored, s, live=bool(agent), repeats=repeats, concurrency=concurrency) for s in chosen]
     terminal.show_preflight(checks)
     if not dry_run:
-        _carry_out(launching.begin(spec), chosen, as_json)
+        _carry_out(running.begin(spec), chosen, as_json)
     elif as_json:
         from msgspec import to_builtins
 
@@ -81,13 +81,13 @@ def resume(
 ) -> None:
     """Do what a run is missing, and try its scorer errors again."""
     from scoredeck.cli import terminal
-    from scoring.runs import launching
+    from scoring.services import running
     from scoring.store import leases, runs
 
     stored = runs.named(run)
     changes = {name: value for name, value in (("budget", budget), ("concurrency", concurrency)) if value is not None}
     try:
-        lease = launching.reopen(stored, scorers=(), predict_fn=None, **changes)
+        lease = running.reopen(stored, scorers=(), predict_fn=None, **changes)
     except leases.AlreadyRunning:
         terminal.note("Another process is working on this run. Waiting for it.")
         _report(terminal.follow(stored), as_json)
@@ -103,18 +103,18 @@ def rescore(
     as_json: options.AsJson = False,
 ) -> None:
     """Add a scorer to a run, or change one, without running the agent again."""
-    from scoring.runs import launching
+    from scoring.services import running
     from scoring.store import runs
 
     chosen = _scorers([*(scorers or []), *(more_scorers or [])], None)
-    _carry_out(launching.rescore(runs.named(run), chosen), chosen, as_json)
+    _carry_out(running.rescore(runs.named(run), chosen), chosen, as_json)
 
 
 @commands.command()
 def publish(run: options.RunName) -> None:
     """Publish a run to MLflow, or bring its copy there up to date."""
     from scoredeck.cli import terminal
-    from scoring.runs import publishing
+    from scoring.services import publishing
     from scoring.store import runs
 
     terminal.say(f"Published as MLflow run {publishing.publish(runs.named(run))}.")
@@ -126,7 +126,7 @@ def _scorers(specs: list[str], config: Path | None) -> list[Scorer]:
 
     chosen = [registry.parse(spec) for spec in specs]
     if config:
-        from scoring.datasets.adk_config import read_criteria
+        from scoring.formats.adk.config import read_criteria
 
         criteria = read_criteria(config)
         for sentence in criteria.unused:
@@ -141,11 +141,12 @@ def _scorers(specs: list[str], config: Path | None) -> list[Scorer]:
 
 def _carry_out(lease: Lease, scorers: list[Scorer], as_json: bool) -> None:
     from scoredeck.cli import terminal
-    from scoring import settings
-    from scoring.errors import ServiceError
-    from scoring.runs import execution, publishing
+    from scoring.core import settings
+    from scoring.core.errors import ServiceError
+    from scoring.core.text import counted
+    from scoring.runner import execution
+    from scoring.services import publishing
     from scoring.store import runs
-    from scoring.text import counted
 
     terminal.note(f"Run {lease.run.id}")
     # A log, unlike a terminal, shows no progress bar until the end.
@@ -165,7 +166,7 @@ def _carry_out(lease: Lease, scorers: list[Scorer], as_json: bool) -> None:
 def _report(run: Run, as_json: bool) -> None:
     from scoredeck.cli import terminal
     from scoredeck.json_forms import run_json
-    from scoring.runs.reading import scores_of, summary_of
+    from scoring.services.results import scores_of, summary_of
 
     summary = summary_of(run)
     if as_json:

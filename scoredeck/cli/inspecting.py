@@ -29,7 +29,7 @@ def inspect(
         options.print_json({name: getattr(facts, name) for name in ("cases", "turns", "expected_tool_calls")})
     else:
         from scoredeck.cli import terminal
-        from scoring.wording import contents
+        from scoring.wording.figures import contents
 
         terminal.say(f"{source.label}: {contents(facts)}")
 
@@ -45,7 +45,7 @@ def list_runs(
     found = runs.listed(experiment)
     for run in found:
         if run.summary is None:
-            from scoring.runs.reading import summary_of
+            from scoring.services.results import summary_of
 
             run.summary = summary_of(run)
     if as_json:
@@ -69,7 +69,7 @@ def show(
     from scoredeck.cli import terminal
     from scoredeck.json_forms import run_json
     from scoring.analysis.rates import summarise
-    from scoring.runs.reading import scores_of
+    from scoring.services.results import scores_of
     from scoring.store import runs, score_tables
 
     stored, moved = runs.named(run), options.fractions("--threshold", thresholds)
@@ -89,10 +89,10 @@ def export(
     run: options.RunName, output: Annotated[Path, Option("--output", "-o", help="A .jsonl, .csv or .xlsx file.")]
 ) -> None:
     """Write a run's results to a file."""
-    from scoring.runs import exporting
+    from scoring.services import exports
     from scoring.store import runs
 
-    exporting.export(runs.named(run), output)
+    exports.export(runs.named(run), output)
 
 
 @commands.command()
@@ -115,8 +115,8 @@ def compare(
     from scoredeck import gate_files
     from scoredeck.cli import terminal
     from scoredeck.json_forms import comparison_json
-    from scoring.analysis.gate import overall
-    from scoring.runs.comparing import RunComparison
+    from scoring.services.comparisons import RunComparison
+    from scoring.services.decisions import overall
     from scoring.store import runs
 
     limits = options.fractions("--min-pass-rate", min_pass_rate), options.fractions("--max-drop", max_drop)

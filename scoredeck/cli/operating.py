@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option, Typer
 
 from scoredeck.cli import options
 from scoredeck.cli.exits import DONE, UNFINISHED
-from scoring.text import counted
+from scoring.core.text import counted
 
 commands = Typer()
 
@@ -27,7 +27,7 @@ def doctor(
     from msgspec import to_builtins
 
     from scoredeck.cli import terminal
-    from scoredeck.doctor import examine
+    from scoring.services.doctor import examine
 
     # A custom scorer's file may print as it loads.
     with redirect_stdout(sys.stderr):

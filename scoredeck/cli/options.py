@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from scoring.errors import InputError
+from scoring.core.errors import InputError
 
 if TYPE_CHECKING:
-    from scoring.runs.sources import Source
+    from scoring.services.sources import Source
 
 # Where the JSON goes, once everything else has been turned away from standard output.
 _json_descriptor = 1
@@ -46,8 +46,8 @@ Budget = Annotated[float | None, Option(metavar="DOLLARS", help="Pause when the 
 
 
 def source(dataset: str, encoding: str, columns: list[str] | None, sheet: str | None, trace_filter: str) -> Source:
-    from scoring.datasets.files import ReadOptions
-    from scoring.runs.sources import open_source
+    from scoring.formats.files import ReadOptions
+    from scoring.services.sources import open_source
 
     roles = {}
     for text in columns or []:

@@ -51,11 +51,11 @@ def _serve(host: str, port: int | None, browser: bool, agents: list[str], scorer
     from contextlib import suppress
     from urllib.parse import urlencode, urlsplit
 
-    from dashboard import server
     from dashboard.hosting import Hosting
+    from dashboard.server import startup
     from scoredeck.cli import terminal
 
-    hosting = Hosting(host, server.free_port(host, port), agents, scorers)
+    hosting = Hosting(host, startup.free_port(host, port), agents, scorers)
     given = os.environ.get("SCOREDECK_ACCESS_KEY", "").strip()
     key = given or secrets.token_hex(24)
     entrance = f"{hosting.address}/?{urlencode({'key': key})}"
@@ -72,4 +72,4 @@ def _serve(host: str, port: int | None, browser: bool, agents: list[str], scorer
             webbrowser.open(entrance)
 
     with suppress(KeyboardInterrupt):
-        server.serve(hosting, key, threading.Thread(target=announce, daemon=True).start)
+        startup.serve(hosting, key, threading.Thread(target=announce, daemon=True).start)

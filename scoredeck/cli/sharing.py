@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from scoredeck.cli import options
-from scoring.errors import InputError
+from scoring.core.errors import InputError
 
 if TYPE_CHECKING:
     from scoring.store.shares import Subject
@@ -32,7 +32,7 @@ def report(
     with_cases: WithCases = True,
 ) -> None:
     """Write a report as one HTML file."""
-    from dashboard import report
+    from dashboard.views import report
 
     subject = _subject(run, baseline, experiment, note, with_cases)
     output.write_text(report.render(subject, report.runs_in(subject)), encoding="utf-8")
@@ -50,7 +50,7 @@ def share(
 ) -> None:
     """Make a link to a report, which the dashboard serves."""
     from dashboard.hosting import public_url
-    from dashboard.urls import link_path
+    from dashboard.views.urls import link_path
     from scoredeck.cli import terminal
     from scoring.store import shares
 
@@ -70,8 +70,8 @@ def share(
 @commands.command()
 def links() -> None:
     """List the share links and what each exposes."""
-    from dashboard.share_words import exposure, lifetime
     from scoredeck.cli import terminal
+    from scoring.services.sharing import exposure, lifetime
     from scoring.store import shares
 
     rows = [(link.id, *exposure(link.subject), lifetime(link)) for link in shares.listed()]

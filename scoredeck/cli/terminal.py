@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len, set_cell_size
 
-from scoring import wording
-from scoring.errors import ScoredeckError
-from scoring.runs.repeating import repeating
+from scoring.core.errors import ScoredeckError
+from scoring.core.repeating import repeating
+from scoring.core.text import counted, printable, shorten
 from scoring.store import runs
 from scoring.store.runs import Run
-from scoring.text import counted, printable, shorten
+from scoring.wording import figures
 
 if TYPE_CHECKING:
-    from scoring.analysis.gate import Check
-    from scoring.analysis.tables import RunScores
-    from scoring.runs.comparing import RunComparison
-    from scoring.runs.planning import Preflight
+    from scoring.core.tables import RunScores
+    from scoring.services.comparisons import RunComparison
+    from scoring.services.decisions import Check
+    from scoring.services.planning import Preflight
 
 _GROUPS_SHOWN = 5
 _REFRESH_SECONDS = 0.25
@@ -84,7 +84,7 @@ def follow(run: Run) -> Run:
 def show_runs(found: Sequence[Run]) -> None:
     def rates(run: Run) -> str:
         return "; ".join(
-            f"{name} {wording.percent(s.pass_rate)}" + ("" if s.scored == s.total else f" ({wording.coverage(s)})")
+            f"{name} {figures.percent(s.pass_rate)}" + ("" if s.scored == s.total else f" ({figures.coverage(s)})")
             for name, s in (run.summary or {}).items()
         )
 
@@ -94,7 +94,7 @@ def show_runs(found: Sequence[Run]) -> None:
     table(
         ("Run", "Started", "Experiment", "Version", "Status", "Cases", "Pass rates"),
         (
-            (r.id, wording.moment(r.created_at), r.spec.experiment, r.spec.version, r.status, f"{cases:,}", rates(r))
+            (r.id, figures.moment(r.created_at), r.spec.experiment, r.spec.version, r.status, f"{cases:,}", rates(r))
             for r in found
             for cases in [r.dataset.facts.cases]
         ),
@@ -102,11 +102,11 @@ def show_runs(found: Sequence[Run]) -> None:
 
 
 def show_run(run: Run, scores: RunScores) -> None:
-    from scoring.analysis import sentences
     from scoring.analysis.failures import all_failure_groups
     from scoring.analysis.rates import summarise
-    from scoring.runs.baselines import against_baseline
-    from scoring.runs.reading import first_error, moved_thresholds
+    from scoring.services.baselines import against_baseline
+    from scoring.services.results import first_error, moved_thresholds
+    from scoring.wording import sentences
 
     say(f"{run.spec.version} in {run.spec.experiment}: {counted(run.dataset.facts.cases, 'case')}, {run.status}")
     if comparison := against_baseline(run, runs.listed(run.spec.experiment), moved_thresholds(run, scores)):
@@ -118,29 +118,29 @@ def show_run(run: Run, scores: RunScores) -> None:
         (
             (
                 name,
-                wording.percent(found.pass_rate, 1),
-                wording.likely(found.interval),
-                wording.score(found.mean_score),
+                figures.percent(found.pass_rate, 1),
+                figures.likely(found.interval),
+                figures.score(found.mean_score),
                 f"{found.passed:,}",
                 f"{found.failed:,}",
-                wording.coverage(found),
+                figures.coverage(found),
             )
             for name, found in summary.items()
         ),
     )
-    _list("Repeats", [f"{name}: {wording.reliability(s)}" for name, s in summary.items() if len(s.pass_k) > 1])
+    _list("Repeats", [f"{name}: {figures.reliability(s)}" for name, s in summary.items() if len(s.pass_k) > 1])
     groups = all_failure_groups(scores)[:_GROUPS_SHOWN]
     _list("What failed", [f"{sentences.failure(group)} ({group.scorer.name})" for group in groups])
     _list("Scorer errors", [f"{name}: {first_error(run, name)}" for name, found in summary.items() if found.errors])
     pending = run.publishing_pending and "Publishing to MLflow is pending."
     unfinished = run.status != "finished" and not run.active and f"`scoredeck resume {run.id}` finishes it."
-    for line in filter(None, (wording.judge_use(run.usage), run.message, unfinished, pending)):
+    for line in filter(None, (figures.judge_use(run.usage), run.message, unfinished, pending)):
         say(f"\n{line}")
 
 
 def show_comparison(comparison: RunComparison, checks: list[Check]) -> None:
-    from scoring.analysis import sentences
-    from scoring.analysis.gate import overall
+    from scoring.services.decisions import overall
+    from scoring.wording import sentences
 
     say(f"{comparison.candidate_name} against {comparison.baseline_name}\n{comparison.headline}")
     _list("Checks", [f"{check.result:<9}  {check.name}: {check.message}" for check in checks])

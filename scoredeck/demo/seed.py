@@ -8,12 +8,13 @@ from contextlib import suppress
 from filelock import FileLock
 
 from scoredeck.demo import AGENTS, CASES
-from scoring import settings
-from scoring.datasets.files import read_rows
-from scoring.errors import ServiceError
-from scoring.runs import execution, launching, planning, publishing
+from scoring.core import settings
+from scoring.core.errors import ServiceError
+from scoring.core.spec import DEMO_PREFIX
+from scoring.formats.files import read_rows
+from scoring.runner import execution
 from scoring.scorers import registry
-from scoring.spec import DEMO_PREFIX
+from scoring.services import planning, publishing, running
 from scoring.store import datasets, runs
 from scoring.store.leases import Lease
 
@@ -34,9 +35,7 @@ def fill(tell: Callable[[str], None]) -> None:
     """A later start adds nothing; it only finishes what a first start left undone."""
     with FileLock(settings.home() / "demo.lock"):
         found = runs.listed(EXPERIMENT)
-        undone = [
-            launching.reopen(run) for run in found if run.status == "interrupted" and run.spec.version in _VERSIONS
-        ]
+        undone = [running.reopen(run) for run in found if run.status == "interrupted" and run.spec.version in _VERSIONS]
         if waiting := undone if found else _begin_runs():
             tell("Running three versions of the demo's travel agent. This happens once.")
             with ThreadPoolExecutor() as pool:
@@ -53,7 +52,7 @@ def _begin_runs() -> list[Lease]:
     publish = not os.environ.get("MLFLOW_TRACKING_URI")
     created = []
     for (version, note), agent in zip(_VERSIONS.items(), agent_folders(), strict=True):
-        lease = launching.begin(planning.plan(dataset, scorers, EXPERIMENT, version, agent=agent, publish=publish))
-        runs.describe(lease.run, version, note)
+        lease = running.begin(planning.plan(dataset, scorers, EXPERIMENT, version, agent=agent, publish=publish))
+        runs.rename(lease.run, version, note)
         created.append(lease)
     return created

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from scoring.agents.locations import agent_label, default_version, discover, is_url, locate
-from scoring.cases import Case, Outcome
+from scoring.core.cases import Case, Outcome
 
 __all__ = ["Agent", "agent_label", "default_version", "discover", "locate", "open_agent"]
 

@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 import aiohttp
 
-from scoring.agents.attempt import Attempt, describe
-from scoring.agents.events import TurnEvents, profiles_in
+from scoring.agents.conversation import Conversation, exception_text
 from scoring.agents.messages import earlier_events, new_message
-from scoring.cases import AgentProfile, Turn
-from scoring.datasets.values import parse_json
+from scoring.core.cases import AgentProfile, Turn
+from scoring.formats.adk.events import TurnEvents, profiles_in
+from scoring.formats.values import parse_json
 
 _MEGABYTES_IN_A_TURN = 100
 # Statuses that turn a request away before the agent sees it, and those that blame its content.
@@ -61,60 +61,65 @@ class ApiClient:
         self._root_agent = info.get("rootAgentName", self._app)
         return profiles_in(info.get("agents", {}))
 
-    async def play(self, attempt: Attempt, timeout: float, patience: float) -> None:
-        """Fill in the attempt. The wait for a session, `patience` at most, is not counted against the agent."""
-        session = await self._new_session(attempt, patience)
+    async def play(self, conversation: Conversation, timeout: float, patience: float) -> None:
+        """Fill in the conversation. The wait for a session, `patience` at most, is not counted against the agent."""
+        session = await self._new_session(conversation, patience)
         if session is None:
             return
-        attempt.start_clock()
+        conversation.start_clock()
         try:
             async with asyncio.timeout(timeout):
-                for turn in attempt.case.turns:
-                    await self._take_turn(attempt, session, turn)
-                    if attempt.outcome.failure:
+                for turn in conversation.case.turns:
+                    await self._take_turn(conversation, session, turn)
+                    if conversation.outcome.failure:
                         break
         except Refused as error:
-            if error.status in _TURNED_AWAY and not attempt.outcome.replies:
+            if error.status in _TURNED_AWAY and not conversation.outcome.replies:
                 raise NotBegun(str(error)) from error
-            attempt.crash(f"The agent's server answered {error}")
+            conversation.crash(f"The agent's server answered {error}")
         except aiohttp.ClientError as error:
             never_sent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
-            if never_sent and not attempt.outcome.replies:
-                raise NotBegun(describe(error)) from error
-            raise ConnectionLost(describe(error)) from error
+            if never_sent and not conversation.outcome.replies:
+                raise NotBegun(exception_text(error)) from error
+            raise ConnectionLost(exception_text(error)) from error
         except TimeoutError:
             # The connection has been closed, upon which ADK abandons the turn.
-            attempt.time_out(timeout)
+            conversation.time_out(timeout)
             return
         except (ValueError, TypeError, AttributeError) as error:
-            attempt.crash(f"The agent's reply could not be read. {describe(error)}")
+            conversation.crash(f"The agent's reply could not be read. {exception_text(error)}")
         finally:
-            attempt.stop_clock()
+            conversation.stop_clock()
         with suppress(Refused, aiohttp.ClientError, TimeoutError, ValueError):
             async with asyncio.timeout(_TIDYING_SECONDS):
-                await self._json("DELETE", f"{self._sessions(attempt)}/{quote(session, safe='')}")
+                await self._json("DELETE", f"{self._sessions(conversation)}/{quote(session, safe='')}")
 
-    async def _new_session(self, attempt: Attempt, patience: float) -> str | None:
-        case = attempt.case
+    async def _new_session(self, conversation: Conversation, patience: float) -> str | None:
+        case = conversation.case
         request: dict[str, Any] = {"state": case.state}
         if events := earlier_events(case.turns[0], self._root_agent):
             request["events"] = events
         try:
             async with asyncio.timeout(patience):
-                return str((await self._json("POST", self._sessions(attempt), request))["id"])
+                return str((await self._json("POST", self._sessions(conversation), request))["id"])
         except Refused as error:
             if error.status not in _BAD_CONTENT:
                 raise NotBegun(str(error)) from error
-            attempt.crash(f"The agent's server would not start a session with this case's state. {error}")
+            conversation.crash(f"The agent's server would not start a session with this case's state. {error}")
             return None
         except (aiohttp.ClientError, TimeoutError, ValueError, KeyError) as error:
-            raise NotBegun(describe(error)) from error
+            raise NotBegun(exception_text(error)) from error
 
-    def _sessions(self, attempt: Attempt) -> str:
-        return f"{self._app_path}/users/{attempt.id}/sessions"
+    def _sessions(self, conversation: Conversation) -> str:
+        return f"{self._app_path}/users/{conversation.id}/sessions"
 
-    async def _take_turn(self, attempt: Attempt, session: str, turn: Turn) -> None:
-        request = {"appName": self._app, "userId": attempt.id, "sessionId": session, "newMessage": new_message(turn)}
+    async def _take_turn(self, conversation: Conversation, session: str, turn: Turn) -> None:
+        request = {
+            "appName": self._app,
+            "userId": conversation.id,
+            "sessionId": session,
+            "newMessage": new_message(turn),
+        }
         events = TurnEvents()
         try:
             # Unlike /run, the stream names the agent's exception.
@@ -123,11 +128,11 @@ class ApiClient:
                 async for event in _events(response):
                     events.add(event)
         finally:
-            attempt.note(done := events.outcome())
+            conversation.note(done := events.outcome())
         if events.error:
-            attempt.crash(events.error)
+            conversation.crash(events.error)
         else:
-            attempt.outcome.replies += done.replies
+            conversation.outcome.replies += done.replies
 
     async def _json(self, method: str, path: str, body: Any = None) -> Any:
         async with self._request(method, path, body) as response:

@@ -51,7 +51,7 @@ class Copy:
         return self.ended.result() if self.ended.done() else None
 
 
-class Host:
+class HostProcess:
     """The process that imports ADK and the agent once, and forks a copy of the server on request."""
 
     def __init__(

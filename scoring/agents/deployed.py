@@ -11,10 +11,10 @@ import aiohttp
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from scoring.agents.api import ApiClient, ConnectionLost, NotBegun, Refused, connect
-from scoring.agents.attempt import Attempts, describe
+from scoring.agents.conversation import Conversations, exception_text
 from scoring.agents.locations import TOKEN_VARIABLE, split_url
-from scoring.cases import AgentProfile, Case, Outcome
-from scoring.errors import InputError, ServiceError
+from scoring.core.cases import AgentProfile, Case, Outcome
+from scoring.core.errors import InputError, ServiceError
 
 # Long enough for a cold start, and for a restart.
 _ANSWER_SECONDS = 60.0
@@ -26,14 +26,14 @@ class DeployedAgent:
         self._url = url
         self._client = client
         self._timeout = timeout
-        self._attempts = Attempts(os.environ)
+        self._conversations = Conversations(os.environ)
 
     async def introduce(self) -> None:
         try:
             async with asyncio.timeout(_ANSWER_SECONDS):
-                self._attempts.profiles = await self._profiles()
+                self._conversations.profiles = await self._profiles()
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._unreachable(describe(error)) from error
+            raise self._unreachable(exception_text(error)) from error
         except (Refused, ValueError, AttributeError) as error:
             status = error.status if isinstance(error, Refused) else None
             if status in (429, 502, 503, 504):
@@ -41,11 +41,11 @@ class DeployedAgent:
             advice = f"Set {TOKEN_VARIABLE} to a token that it accepts. " if status in (401, 403) else ""
             if status == 500:
                 advice = "It failed to load, and only its server's log says why. "
-            cause = self._attempts.presentable(str(error))
+            cause = self._conversations.presentable(str(error))
             raise InputError(f"The agent at {self._url} cannot be used. {advice}{cause}") from error
 
     async def run(self, case: Case) -> Outcome:
-        attempt = self._attempts.begin(case)
+        conversation = self._conversations.begin(case)
         until_begun = AsyncRetrying(
             retry=retry_if_exception_type(NotBegun),
             wait=wait_exponential(0.1, max=4),
@@ -53,12 +53,12 @@ class DeployedAgent:
             reraise=True,
         )
         try:
-            await until_begun(self._client.play, attempt, self._timeout, max(self._timeout, _ANSWER_SECONDS))
+            await until_begun(self._client.play, conversation, self._timeout, max(self._timeout, _ANSWER_SECONDS))
         except NotBegun as error:
             raise self._unreachable(str(error)) from error
         except ConnectionLost as error:
-            attempt.crash(f"The connection to the agent was lost. {error}")
-        return self._attempts.end(attempt)
+            conversation.crash(f"The connection to the agent was lost. {error}")
+        return self._conversations.end(conversation)
 
     async def _profiles(self) -> list[AgentProfile]:
         try:
@@ -72,7 +72,7 @@ class DeployedAgent:
         return []
 
     def _unreachable(self, cause: str) -> ServiceError:
-        cause = self._attempts.presentable(cause)
+        cause = self._conversations.presentable(cause)
         return ServiceError(f"The agent at {self._url} could not be reached. Check that it is running. {cause}")
 
 

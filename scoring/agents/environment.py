@@ -7,7 +7,7 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from scoring.agents.locations import TOKEN_VARIABLE
-from scoring.errors import InputError
+from scoring.core.errors import InputError
 
 _PROJECT_MARKS = (".git", "pyproject.toml")
 _NOT_THE_AGENTS_BUSINESS = (TOKEN_VARIABLE, "SCOREDECK_ACCESS_KEY", "SCOREDECK_DATABASE_URL")

@@ -16,11 +16,11 @@ import aiohttp
 import psutil
 
 from scoring.agents.api import ApiClient, ConnectionLost, NotBegun, Refused, connect
-from scoring.agents.attempt import Attempt, Attempts, describe
-from scoring.agents.copies import Copy, Ended, Host
+from scoring.agents.conversation import Conversation, Conversations, exception_text
+from scoring.agents.copies import Copy, Ended, HostProcess
 from scoring.agents.environment import python_for, variables_for
-from scoring.cases import Case, Outcome
-from scoring.errors import InputError, ServiceError
+from scoring.core.cases import Case, Outcome
+from scoring.core.errors import InputError, ServiceError
 
 LOAD_SECONDS = 180.0
 _SESSION_SECONDS = 30.0
@@ -42,9 +42,9 @@ class FolderAgent:
         # Without a token, anyone on this machine could run the agent's tools.
         token = secrets.token_urlsafe()
         self._variables = variables_for(folder, self._python) | {"ADK_API_TOKEN": token}
-        self._attempts = Attempts({**os.environ, **self._variables})
+        self._conversations = Conversations({**os.environ, **self._variables})
         self._http = connect(token)
-        self._host: Host | None = None
+        self._host: HostProcess | None = None
         self._most_copies = concurrency
         self._copies = 0
         self._cases = 0
@@ -57,7 +57,7 @@ class FolderAgent:
         try:
             await self._add_copy()
         except _NotLoaded as error:
-            cause = self._attempts.presentable(str(error))
+            cause = self._conversations.presentable(str(error))
             advice = f" Install it for {self._python}, or in a .venv beside the agent." * ("ModuleNotFound" in cause)
             raise InputError(f"The agent in {self._folder} could not be loaded. {cause}{advice}") from error
 
@@ -69,28 +69,28 @@ class FolderAgent:
             await self._host.close()
 
     async def run(self, case: Case) -> Outcome:
-        attempt = self._attempts.begin(case)
+        conversation = self._conversations.begin(case)
         self._cases += 1
         try:
             for _ in range(_COPIES_TO_TRY):
                 try:
-                    await self._play(attempt)
+                    await self._play(conversation)
                 except NotBegun as error:
                     self._trouble = str(error)
                 else:
-                    return self._attempts.end(attempt)
+                    return self._conversations.end(conversation)
             raise self._out_of_service()
         finally:
             self._cases -= 1
 
-    async def _play(self, attempt: Attempt) -> None:
+    async def _play(self, conversation: Conversation) -> None:
         copy, client = await self._idle_copy()
         sound = False
         try:
-            await client.play(attempt, self._timeout, _SESSION_SECONDS)
-            sound = not (attempt.outcome.failure and attempt.outcome.failure.kind == "timeout")
+            await client.play(conversation, self._timeout, _SESSION_SECONDS)
+            sound = not (conversation.outcome.failure and conversation.outcome.failure.kind == "timeout")
         except ConnectionLost as error:
-            attempt.crash(str(await copy.last_words() or f"The agent's server broke off its reply. {error}"))
+            conversation.crash(str(await copy.last_words() or f"The agent's server broke off its reply. {error}"))
         finally:
             if sound:
                 self._idle.put_nowait((copy, client))
@@ -136,12 +136,12 @@ class FolderAgent:
         try:
             async with asyncio.timeout(LOAD_SECONDS):
                 if self._host is None or not self._host.alive:
-                    self._host = await Host.start(self._python, self._folder, self._app, self._variables)
+                    self._host = await HostProcess.start(self._python, self._folder, self._app, self._variables)
                 copy = await self._host.fork()
                 client = ApiClient(self._http, copy.address, self._app)
                 # The answer also shows that the copy is up. Older versions of ADK have no profiles.
                 with suppress(Refused, ValueError):
-                    self._attempts.profiles = await client.profiles()
+                    self._conversations.profiles = await client.profiles()
         except (Ended, aiohttp.ClientError, OSError) as error:
             raise _NotLoaded(await _cause(error, copy)) from error
         self._copies += 1
@@ -150,7 +150,7 @@ class FolderAgent:
             self._most_copies = self._copies
 
     def _out_of_service(self) -> ServiceError:
-        cause = self._attempts.presentable(self._trouble)
+        cause = self._conversations.presentable(self._trouble)
         return ServiceError(f"The agent in {self._folder} could not be started again. {cause}")
 
 
@@ -160,7 +160,7 @@ async def _cause(error: Exception, copy: Copy | None) -> str:
         copy.stop()
     if isinstance(error, TimeoutError):
         return f"It was still loading after {LOAD_SECONDS:g} seconds."
-    return str(ended or (error if isinstance(error, Ended) else describe(error)))
+    return str(ended or (error if isinstance(error, Ended) else exception_text(error)))
 
 
 def _memory_for_another(copy: Copy) -> bool:

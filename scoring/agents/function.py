@@ -11,17 +11,17 @@ from contextlib import asynccontextmanager, suppress
 from copy import deepcopy
 from typing import Any
 
-from scoring.agents.attempt import Attempt, Attempts, describe
+from scoring.agents.conversation import Conversation, Conversations, exception_text
 from scoring.agents.recording import Recording
-from scoring.cases import AgentProfile, Case, Outcome, Turn
-from scoring.datasets.values import plain
+from scoring.core.cases import AgentProfile, Case, Outcome, Turn
+from scoring.formats.values import plain
 
 
 class FunctionAgent:
     def __init__(self, function: Callable[..., Any], timeout: float) -> None:
         self._function = function
         self._timeout = timeout
-        self._attempts = Attempts(os.environ)
+        self._conversations = Conversations(os.environ)
         self._profiles: dict[str, list[AgentProfile]] = {}
         self._parameters: set[str] = set()
         # Some built-in callables have no signature.
@@ -30,26 +30,26 @@ class FunctionAgent:
         self._loop = _Loop()
 
     async def run(self, case: Case) -> Outcome:
-        attempt = self._attempts.begin(case)
-        offers = {"session_id": attempt.id, "state": deepcopy(case.state)}
+        conversation = self._conversations.begin(case)
+        offers = {"session_id": conversation.id, "state": deepcopy(case.state)}
         offered = {name: value for name, value in offers.items() if name in self._parameters}
         try:
             async with asyncio.timeout(self._timeout):
                 for turn in case.turns:
-                    await self._take_turn(attempt, turn, offered)
-                    if attempt.outcome.failure:
+                    await self._take_turn(conversation, turn, offered)
+                    if conversation.outcome.failure:
                         break
         except TimeoutError:
-            attempt.time_out(self._timeout)
-        attempt.stop_clock()
-        if attempt.outcome.failure and attempt.outcome.failure.kind == "timeout":
+            conversation.time_out(self._timeout)
+        conversation.stop_clock()
+        if conversation.outcome.failure and conversation.outcome.failure.kind == "timeout":
             await self._replace_loop_if_stuck()
-        return self._attempts.end(attempt)
+        return self._conversations.end(conversation)
 
     def close(self) -> None:
         self._loop.retire()
 
-    async def _take_turn(self, attempt: Attempt, turn: Turn, offered: dict[str, Any]) -> None:
+    async def _take_turn(self, conversation: Conversation, turn: Turn, offered: dict[str, Any]) -> None:
         recording = Recording(self._profiles)
         answer: Future[Outcome | BaseException] = Future()
         abandoned: Future[None] = Future()
@@ -67,13 +67,13 @@ class FunctionAgent:
             result = await asyncio.wrap_future(answer)
         finally:
             abandoned.set_result(None)
-            attempt.note(recording.events.outcome())
+            conversation.note(recording.events.outcome())
         if isinstance(result, BaseException):
-            attempt.crash(describe(result))
+            conversation.crash(exception_text(result))
             return
-        attempt.outcome.replies += result.replies
-        attempt.outcome.agents = result.agents or attempt.outcome.agents
-        attempt.note(result)
+        conversation.outcome.replies += result.replies
+        conversation.outcome.agents = result.agents or conversation.outcome.agents
+        conversation.note(result)
 
     def _call(self, inputs: Any, offered: dict[str, Any], recording: Recording, abandoned: Future[None]) -> Outcome:
         function = self._function

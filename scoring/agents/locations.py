@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from scoring.errors import InputError
-from scoring.spec import PYTHON_FUNCTION
+from scoring.core.errors import InputError
+from scoring.core.spec import PYTHON_FUNCTION
 
 TOKEN_VARIABLE = "SCOREDECK_AGENT_TOKEN"
 _ENTRY_FILE = "agent.py"

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from scoring.cases import Turn
-from scoring.text import readable
+from scoring.core.cases import Turn
+from scoring.core.text import readable
 
 _ROLES = {"user": "user", "assistant": "model", "model": "model"}
 

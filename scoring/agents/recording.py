@@ -25,10 +25,10 @@ from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import NoOpTracer
 
-from scoring.agents.events import TurnEvents, profiles_in
-from scoring.cases import AgentProfile, Outcome, ToolCall
-from scoring.datasets.traces import read_trace
-from scoring.datasets.values import plain
+from scoring.core.cases import AgentProfile, Outcome, ToolCall
+from scoring.formats.adk.events import TurnEvents, profiles_in
+from scoring.formats.traces.from_spans import read_trace
+from scoring.formats.values import plain
 
 # What ADK's own spans, which repeat its events, are marked with.
 _ADK_ATTRIBUTES = "gcp.vertex.agent."

@@ -1,1 +1,1 @@
-"""Pure functions from stored scores to rates, verdicts and sentences."""
+"""Pure functions from stored scores to numbers: rates, intervals, verdicts and groups."""

@@ -7,8 +7,8 @@ import numpy as np
 from msgspec import Struct
 
 from scoring.analysis.statistics import Interval
-from scoring.analysis.tables import SCORED, Array, Results
-from scoring.scores import lowest_pass
+from scoring.core.scores import lowest_pass
+from scoring.core.tables import SCORED, Array, Results
 
 # An attempt's position and repeat.
 Key = tuple[int, int]

@@ -5,8 +5,8 @@ from msgspec import Struct
 
 from scoring.analysis.failures import failure_groups
 from scoring.analysis.rates import flaky_cases
-from scoring.analysis.tables import AGENT_ERROR, ERROR, SKIPPED, Array, RunScores
-from scoring.spec import ScorerSpec
+from scoring.core.spec import ScorerSpec
+from scoring.core.tables import AGENT_ERROR, ERROR, SKIPPED, Array, RunScores
 
 STATUSES = {
     "all": "All cases",

@@ -3,12 +3,12 @@
 import numpy as np
 from msgspec import Struct
 
-from scoring.analysis.comparison import Pairs, ScorerComparison
+from scoring.analysis.comparison import CasePairs, ScorerComparison
 from scoring.analysis.failures import failure_groups
 from scoring.analysis.rates import tag_values
 from scoring.analysis.statistics import Interval, paired_interval
-from scoring.analysis.tables import RunScores
-from scoring.spec import ScorerSpec
+from scoring.core.spec import ScorerSpec
+from scoring.core.tables import RunScores
 
 
 class GrownGroup(Struct):
@@ -55,7 +55,7 @@ def slice_changes(candidate: RunScores, compared: ScorerComparison) -> list[Slic
     return sorted(changes, key=lambda c: (c.before == c.after, -max(c.interval[0], -c.interval[1])))
 
 
-def effort_changes(baseline: RunScores, candidate: RunScores, pairs: Pairs) -> dict[str, tuple[float, float]]:
+def effort_changes(baseline: RunScores, candidate: RunScores, pairs: CasePairs) -> dict[str, tuple[float, float]]:
     """Means per case, over the shared cases that both runs measured, by the name of `Effort`'s field."""
     means = {}
     for measure in ("seconds", "input_tokens", "output_tokens"):

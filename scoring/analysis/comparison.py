@@ -7,16 +7,16 @@ from msgspec import Struct
 
 from scoring.analysis import statistics
 from scoring.analysis.statistics import Interval
-from scoring.analysis.tables import AGENT_ERROR, ERROR, SKIPPED, Array, CaseIndex, RunScores, ratio
-from scoring.scores import TOLERANCE
-from scoring.spec import ScorerSpec
+from scoring.core.scores import TOLERANCE
+from scoring.core.spec import ScorerSpec
+from scoring.core.tables import AGENT_ERROR, ERROR, SKIPPED, Array, CaseIndex, RunScores, ratio
 
 Verdict = Literal["better", "worse", "unclear"]
 # What "more cases" aims at when the two runs hardly differ.
 _CHANGE_WORTH_KNOWING = 0.05
 
 
-class Pairs(Struct):
+class CasePairs(Struct):
     """The positions, in each run, of the cases that both have with equal inputs and expectations."""
 
     baseline: np.ndarray
@@ -86,7 +86,7 @@ class ScorerComparison(Struct):
 
 
 class Comparison(Struct):
-    pairs: Pairs
+    pairs: CasePairs
     # Those with at least one paired case.
     scorers: list[ScorerComparison]
     unpaired: list[ScorerComparison]
@@ -108,7 +108,7 @@ class Comparison(Struct):
         return sorted(self.scorers, key=lambda scorer: (order.index(scorer.verdict), -abs(scorer.difference)))
 
 
-def pair_cases(baseline: CaseIndex, candidate: CaseIndex) -> Pairs:
+def pair_cases(baseline: CaseIndex, candidate: CaseIndex) -> CasePairs:
     if np.array_equal(baseline.keys, candidate.keys):
         left = right = np.arange(len(baseline))
     else:
@@ -119,7 +119,7 @@ def pair_cases(baseline: CaseIndex, candidate: CaseIndex) -> Pairs:
     equal = baseline.expectations[left] == candidate.expectations[right]
     left, right = left[equal], right[equal]
     same_extras = baseline.extras[left] == candidate.extras[right]
-    return Pairs(left, right, same_extras, len(baseline) - shared, len(candidate) - shared, shared - len(left))
+    return CasePairs(left, right, same_extras, len(baseline) - shared, len(candidate) - shared, shared - len(left))
 
 
 def compare(baseline: RunScores, candidate: RunScores) -> Comparison:
@@ -143,7 +143,7 @@ def compare(baseline: RunScores, candidate: RunScores) -> Comparison:
     )
 
 
-def _pair_scores(scorer: ScorerSpec, baseline: RunScores, candidate: RunScores, pairs: Pairs) -> ScorerComparison:
+def _pair_scores(scorer: ScorerSpec, baseline: RunScores, candidate: RunScores, pairs: CasePairs) -> ScorerComparison:
     def counts(state: int) -> list[Array]:
         sides = ((baseline, pairs.baseline), (candidate, pairs.candidate))
         return [

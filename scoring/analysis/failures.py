@@ -5,8 +5,8 @@ from collections import defaultdict
 import numpy as np
 from msgspec import Struct
 
-from scoring.analysis.tables import ERROR, Array, RunScores
-from scoring.spec import ScorerSpec
+from scoring.core.spec import ScorerSpec
+from scoring.core.tables import ERROR, Array, RunScores
 
 _NO_CAUSE = ["scored below the threshold"]
 

@@ -9,11 +9,11 @@ from msgspec import Struct
 from scoring.analysis import statistics
 from scoring.analysis.comparison import pair_cases
 from scoring.analysis.statistics import Interval
-from scoring.analysis.tables import Array, RunScores
-from scoring.spec import ScorerSpec
+from scoring.core.spec import ScorerSpec
+from scoring.core.tables import Array, RunScores
 
 
-class Standing(Struct):
+class Ranked(Struct):
     # An index into the runs that were given.
     run: int
     pass_rate: float
@@ -24,7 +24,7 @@ class Standing(Struct):
 
 
 class Leaderboard(Struct):
-    standings: list[Standing]
+    standings: list[Ranked]
     # The runs that lack this scorer or set it up differently.
     left_out: list[int]
     # For the shared cases: their positions in the run `reference`, and each ranked run's pass shares.
@@ -57,10 +57,10 @@ def rank(runs: Sequence[RunScores], scorer: ScorerSpec) -> Leaderboard:
     return Leaderboard(_standings(shares, tries) if len(positions) else [], left_out, ranked[0], positions, shares)
 
 
-def _standings(shares: dict[int, Array], tries: dict[int, Array]) -> list[Standing]:
+def _standings(shares: dict[int, Array], tries: dict[int, Array]) -> list[Ranked]:
     rates = {run: float(values.mean()) for run, values in shares.items()}
     order = sorted(rates, key=lambda run: -rates[run])
-    standings = {r: Standing(r, rates[r], statistics.wilson(rates[r], len(shares[r])), 1, len(order)) for r in order}
+    standings = {r: Ranked(r, rates[r], statistics.wilson(rates[r], len(shares[r])), 1, len(order)) for r in order}
     duels = list(combinations(order, 2))
     p_values = statistics.holm([statistics.change_p_value(shares[a], shares[b], tries[a], tries[b]) for a, b in duels])
     for (ahead, behind), p_value in zip(duels, p_values, strict=True):

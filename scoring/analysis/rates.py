@@ -4,10 +4,10 @@ import numpy as np
 from msgspec import Struct
 
 from scoring.analysis.statistics import Interval, pass_k, wilson
-from scoring.analysis.tables import AGENT_ERROR, ERROR, SKIPPED, STATES, Array, CaseIndex, RunScores
-from scoring.scores import TOLERANCE
-from scoring.spec import ScorerSpec
-from scoring.summary import ScorerSummary, Summary
+from scoring.core.scores import TOLERANCE
+from scoring.core.spec import ScorerSpec
+from scoring.core.summary import ScorerSummary, Summary
+from scoring.core.tables import AGENT_ERROR, ERROR, SKIPPED, STATES, Array, CaseIndex, RunScores
 
 # A tag with more values than this is a label for single cases, not a way to slice them.
 MOST_SLICES = 50

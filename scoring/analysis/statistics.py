@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from scoring.analysis.tables import Array
+from scoring.core.tables import Array
 
 SIGNIFICANCE = 0.05
 _POWER = 0.8

@@ -7,13 +7,13 @@ from typing import Annotated, ClassVar
 from msgspec import Struct
 from pydantic import BaseModel, ConfigDict, Field
 
-from scoring.cases import AgentFailure, Case, Outcome, Reply, Turn, exchanges
-from scoring.judges.client import JudgeSession, together
-from scoring.judges.failures import BudgetReached, JudgeError
-from scoring.redaction import redact
-from scoring.scores import Score
-from scoring.spec import Need, ScorerSpec
-from scoring.text import backticked, shorten
+from scoring.core.cases import AgentFailure, Case, Outcome, Reply, Turn, exchanges
+from scoring.core.redaction import redact
+from scoring.core.scores import Score
+from scoring.core.spec import Need, ScorerSpec
+from scoring.core.text import backticked, shorten
+from scoring.llm.client import JudgeSession, together
+from scoring.llm.failures import BudgetReached, JudgeError
 
 # Starts the kind of a custom scorer that was passed as an object, which only its own process can call.
 IN_MEMORY = "python:"
@@ -95,7 +95,7 @@ class Scorer(BaseModel):
         except BudgetReached:
             raise
         except Exception as error:
-            return Score("error", explanation=describe(error))
+            return Score("error", explanation=scorer_error_text(error))
         return _mean_over_turns({exchange.number + 1: score for exchange, score in zip(scorable, scores, strict=True)})
 
     def scorable(self, case: Case, outcome: Outcome) -> list[Exchange]:
@@ -124,7 +124,7 @@ class Scorer(BaseModel):
         return None
 
 
-def describe(error: BaseException) -> str:
+def scorer_error_text(error: BaseException) -> str:
     message = str(error) if isinstance(error, JudgeError) else f"The scorer failed. {type(error).__name__}: {error}"
     return shorten(redact(message), LONGEST_MESSAGE)
 

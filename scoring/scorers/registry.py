@@ -11,14 +11,15 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import ValidationError
 
-from scoring.errors import InputError
+from scoring.core.errors import InputError
+from scoring.core.spec import ScorerSpec
 from scoring.scorers.base import IN_MEMORY, Scorer
-from scoring.spec import ScorerSpec
 
 
 def _discover() -> dict[str, type[Scorer]]:
-    """Every scorer in this folder that has plain words of its own."""
-    names = [found.name for found in iter_modules([str(Path(__file__).parent)]) if not found.ispkg]
+    """Every scorer in the families' folders that has plain words of its own."""
+    folders = {family: str(Path(__file__).with_name(family)) for family in ("tools", "text", "judges")}
+    names = [found.name for family, folder in folders.items() for found in iter_modules([folder], f"{family}.")]
     members = (member for name in names for member in vars(import_module(f"{__package__}.{name}")).values())
     scorers = {m for m in members if isinstance(m, type) and issubclass(m, Scorer) and "title" in vars(m)}
     return {scorer.__name__: scorer for scorer in sorted(scorers, key=lambda s: (s.place, s.__name__))}
@@ -38,7 +39,7 @@ def build(kind: str, options: Mapping[str, Any]) -> Scorer:
             "Run that program again, or save the scorer in a file and name it as file.py::name."
         )
     if ".py::" in kind:
-        from scoring.scorers.with_mlflow.custom import load
+        from scoring.scorers.custom.wrapping import load
 
         found = load(kind)
         return found.model_copy(update=validated(Scorer, options, kind).model_dump(exclude_unset=True))

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sqlalchemy import Connection, Engine, Table, func, literal, select, update
 
-from scoring import settings
-from scoring.errors import InputError, ServiceError
+from scoring.core import settings
+from scoring.core.errors import InputError, ServiceError
 from scoring.store import runs, schema
 from scoring.store.database import address_of, explained, insert_rows, is_sqlite, open_store
 from scoring.store.upgrade import lock_store

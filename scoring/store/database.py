@@ -8,11 +8,11 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url, select
 
-from scoring import settings
-from scoring.errors import InputError, ServiceError
-from scoring.redaction import redact
+from scoring.core import settings
+from scoring.core.errors import InputError, ServiceError
+from scoring.core.redaction import redact
+from scoring.core.text import shorten
 from scoring.store.upgrade import bring_up_to_date, lock_store
-from scoring.text import shorten
 
 _SECONDS_TO_WAIT_FOR_A_WRITER = 120
 _KEPT_LOG_BYTES = 64 * 2**20

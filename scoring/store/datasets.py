@@ -13,17 +13,17 @@ import msgspec
 from msgspec import Struct, structs
 from sqlalchemy import Connection, Table, Text, delete, func, insert, select, update
 
-from scoring import settings
-from scoring.cases import Case, Outcome, Row
-from scoring.errors import InputError, ScoredeckError, ServiceError
-from scoring.spec import DatasetFacts, ScorerSpec
+from scoring.core import settings
+from scoring.core.cases import Case, Outcome, Row
+from scoring.core.errors import InputError, ScoredeckError, ServiceError
+from scoring.core.spec import DatasetFacts, ScorerSpec
+from scoring.core.text import checked_name
 from scoring.store.database import contains, insert_rows, reading, writing
 from scoring.store.encoding import pack_arrays, read_case, read_outcome, to_json, unpack_arrays
 from scoring.store.schema import cases, datasets, recorded_outcomes
-from scoring.text import checked_name
 
 if TYPE_CHECKING:
-    from scoring.analysis.tables import CaseIndex
+    from scoring.core.tables import CaseIndex
     from scoring.store.intake import Intake
 
 PAGE = 500
@@ -96,7 +96,7 @@ def find(*conditions: Any) -> list[Dataset]:
 
 
 def case_index(dataset_id: int) -> CaseIndex:
-    from scoring.analysis.tables import CaseIndex
+    from scoring.core.tables import CaseIndex
 
     with reading() as connection:
         packed = connection.execute(select(datasets.c.case_index).where(datasets.c.id == dataset_id)).scalar_one()

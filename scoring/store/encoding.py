@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from scoring.cases import Case, Outcome
+from scoring.core.cases import Case, Outcome
 
 T = TypeVar("T")
 

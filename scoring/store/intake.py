@@ -9,13 +9,13 @@ import numpy as np
 import xxhash
 from msgspec import structs
 
-from scoring import identity
-from scoring.analysis.tables import CaseIndex
-from scoring.cases import Case, Outcome, Row
-from scoring.errors import InputError
-from scoring.spec import DatasetFacts
+from scoring.core import identity
+from scoring.core.cases import Case, Outcome, Row
+from scoring.core.errors import InputError
+from scoring.core.spec import DatasetFacts
+from scoring.core.tables import CaseIndex
+from scoring.core.text import shorten
 from scoring.store.encoding import encodable, outcome_columns, to_json
-from scoring.text import shorten
 
 _BATCH_ROWS = 2000
 _BATCH_CHARACTERS = 8_000_000

@@ -6,12 +6,12 @@ import msgspec
 from msgspec import Struct, structs
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
-from scoring.errors import InputError
+from scoring.core.errors import InputError
+from scoring.core.text import checked_name
 from scoring.store import runs
 from scoring.store.database import reading, writing
 from scoring.store.runs import LONGEST_NOTE, Run
 from scoring.store.schema import labels, results
-from scoring.text import checked_name
 
 # In place of a queue, for a label that its reviewer took back.
 WITHDRAWN = "withdrawn"

@@ -10,8 +10,8 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import Connection, delete, or_, select
 
-from scoring.errors import ScoredeckError
-from scoring.spec import ScorerSpec
+from scoring.core.errors import ScoredeckError
+from scoring.core.spec import ScorerSpec
 from scoring.store import processes, runs, schema
 from scoring.store.database import reading, writing
 from scoring.store.runs import ACTIVE, Run, RunStatus
@@ -42,7 +42,7 @@ class Lease(Struct):
 
     def hand_to(self, pid: int) -> None:
         with self.writing() as (connection, _):
-            runs.change(connection, self.run, process=processes.describe(pid), heartbeat=time.time())
+            runs.change(connection, self.run, process=processes.identify(pid), heartbeat=time.time())
 
     def beat(self) -> bool:
         """Show that the process lives. True if someone has asked it to cancel."""
@@ -102,7 +102,7 @@ def claim(run: Run, *, scorers: Sequence[ScorerSpec] | None = None, **settings: 
             done=row.done - dropped,
             revision=row.revision + bool(dropped or scorers is not None),
             owner=token,
-            process=processes.describe(os.getpid()),
+            process=processes.identify(os.getpid()),
             heartbeat=time.time(),
             cancel_requested=False,
         )

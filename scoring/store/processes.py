@@ -12,7 +12,7 @@ SILENT_SECONDS = 30
 _STUCK_SECONDS = 300
 
 
-def describe(pid: int) -> str:
+def identify(pid: int) -> str:
     """The start time tells a process from a later one that was given the same id."""
     import psutil
 

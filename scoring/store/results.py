@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from sqlalchemy import func, select
 
-from scoring.cases import Outcome
-from scoring.scores import Attempt, Score, Usage
+from scoring.core.cases import Outcome
+from scoring.core.scores import Attempt, Score, Usage
 from scoring.store import datasets, runs
 from scoring.store.database import insert_rows, reading
 from scoring.store.encoding import outcome_columns, to_json

@@ -9,17 +9,17 @@ import msgspec
 from msgspec import Struct, structs
 from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
-from scoring.errors import InputError
-from scoring.identity import digest
-from scoring.scores import Usage
-from scoring.spec import RunSpec
+from scoring.core.errors import InputError
+from scoring.core.identity import digest
+from scoring.core.scores import Usage
+from scoring.core.spec import RunSpec
+from scoring.core.summary import Summary
+from scoring.core.text import checked_name
 from scoring.store import datasets, processes, schema
 from scoring.store.database import reading, writing
 from scoring.store.datasets import Dataset
 from scoring.store.encoding import to_json
 from scoring.store.schema import runs
-from scoring.summary import Summary
-from scoring.text import checked_name
 
 # `interrupted` is never stored: it is a queued or running run whose process has gone.
 RunStatus = Literal["queued", "running", "finished", "cancelled", "paused", "failed", "interrupted"]
@@ -100,7 +100,7 @@ def create(spec: RunSpec) -> Run:
     blank = {"note": "", "message": "", "publish_error": "", "pinned": False, "cancel_requested": False}
     zero = {"revision": 0, "done": 0, "done_at_start": 0, "publish_after": 0}
     values = {"experiment": spec.experiment, "dataset": spec.dataset_id, "spec": to_json(spec), **blank, **zero}
-    values["process"] = processes.describe(os.getpid())
+    values["process"] = processes.identify(os.getpid())
     with writing() as connection:
         connection.execute(
             insert(runs).values(
@@ -169,7 +169,7 @@ def experiments() -> list[str]:
         return list(connection.scalars(query.order_by(func.max(runs.c.number).desc())))
 
 
-def describe(run: Run, version: str, note: str) -> None:
+def rename(run: Run, version: str, note: str) -> None:
     if len(note) > LONGEST_NOTE:
         raise InputError(f"A note can have up to {LONGEST_NOTE:,} characters.")
     version = checked_name(version, "version name")

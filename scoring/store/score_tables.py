@@ -8,8 +8,8 @@ from msgspec import Struct
 from sqlalchemy import delete, func, insert, or_, select
 
 from scoring.analysis.rates import summarise
-from scoring.analysis.tables import STATES, Effort, Results, RunScores
-from scoring.errors import InputError
+from scoring.core.errors import InputError
+from scoring.core.tables import STATES, Effort, Results, RunScores
 from scoring.store import datasets, runs
 from scoring.store.database import reading, writing
 from scoring.store.encoding import pack_arrays, to_json, unpack_arrays

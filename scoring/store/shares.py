@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import delete, insert, select
 
-from scoring.errors import InputError
+from scoring.core.errors import InputError
 from scoring.store.database import reading, writing
 from scoring.store.encoding import to_json
 from scoring.store.runs import LONGEST_NOTE

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, Engine, func, inspect, select
 
-from scoring.errors import InputError, ServiceError
+from scoring.core.errors import InputError, ServiceError
 from scoring.store.schema import REVISION, metadata
 
 MIGRATIONS = Path(__file__).with_name("migrations")

@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from scoring import settings
-from scoring.errors import ScoredeckError, ServiceError
-from scoring.redaction import redact
-from scoring.text import shorten
+from scoring.core import settings
+from scoring.core.errors import ScoredeckError, ServiceError
+from scoring.core.redaction import redact
+from scoring.core.text import shorten
 from scoring.tracking.database import insert_traces, open_database
 from scoring.tracking.server import open_server
 

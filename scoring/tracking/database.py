@@ -26,12 +26,12 @@ def open_database(uri: str, home: Path) -> Any:
     if not uri.startswith(_SQLITE):
         return watched(partial(_get_store, uri, artifacts), None, _CONNECT_SECONDS)
     with FileLock(home / "mlflow.lock"):
-        if is_unborn(uri):
+        if is_not_created_yet(uri):
             _create(_file(uri), artifacts)
         return SqlAlchemyStore(uri, artifacts)
 
 
-def is_unborn(uri: str) -> bool:
+def is_not_created_yet(uri: str) -> bool:
     """Whether this is a SQLite store that nothing has used yet."""
     return uri.startswith(_SQLITE) and not _file(uri).exists()
 

@@ -3,14 +3,14 @@
 from typing import Any
 from urllib.parse import quote
 
-from scoring import settings
-from scoring.text import checked_name
+from scoring.core import settings
+from scoring.core.text import checked_name
 from scoring.tracking.connection import Connection, connected, error_code, is_server, paged, without_credentials
-from scoring.tracking.database import is_unborn
+from scoring.tracking.database import is_not_created_yet
 
 
 def list_experiments() -> list[str]:
-    if is_unborn(settings.tracking_uri()):
+    if is_not_created_yet(settings.tracking_uri()):
         return []
     with connected() as mlflow:
         return sorted({experiment.name for experiment in paged(mlflow.store.search_experiments)}, key=str.casefold)

@@ -10,15 +10,15 @@ from typing import Any
 
 from filelock import FileLock
 
-from scoring import settings
-from scoring.errors import ServiceError
-from scoring.scores import Attempt
-from scoring.text import LONGEST_NAME
+from scoring.core import settings
+from scoring.core.errors import ServiceError
+from scoring.core.scores import Attempt
+from scoring.core.text import LONGEST_NAME
 from scoring.tracking import run_fields
 from scoring.tracking.connection import Connection, connected
 from scoring.tracking.experiments import active_experiment
 from scoring.tracking.records import HumanLabel, Publication
-from scoring.tracking.run_fields import RUN_TAG, TABLE_FILE, digest
+from scoring.tracking.run_fields import RUN_TAG, TABLE_FILE, hex_id
 from scoring.tracking.run_traces import RunTraces, batches
 from scoring.tracking.table import write_table
 from scoring.tracking.trace_content import SOURCE_RUN, Target
@@ -74,7 +74,7 @@ def publish_labels(run_id: str, experiment: str, labels: Sequence[HumanLabel]) -
 @contextmanager
 def _exclusive(run_id: str) -> Iterator[Path]:
     """One writer for a run at a time, with a folder to work in. It is not in /tmp, which may be memory."""
-    folder = settings.home() / "publishing" / digest(run_id)
+    folder = settings.home() / "publishing" / hex_id(run_id)
     folder.parent.mkdir(exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         folder.mkdir(exist_ok=True)

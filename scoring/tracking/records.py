@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
-from scoring.scores import Attempt
-from scoring.spec import RunSpec
+from scoring.core.scores import Attempt
+from scoring.core.spec import RunSpec
 
 
 class Publication(Struct):

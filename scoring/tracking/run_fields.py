@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Struct
 from xxhash import xxh3_128_hexdigest
 
-from scoring.redaction import redact
-from scoring.text import LONGEST_NAME, readable
+from scoring.core.redaction import redact
+from scoring.core.text import LONGEST_NAME, readable
 from scoring.tracking.connection import without_credentials
 from scoring.tracking.records import Publication
 
@@ -31,14 +31,14 @@ class Grading(Struct):
     by_judge: bool
 
 
-def digest(*parts: object) -> str:
+def hex_id(*parts: object) -> str:
     return xxh3_128_hexdigest(msgspec.json.encode(parts, enc_hook=str))
 
 
 def key_for(name: str) -> str:
     """A name that MLflow accepts for a metric or parameter. Different names stay different."""
     key = re.sub(r"[^\w\- ]", "_", name)[:_LONGEST_KEY]
-    return key if key and key == name else f"{key}-{digest(name)[:6]}"
+    return key if key and key == name else f"{key}-{hex_id(name)[:6]}"
 
 
 def params(publication: Publication) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-from scoring.scores import Attempt
+from scoring.core.scores import Attempt
 from scoring.tracking.connection import Connection, paged
 from scoring.tracking.run_fields import RUN_TAG
 from scoring.tracking.trace_content import CONTENT_TAG, SOURCE, Target, spans, trace_info

@@ -5,14 +5,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from scoring import settings
-from scoring.cases import Case, Outcome, Row
-from scoring.datasets.rows import to_row
-from scoring.datasets.traces import CAPTURE_SETTING, read_trace
-from scoring.errors import InputError
-from scoring.text import shorten
+from scoring.core import settings
+from scoring.core.cases import Case, Outcome, Row
+from scoring.core.errors import InputError
+from scoring.core.text import shorten
+from scoring.formats.rows import to_row
+from scoring.formats.traces.from_spans import CAPTURE_SETTING, read_trace
 from scoring.tracking.connection import PAGE, Connection, connected, error_code, paged
-from scoring.tracking.database import is_unborn
+from scoring.tracking.database import is_not_created_yet
 from scoring.tracking.run_fields import RUN_TAG
 from scoring.tracking.run_traces import SPANS_TAG, batches
 
@@ -34,7 +34,7 @@ class _Listed(Struct, gc=False):
 
 def list_datasets() -> list[tuple[str, str]]:
     """The id and name of each evaluation dataset."""
-    if is_unborn(settings.tracking_uri()):
+    if is_not_created_yet(settings.tracking_uri()):
         return []
     with connected() as mlflow:
         found = {dataset.dataset_id: dataset.name for dataset in paged(mlflow.store.search_datasets)}

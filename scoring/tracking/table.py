@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from scoring.cases import exchanges
-from scoring.datasets.rows import mlflow_fields
-from scoring.scores import Attempt
-from scoring.spec import ScorerSpec
+from scoring.core.cases import exchanges
+from scoring.core.scores import Attempt
+from scoring.core.spec import ScorerSpec
+from scoring.formats.rows import mlflow_fields
 
 _COLUMNS = ["case", "repeat", "tags", "inputs", "outputs", "expectations", "tool_calls", "agent_error", "seconds"]
 _encode = msgspec.json.Encoder(enc_hook=str).encode

@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from scoring.cases import exchanges
-from scoring.datasets.rows import mlflow_fields
-from scoring.datasets.spans import SpanTree
-from scoring.scores import Attempt, Score
-from scoring.text import LONGEST_NAME, shorten
-from scoring.tracking.run_fields import RUN_TAG, Grading, digest
+from scoring.core.cases import exchanges
+from scoring.core.scores import Attempt, Score
+from scoring.core.text import LONGEST_NAME, shorten
+from scoring.formats.rows import mlflow_fields
+from scoring.formats.traces.to_spans import SpanTree
+from scoring.tracking.run_fields import RUN_TAG, Grading, hex_id
 
 # Marks the assessments that follow from a run's results, as against those that people added.
 SOURCE = "scoredeck"
@@ -33,10 +33,10 @@ class Target(Struct):
 
     def trace_id(self, attempt: Attempt) -> str:
         """Always the same, so that writing a trace again cannot double it."""
-        return f"tr-{digest(self.mlflow_run_id, attempt.case.id, attempt.repeat)}"
+        return f"tr-{hex_id(self.mlflow_run_id, attempt.case.id, attempt.repeat)}"
 
     def content(self, attempt: Attempt) -> str:
-        return digest(attempt, self.gradings)
+        return hex_id(attempt, self.gradings)
 
 
 def trace_info(target: Target, attempt: Attempt, start_ms: int) -> Any:
@@ -88,7 +88,7 @@ def _assessments(target: Target, attempt: Attempt) -> Iterator[Any]:
         ]
     trace_id = target.trace_id(attempt)
     for assessment in found:
-        assessment.assessment_id = f"a-{digest(trace_id, type(assessment).__name__, assessment.name)}"
+        assessment.assessment_id = f"a-{hex_id(trace_id, type(assessment).__name__, assessment.name)}"
         assessment.name = assessment.name[:LONGEST_NAME]
         assessment.trace_id, assessment.run_id = trace_id, target.mlflow_run_id
         assessment.metadata = (assessment.metadata or {}) | {SOURCE_RUN: target.mlflow_run_id}

@@ -2,7 +2,7 @@ import asyncio
 from contextlib import contextmanager
 
 from scoring.agents import open_agent
-from scoring.cases import Case, Turn
+from scoring.core.cases import Case, Turn
 
 
 def case(*inputs, state=None):

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from scoring.agents import deployed as deployed_module
-from scoring.errors import InputError, ServiceError
+from scoring.core.errors import InputError, ServiceError
 from tests.agents.playing import answer, opened, result
 from tests.support.agents import call, deployed, logged, write_agent
 

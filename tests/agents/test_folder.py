@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from scoring.agents import folder as folder_module
-from scoring.errors import InputError, ServiceError
+from scoring.core.errors import InputError, ServiceError
 from tests.agents.playing import answer, calls, case, opened, result
 from tests.support.agents import call, logged, wait_until, write_agent
 

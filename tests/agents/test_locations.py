@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scoring.agents import agent_label, default_version, discover, locate
-from scoring.errors import InputError
+from scoring.core.errors import InputError
 from tests.support.agents import write_agent
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from scoredeck import ResponseEvaluation
 from scoring.analysis.agreement import Confusion, agreement, consensus, strength
-from scoring.analysis.tables import ERROR, SCORED, Results
-from scoring.runs import reviewing
+from scoring.core.tables import ERROR, SCORED, Results
+from scoring.services import reviews
 from scoring.store import labels
 from scoring.store.labels import Label
 from tests.support.model_server import model_server, validity
@@ -57,12 +57,12 @@ def test_reviewers_who_are_evenly_split_are_left_out():
 
 def test_the_queues():
     run = stored([*rows("+" * 20 + "--"), row(0), row(0, right=False), row(22, agent_error="Crashed.")])
-    sample = in_order(reviewing.queue(run, "random"))
+    sample = in_order(reviews.queue(run, "random"))
     assert sorted(position for position, _ in sample) == list(range(22)) and sample != sorted(sample)
-    reviewing.queue.cache_clear()
-    assert in_order(reviewing.queue(run, "random")) == sample
-    assert set(in_order(reviewing.queue(run, "failures"))) == {(0, 2), (20, 0), (21, 0)}
-    assert not len(reviewing.queue(run, "split"))
+    reviews.queue.cache_clear()
+    assert in_order(reviews.queue(run, "random")) == sample
+    assert set(in_order(reviews.queue(run, "failures"))) == {(0, 2), (20, 0), (21, 0)}
+    assert not len(reviews.queue(run, "split"))
 
 
 def test_split_votes(monkeypatch):
@@ -71,15 +71,15 @@ def test_split_votes(monkeypatch):
             monkeypatch.setenv(name, value)
         judge.script.append(validity("invalid"))
         run = stored("+++", scorers=[ResponseEvaluation(num_samples=3)], concurrency=1)
-    assert in_order(reviewing.queue(run, "split")) == [(0, 0)]
+    assert in_order(reviews.queue(run, "split")) == [(0, 0)]
 
 
 def test_the_sample_holds_the_failures_that_the_random_queue_passed_over():
     run = stored("-" * 10)
-    order = in_order(reviewing.queue(run, "random"))
+    order = in_order(reviews.queue(run, "random"))
     for place, queue in {0: "random", 1: "failures", 3: "random", 7: "failures"}.items():
         labels.put(run, Label(*order[place], "support", False, "", queue))
-    found = reviewing.findings(run, labels.of_run(run), sample_only=True)
+    found = reviews.findings(run, labels.of_run(run), sample_only=True)
     assert (found.sampled, found.picked, found.skipped) == (3, 1, 1)
     assert set(found.verdicts) == {order[0], order[1], order[3]}
-    assert reviewing.findings(run, labels.of_run(run)).scorers[0][1].confusion == Confusion(0, 4, 0, 0)
+    assert reviews.findings(run, labels.of_run(run)).scorers[0][1].confusion == Confusion(0, 4, 0, 0)

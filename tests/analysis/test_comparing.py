@@ -2,16 +2,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scoring.analysis import changes, sentences
+from scoring.analysis import changes
 from scoring.analysis.case_filter import CaseFilter, matching
 from scoring.analysis.failures import all_failure_groups, worst_first
 from scoring.analysis.leaderboard import rank
 from scoring.analysis.rates import histogram, slices, summarise
-from scoring.runs import history
-from scoring.runs.baselines import baseline_for
-from scoring.runs.comparing import RunComparison
-from scoring.runs.reading import scores_of
+from scoring.services import history
+from scoring.services.baselines import baseline_for
+from scoring.services.comparisons import RunComparison
+from scoring.services.results import scores_of
 from scoring.store import results, runs
+from scoring.wording import sentences
 from tests.support.stored import row, rows, stored
 
 BOTH = ("ToolTrajectory", "ResponseMatch")

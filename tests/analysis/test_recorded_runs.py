@@ -2,7 +2,7 @@
 
 import pytest
 
-from scoring.runs.comparing import RunComparison
+from scoring.services.comparisons import RunComparison
 from tests.support.stored import stored
 
 IN_ORDER = ["ToolTrajectory:match_type=IN_ORDER"]

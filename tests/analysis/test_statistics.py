@@ -8,8 +8,8 @@ from scipy import stats
 
 from benchmarks import simulation
 from scoring.analysis import statistics
-from scoring.analysis.text_diff import word_diff
-from scoring.wording import percent, percents, points
+from scoring.wording.figures import percent, percents, points
+from scoring.wording.text_diff import word_diff
 
 counts = st.integers(0, 400)
 

@@ -7,8 +7,10 @@ import pytest
 
 import scoredeck as api
 from benchmarks.workload import write_cases
-from scoring.errors import InputError, ServiceError
-from scoring.runs import cluster_client, execution, launching
+from scoring.core.errors import InputError, ServiceError
+from scoring.runner import execution
+from scoring.runner.cluster import connection
+from scoring.services import running
 from scoring.store import results, runs
 from tests.cluster.dask_cluster import dask_cluster
 from tests.faults.watching import exported, judged_as_expected, run_that, servers_of, write_questions
@@ -131,13 +133,13 @@ def test_the_doctor_asks_the_workers_about_credentials(cluster, judge):
 
 
 def test_a_worker_with_another_release_is_refused(cluster, monkeypatch):
-    monkeypatch.setattr("scoring.runs.cluster.version", lambda _: "99.0")
+    monkeypatch.setattr("scoring.runner.cluster.evaluator.version", lambda _: "99.0")
     with pytest.raises(InputError, match=r"Install 99\.0"):
         execution.execute(begun())
 
 
 def test_cases_that_end_their_workers_are_given_up(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr("scoring.runs.cluster_seat.MOST_LOSSES", 1)
+    monkeypatch.setattr("scoring.runner.cluster.seat.MOST_LOSSES", 1)
     file = tmp_path / "fatal.py"
     file.write_text(f"import os\ndef fatal(outputs):\n    os.getpid() == {os.getpid()} or os._exit(1)\n")
     with pytest.raises(ServiceError, match="were lost while they had the same cases"):
@@ -164,7 +166,7 @@ def test_python_objects_stay_on_this_machine_and_say_so(nowhere, caplog):
 
 
 def test_no_scheduler_a_bad_address_and_a_missing_extra_are_explained(nowhere, monkeypatch):
-    monkeypatch.setattr(cluster_client, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.3)
     with pytest.raises(ServiceError, match="No Dask scheduler answers at tcp://"):
         execution.execute(begun())
     monkeypatch.setenv("SCOREDECK_CLUSTER", "carrier-pigeon://127.0.0.1")
@@ -175,13 +177,13 @@ def test_no_scheduler_a_bad_address_and_a_missing_extra_are_explained(nowhere, m
         execution.execute(begun())
     monkeypatch.delenv("SCOREDECK_CLUSTER")
     assert [run.status for run in runs.listed()] == ["failed"] * 3
-    assert execution.execute(launching.reopen(runs.listed()[0])).status == "finished"
+    assert execution.execute(running.reopen(runs.listed()[0])).status == "finished"
 
 
 def test_no_workers_and_a_lost_scheduler_are_explained(judge, tmp_path, monkeypatch):
     with dask_cluster(0, judge.env) as cluster:
         monkeypatch.setenv("SCOREDECK_CLUSTER", cluster.address)
-        monkeypatch.setattr(cluster_client, "WORKER_SECONDS", 0.3)
+        monkeypatch.setattr(connection, "WORKER_SECONDS", 0.3)
         with pytest.raises(ServiceError, match="has no workers"):
             execution.execute(begun())
         assert "has no workers" in scoredeck("doctor", check=3).stdout

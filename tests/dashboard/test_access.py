@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from dashboard.access import WRONG_KEYS_A_MINUTE
+from dashboard.server.access import WRONG_KEYS_A_MINUTE
 from scoring.store import runs, shares
 from scoring.store.shares import Subject
 from tests.support.agents import wait_until

@@ -3,11 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
-from dashboard import report
-from scoring import wording
-from scoring.runs.comparing import RunComparison
+from dashboard.views import report
+from scoring.services.comparisons import RunComparison
 from scoring.store import datasets
 from scoring.store.shares import Subject
+from scoring.wording import figures
 from tests.support.browser import chromium
 from tests.support.dashboard import choose, dashboard, settled, signed_in, visit
 from tests.support.stored import row, rows, stored, write_rows
@@ -78,10 +78,10 @@ def test_a_verdict_says_nothing_twice():
 
 
 def test_long_names_keep_both_ends():
-    assert wording.short_name("abcdefghij", 10) == "abcdefghij"
-    assert wording.short_name("abcdefghijk", 10) == "abcde…hijk"
-    assert wording.column_names("v1", "v2") == ("v1", "v2")
-    assert wording.column_names("v1", LONG) == ("Before", "After")
+    assert figures.short_name("abcdefghij", 10) == "abcdefghij"
+    assert figures.short_name("abcdefghijk", 10) == "abcde…hijk"
+    assert figures.column_names("v1", "v2") == ("v1", "v2")
+    assert figures.column_names("v1", LONG) == ("Before", "After")
 
 
 def test_a_reports_tables_fit_a_phone_and_small_print_stays_smaller_on_paper(browser):

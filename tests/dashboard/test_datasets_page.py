@@ -7,9 +7,9 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from scoring.cases import Case, Row, ToolCall, Turn
-from scoring.datasets.files import read_rows
-from scoring.runs import editing
+from scoring.core.cases import Case, Row, ToolCall, Turn
+from scoring.formats.files import read_rows
+from scoring.services import editing
 from scoring.store import datasets, runs
 from scoring.store.encoding import to_json
 from scoring.tracking.connection import connected

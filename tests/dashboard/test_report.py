@@ -3,7 +3,7 @@ import re
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from dashboard import report
+from dashboard.views import report
 from scoring.store import runs
 from scoring.store.shares import Subject
 from tests.support.browser import chromium
@@ -21,7 +21,7 @@ def rendered(subject):
 def subjects():
     baseline = stored("-" + "+" * 19, "v1", BOTH)
     candidate = stored([*rows("+-" * 10)[:-1], row(19) | {"outputs": "the booking failed"}], "v2", BOTH)
-    runs.describe(candidate, "v2", "For the team only.")
+    runs.rename(candidate, "v2", "For the team only.")
     return [{"run": candidate.id}, {"run": candidate.id, "baseline": baseline.id}, {"experiment": "travel"}]
 
 

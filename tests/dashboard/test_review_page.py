@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from scoredeck import evaluate
-from scoring import settings
+from scoring.core import settings
 from scoring.store import labels, runs
 from scoring.store.labels import Label
 from tests.support.agents import wait_until

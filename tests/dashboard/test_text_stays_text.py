@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
-from dashboard.markdown import literal
 from scoredeck import ResponseMatch, ToolTrajectory
 from scoring.store import runs, shares
 from scoring.store.shares import Subject
+from scoring.wording.markdown import literal
 from tests.support.agents import write_agent
 from tests.support.browser import chromium
 from tests.support.commands import scoredeck
@@ -47,7 +47,7 @@ def hostile_runs():
 
         scorers = [ToolTrajectory(name=NAME), ResponseMatch(name=f"{NAME}{right}")]
         run = stored(data, f"{NAME}{right}", scorers, NAME, dataset=NAME)
-        runs.describe(run, run.spec.version, TEXT)
+        runs.rename(run, run.spec.version, TEXT)
         return run.id
 
     return version(True), version(False)

@@ -4,7 +4,7 @@ import resource
 from functools import partial
 
 from benchmarks.workload import write_cases
-from scoring.runs import sources
+from scoring.services import sources
 from scoring.store import database, datasets, runs
 from tests.faults.watching import exported, judged_as_expected
 from tests.support.commands import scoredeck

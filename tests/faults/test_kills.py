@@ -7,7 +7,8 @@ from collections import Counter
 from itertools import count
 
 from benchmarks.workload import write_cases
-from scoring.runs import execution, launching, sources
+from scoring.runner import execution
+from scoring.services import running, sources
 from scoring.store import datasets, results, runs
 from tests.faults import doomed
 from tests.faults.watching import exported, judged_as_expected, published, run_that, servers_of, write_questions
@@ -39,7 +40,7 @@ def test_a_kill_in_any_transaction_from_creating_the_store_to_finishing_loses_no
         [run] = runs.listed()
         assert run.status == "interrupted"
         seen.add("scored" if run.done == run.total else "scoring" if run.done else "begun")
-        assert exported(execution.execute(launching.reopen(run))) == whole
+        assert exported(execution.execute(running.reopen(run))) == whole
     assert seen == {"importing", "imported", "begun", "scoring", "scored"}
 
 

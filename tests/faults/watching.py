@@ -6,7 +6,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from scoring.runs import exporting
+from scoring.services import exports
 from scoring.store import runs
 from scoring.tracking.connection import connected
 from scoring.tracking.run_fields import RUN_TAG
@@ -33,7 +33,7 @@ def run_that(condition, command=None):
 def exported(run):
     """Every result. The run's own count of them must be right."""
     run = runs.get(run if isinstance(run, str) else run.id)
-    records = list(exporting.result_records(run))
+    records = list(exports.result_records(run))
     assert len(records) == run.done
     return [
         [record[name] for name in ("case", "repeat", "scorer", "status", "score", "explanation")] for record in records

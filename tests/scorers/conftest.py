@@ -1,3 +1,3 @@
-from tests.judges.conftest import server
+from tests.llm.conftest import server
 
 __all__ = ["server"]

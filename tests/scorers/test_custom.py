@@ -7,10 +7,10 @@ from mlflow.entities import Feedback
 from mlflow.genai import scorer
 from mlflow.genai.scorers import Guidelines
 
-from scoring.cases import Case, Outcome, Reply, Turn
-from scoring.errors import InputError
+from scoring.core.cases import Case, Outcome, Reply, Turn
+from scoring.core.errors import InputError
+from scoring.scorers.custom.adapters import to_scorer
 from scoring.scorers.registry import from_spec, parse
-from scoring.scorers.with_mlflow.adapters import to_scorer
 from tests.support.scoring_helpers import attempt, call, score
 
 FILE = """
@@ -68,8 +68,8 @@ def test_a_scorer_can_read_a_trace_or_a_session():
 
 
 def test_quick_code_leaves_its_thread_unless_it_needs_an_event_loop(monkeypatch):
-    monkeypatch.setattr("scoring.scorers.with_mlflow.custom._QUICK", 60)
-    monkeypatch.setattr("scoring.scorers.with_mlflow.custom._TRIALS", 2)
+    monkeypatch.setattr("scoring.scorers.custom.wrapping._QUICK", 60)
+    monkeypatch.setattr("scoring.scorers.custom.wrapping._TRIALS", 2)
 
     def on_main_thread(outputs):
         return threading.current_thread() is threading.main_thread()

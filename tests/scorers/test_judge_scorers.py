@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from scoring.cases import AgentProfile, Case, Outcome, Reply, ToolCall, Turn
-from scoring.judges.client import Judges
+from scoring.core.cases import AgentProfile, Case, Outcome, Reply, ToolCall, Turn
+from scoring.llm.client import Judges
 from scoring.scorers.registry import parse
 from tests.support.model_server import criterion_block, sentence_block, validity
 from tests.support.scoring_helpers import attempt, call, score, score_all

@@ -4,10 +4,9 @@ import pickle
 import mlflow
 import pytest
 
-from scoring.cases import Reply, Turn
-from scoring.errors import InputError
-from scoring.scorers.registry import parse
-from scoring.scorers.with_mlflow.adapters import (
+from scoring.core.cases import Reply, Turn
+from scoring.core.errors import InputError
+from scoring.scorers.custom.adapters import (
     Hallucination,
     ResponseEvaluation,
     ResponseMatch,
@@ -17,7 +16,8 @@ from scoring.scorers.with_mlflow.adapters import (
     ToolTrajectory,
     to_scorer,
 )
-from scoring.scorers.with_mlflow.turn_traces import turn_trace
+from scoring.scorers.custom.turn_traces import turn_trace
+from scoring.scorers.registry import parse
 from tests.support.scoring_helpers import call
 
 TO_PARIS = {"name": "fly", "args": {"to": "Paris"}}
@@ -81,7 +81,7 @@ def test_a_stopped_judge_is_tried_again_after_a_rest(server, monkeypatch):
     server.deny = True
     assert Safety()(outputs="Hello").error
     server.deny = False
-    monkeypatch.setattr("scoring.scorers.with_mlflow.direct_calls.IDLE_LIMIT", 0)
+    monkeypatch.setattr("scoring.scorers.custom.direct_calls.IDLE_LIMIT", 0)
     assert Safety()(outputs="Hello").value == "yes"
 
 

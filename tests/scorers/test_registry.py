@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from scoring.errors import InputError
+from scoring.core.errors import InputError
 from scoring.scorers.registry import BUILT_IN, build, from_spec, parse
 
 

@@ -5,10 +5,10 @@ from google.adk.evaluation.final_response_match_v1 import _calculate_rouge_1_sco
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scoring.scorers import rouge_tokens
+from scoring.scorers.custom.direct_calls import score_now
 from scoring.scorers.registry import parse
-from scoring.scorers.response_match import overlap
-from scoring.scorers.with_mlflow.direct_calls import score_now
+from scoring.scorers.text import rouge_tokens
+from scoring.scorers.text.response_match import overlap
 from tests.support.scoring_helpers import attempt
 
 FRAGMENTS = [

@@ -8,10 +8,10 @@ from google.genai.types import Content, FunctionCall
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scoring.analysis.tool_diff import diff_calls
-from scoring.cases import FRAMEWORK_TOOLS, AgentFailure, Case, Outcome, Reply, ToolCall, Turn
+from scoring.core.cases import FRAMEWORK_TOOLS, AgentFailure, Case, Outcome, Reply, ToolCall, Turn
+from scoring.scorers.custom.direct_calls import score_now
 from scoring.scorers.registry import build, parse
-from scoring.scorers.with_mlflow.direct_calls import score_now
+from scoring.scorers.tools.alignment import diff_calls
 from tests.support.scoring_helpers import attempt, call
 
 MATCH_TYPES = ["EXACT", "IN_ORDER", "ANY_ORDER"]

@@ -1,6 +1,6 @@
 import pytest
 
-from scoring import settings
+from scoring.core import settings
 from scoring.store import database
 from tests.faults.watching import judge  # noqa: F401
 from tests.support.postgres import postgres_server

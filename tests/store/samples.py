@@ -2,9 +2,10 @@
 
 from sqlalchemy import select
 
-from scoring.cases import Case, Outcome, Reply, Row, Turn
-from scoring.runs import execution, launching, planning
-from scoring.scorers.response_match import ResponseMatch
+from scoring.core.cases import Case, Outcome, Reply, Row, Turn
+from scoring.runner import execution
+from scoring.scorers.text.response_match import ResponseMatch
+from scoring.services import planning, running
 from scoring.store import database, datasets, schema
 
 
@@ -19,7 +20,7 @@ def numbered(count):
 
 def begun(rows=None, experiment="Trips", name="cases", **settings):
     dataset = datasets.add(name, rows or numbered(8))
-    return launching.begin(planning.plan(dataset, [ResponseMatch()], experiment, publish=False, **settings))
+    return running.begin(planning.plan(dataset, [ResponseMatch()], experiment, publish=False, **settings))
 
 
 def finished(rows=None, **settings):

@@ -4,8 +4,8 @@ import pytest
 from sqlalchemy.exc import IntegrityError
 
 from benchmarks.workload import write_cases
-from scoring import settings
-from scoring.errors import InputError
+from scoring.core import settings
+from scoring.core.errors import InputError
 from scoring.store import copying, database, runs, schema
 from scoring.tracking.connection import connected
 from tests.faults.watching import exported, run_that

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import update
 
-from scoring.cases import Case, Outcome, Reply, Row, Turn
-from scoring.errors import InputError, ServiceError
+from scoring.core.cases import Case, Outcome, Reply, Row, Turn
+from scoring.core.errors import InputError, ServiceError
 from scoring.store import database, datasets, intake, results, runs, schema
 from tests.store.samples import finished, numbered, row, row_counts
 
@@ -112,7 +112,7 @@ def test_nul_and_half_characters_are_stored_wherever_text_is():
     assert attempt.scores["ResponseMatch"].value == 1
     assert results.search(run, "a\0b") == results.search(run, odd) == [0]
     assert datasets.add("noted", numbered(1), note=odd).note == "ab?"
-    runs.describe(run, "v1", odd)
+    runs.rename(run, "v1", odd)
     runs.postpone_publication(run, 0, error=odd)
     assert (runs.get(run.id).note, runs.get(run.id).publish_error) == ("ab?", "ab?")
     assert runs.listed(odd) == datasets.versions(odd) == []

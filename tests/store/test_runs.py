@@ -6,10 +6,11 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from scoring.errors import InputError, ServiceError
-from scoring.runs import execution, launching
-from scoring.scorers.response_match import ResponseMatch
-from scoring.scores import Score
+from scoring.core.errors import InputError, ServiceError
+from scoring.core.scores import Score
+from scoring.runner import execution
+from scoring.scorers.text.response_match import ResponseMatch
+from scoring.services import running
 from scoring.store import database, labels, leases, processes, results, runs
 from scoring.store.results import Unwritten
 from tests.store.samples import begun, contents, finished, numbered, row_counts
@@ -147,7 +148,7 @@ def test_a_claim_drops_errors_and_keeps_the_rest():
 def test_scoring_again_from_an_old_page_keeps_what_another_has_added():
     run = finished()
     for name in ("first", "second"):
-        latest = execution.execute(launching.rescore(run, [ResponseMatch(name=name)]))
+        latest = execution.execute(running.rescore(run, [ResponseMatch(name=name)]))
     assert list(latest.summary) == ["ResponseMatch", "first", "second"]
     assert latest.done == row_counts()["results"] == 24
 

@@ -8,9 +8,10 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import inspect
 
-from scoring.errors import InputError
-from scoring.runs import execution, launching
-from scoring.runs.reading import summary_of
+from scoring.core.errors import InputError
+from scoring.runner import execution
+from scoring.services import running
+from scoring.services.results import summary_of
 from scoring.store import database, datasets, labels, results, runs, schema, score_tables, shares, upgrade
 from tests.fixtures import write_store
 from tests.store.samples import contents, finished, row_counts
@@ -90,5 +91,5 @@ def test_a_store_of_any_release_opens_whole(dump, home):
 
     # The same rows still have the same hashes, and the store can be written to.
     assert datasets.add("weather", write_store.rows()) == recorded.dataset
-    assert execution.execute(launching.reopen(live)).summary == live.summary
+    assert execution.execute(running.reopen(live)).summary == live.summary
     assert finished().number == 3

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from scoring.cases import Case, Outcome, Reply, ToolCall, Turn
-from scoring.judges.client import Judges
+from scoring.core.cases import Case, Outcome, Reply, ToolCall, Turn
+from scoring.llm.client import Judges
 from scoring.scorers.registry import parse
 
 

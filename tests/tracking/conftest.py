@@ -29,7 +29,7 @@ def server(server_url, monkeypatch):
 def embedded(home, shared_home, monkeypatch):
     from mlflow import MlflowClient
 
-    from scoring import settings
+    from scoring.core import settings
     from tests.support.experiments import ensure_experiment
 
     monkeypatch.setenv("SCOREDECK_HOME", str(shared_home))

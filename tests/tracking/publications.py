@@ -4,9 +4,9 @@ import time
 import uuid
 from collections import Counter
 
-from scoring.cases import Case, Outcome, Reply, ToolCall, Turn
-from scoring.scores import Attempt, Score
-from scoring.spec import RunSpec, ScorerSpec
+from scoring.core.cases import Case, Outcome, Reply, ToolCall, Turn
+from scoring.core.scores import Attempt, Score
+from scoring.core.spec import RunSpec, ScorerSpec
 from scoring.tracking.records import Publication
 
 

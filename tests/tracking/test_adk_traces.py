@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from scoring.cases import AgentFailure, Reply, ToolCall
-from scoring.datasets.traces import CAPTURE_SETTING, read_trace
-from scoring.errors import InputError
+from scoring.core.cases import AgentFailure, Reply, ToolCall
+from scoring.core.errors import InputError
+from scoring.formats.traces.from_spans import CAPTURE_SETTING, read_trace
 from scoring.tracking.sources import trace_rows
 
 CAPTURED = ["captured", "thoughts-marked", "older"]

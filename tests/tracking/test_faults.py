@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from scoring import settings
-from scoring.errors import InputError, ServiceError
-from scoring.scores import Score
+from scoring.core import settings
+from scoring.core.errors import InputError, ServiceError
+from scoring.core.scores import Score
 from scoring.tracking.experiments import list_experiments, run_url
 from scoring.tracking.publish import publish
 from tests.support.experiments import ensure_experiment

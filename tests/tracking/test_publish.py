@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
-from scoring.cases import AgentFailure, Case, Outcome, Reply, ToolCall, Turn
-from scoring.datasets.traces import read_trace
-from scoring.errors import ServiceError
-from scoring.scores import Attempt, Score
-from scoring.spec import ScorerSpec
+from scoring.core.cases import AgentFailure, Case, Outcome, Reply, ToolCall, Turn
+from scoring.core.errors import ServiceError
+from scoring.core.scores import Attempt, Score
+from scoring.core.spec import ScorerSpec
+from scoring.formats.traces.from_spans import read_trace
 from scoring.tracking.connection import connected
 from scoring.tracking.experiments import active_experiment
 from scoring.tracking.publish import LABEL_NAME, publish, publish_labels

@@ -3,8 +3,8 @@ import uuid
 
 import pytest
 
-from scoring.cases import ToolCall
-from scoring.errors import InputError
+from scoring.core.cases import ToolCall
+from scoring.core.errors import InputError
 from scoring.tracking.connection import connected
 from scoring.tracking.publish import publish
 from scoring.tracking.sources import dataset_rows, list_datasets, trace_rows

@@ -33,7 +33,7 @@ RAISED = 113
 _LOG_TAIL = 64_000
 
 
-class Host:
+class Forker:
     def __init__(self, control: int, lifeline: int) -> None:
         self._control = socket.socket(fileno=control)
         self._lifeline = lifeline
@@ -127,7 +127,7 @@ def _resources() -> tuple[int, int]:
 
 def main() -> None:
     folder, app, control, lifeline, *late = sys.argv[1:]
-    host = Host(int(control), int(lifeline))
+    host = Forker(int(control), int(lifeline))
     warnings.simplefilter("ignore")
     faulthandler.enable(all_threads=False)
     # Caching ADK's bytecode makes the next start much quicker, but never inside the agent's folder.

@@ -35,7 +35,7 @@ class Server(BaseAgentLoader):
         self._agent: Any = None
         # Its advice would bury the last words of an agent that dies.
         logging.getLogger("google_adk").setLevel(logging.ERROR)
-        asyncio.run(_rehearse())
+        asyncio.run(_warm_up())
         get_service_registry().register_session_service("onecase", lambda uri, **_: _OneCaseSessions(before_case))
         self._app = get_fast_api_app(
             agents_dir=os.devnull,
@@ -113,7 +113,7 @@ def _agent_in(module: ModuleType) -> Any:
     return root if hasattr(root, "name") and hasattr(root, "description") else None
 
 
-class _Understudy(BaseLlm):
+class _WarmUpModel(BaseLlm):
     async def generate_content_async(
         self, llm_request: LlmRequest, stream: bool = False
     ) -> AsyncGenerator[LlmResponse, None]:
@@ -125,7 +125,7 @@ def _echo(text: str) -> str:
     return text
 
 
-async def _rehearse() -> None:
+async def _warm_up() -> None:
     """ADK imports much of itself during the first turn. Do that once, rather than in every copy."""
-    agent = LlmAgent(name="understudy", model=_Understudy(model="understudy"), tools=[_echo])
+    agent = LlmAgent(name="warm_up", model=_WarmUpModel(model="warm_up"), tools=[_echo])
     await InMemoryRunner(agent).run_debug("Begin.", quiet=True)

@@ -1,1 +1,0 @@
-"""The interactive parts that pages are made of."""

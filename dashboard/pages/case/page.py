@@ -1,0 +1,128 @@
+"""One case of a run in depth, and how other versions fared on it."""
+
+import numpy as np
+import streamlit as st
+
+from dashboard.pages.case.accept_answer import accept_answer
+from dashboard.pages.run import thresholds
+from dashboard.pages.run.case_table import filtered
+from dashboard.views.urls import url
+from dashboard.widgets import address
+from dashboard.widgets.page import show
+from scoring.core.identity import given_id
+from scoring.core.scores import Attempt
+from scoring.core.tables import RunScores
+from scoring.core.text import counted, shorten
+from scoring.services import case_views, history
+from scoring.services.results import scores_of
+from scoring.store import labels, results, runs
+from scoring.store.runs import Run
+from scoring.wording import figures
+
+_RUNS_IN_HISTORY = 10
+
+
+def page() -> None:
+    run = runs.get(address.get("run"))
+    scores = scores_of(run).at(thresholds.tried(run))
+    position = address.get_number("case", 1, 1, len(scores.cases)) - 1
+    attempts = list(results.attempts(run, [position]))
+    _header(run, scores, attempts[0])
+    thresholds.what_if_notice(run, savable=False)
+    attempt = _chosen_repeat(attempts, scores)
+    view = case_views.attempt_view(attempt, scores.scorers, case_views.IN_DEPTH)
+    show("cases.reasons", view)
+    show("cases.conversation", view)
+    accept_answer(run, attempt)
+    _footer(run, attempt)
+    _history(run, attempt)
+
+
+def _header(run: Run, scores: RunScores, attempt: Attempt) -> None:
+    back = address.here("run", case=None, repeat=None)
+    trail = [(run.spec.experiment, url("", experiment=run.spec.experiment)), (run.spec.version, back)]
+    # The checks' reasons can fill the screen, so the question is repeated above them.
+    question = f"“{shorten(attempt.case.turns[0].question, 140)}”"
+    about = " · ".join([question, *(f"{tag}: {value}" for tag, value in attempt.case.tags.items())])
+    heading, steps = st.columns([2, 1], vertical_alignment="bottom")
+    with heading:
+        show(
+            "basics.title",
+            f"Case {shorten(given_id(attempt.case), 80) or attempt.position + 1}",
+            shorten(about, 400),
+            trail,
+        )
+    listed = filtered(run, scores)
+    if len(place := np.flatnonzero(listed == attempt.position)):
+        index = int(place[0])
+        previous, following = (
+            address.here("case", case=int(listed[near]) + 1, repeat=None) if 0 <= near < len(listed) else None
+            for near in (index - 1, index + 1)
+        )
+        with steps:
+            show(
+                "basics.links",
+                [("← Previous", previous), (f"{index + 1:,} of {len(listed):,}", None), ("Next →", following)],
+            )
+
+
+def _chosen_repeat(attempts: list[Attempt], scores: RunScores) -> Attempt:
+    if len(attempts) == 1:
+        return attempts[0]
+
+    def label(attempt: Attempt) -> str:
+        states = {case_views.standing([attempt], scorer).state for scorer in scores.scorers}
+        result = (
+            "failed"
+            if states & {"failed", "agent_error"}
+            else "passed"
+            if states - {"skipped"} == {"passed"}
+            else "not scored"
+        )
+        return f"Try {attempt.repeat + 1} of {len(attempts)}: {result}"
+
+    options = {str(attempt.repeat): label(attempt) for attempt in attempts}
+    default = str(case_views.most_telling(attempts, scores.scorers).repeat)
+    return attempts[
+        int(address.choice("Try", "repeat", options, default, resets=(), label_visibility="collapsed", width=260))
+    ]
+
+
+def _footer(run: Run, attempt: Attempt) -> None:
+    outcome = attempt.outcome
+    tokens = (outcome.input_tokens or 0) + (outcome.output_tokens or 0)
+    spent = [
+        outcome.seconds is not None and figures.duration(outcome.seconds),
+        tokens and counted(tokens, "token"),
+        outcome.model,
+    ]
+    if any(spent):
+        show("basics.small", " · ".join(str(part) for part in spent if part))
+    for label in labels.of_run(run):
+        if (label.position, label.repeat) == (attempt.position, attempt.repeat):
+            verdict = f"{label.reviewer} marked this {'right' if label.is_right else 'wrong'}."
+            show("basics.notice", "good" if label.is_right else "bad", verdict, label.comment)
+
+
+def _history(run: Run, attempt: Attempt) -> None:
+    siblings = [other for other in runs.listed(run.spec.experiment) if other.id == run.id or other.summary]
+    start = max(0, [other.id for other in siblings].index(run.id) - _RUNS_IN_HISTORY // 2)
+    found = history.case_history(run, attempt.position, attempt.case.id, siblings[start : start + _RUNS_IN_HISTORY])
+    if len(found) < 2:
+        return
+    rows = []
+    for seen in found:
+        first, own = seen.attempts[0], {scorer.name: scorer for scorer in seen.run.spec.scorers}
+        rows.append(
+            {
+                "run": seen.run,
+                "href": seen.run.id != run.id and url("case", run=seen.run.id, case=first.position + 1),
+                "answer": first.outcome.replies[-1].answer if first.outcome.replies else "",
+                "differs": seen.differs,
+                "standings": [
+                    s.name in own and case_views.standing(seen.attempts, own[s.name]) for s in run.spec.scorers
+                ],
+            }
+        )
+    show("basics.heading", "This case across versions", "Each at its own run's settings and pass marks.")
+    show("cases.history", rows, run.spec.scorers)

@@ -1,0 +1,17 @@
+"""How runs are named in a list of choices."""
+
+from collections.abc import Sequence
+
+from scoring.store.runs import Run
+from scoring.wording.figures import moment, short_name
+
+
+def run_labels(runs: Sequence[Run]) -> dict[str, str]:
+    """Distinct labels, by run id."""
+    labels: dict[str, str] = {}
+    for run in runs:
+        state = "" if run.status == "finished" else f" · {run.status}"
+        names = f"{short_name(run.spec.version, 40)} · {short_name(run.spec.experiment, 40)}"
+        label = f"{names} · {moment(run.created_at)}{state}"
+        labels[f"{label} · {run.id}" if label in labels else label] = run.id
+    return {run_id: label for label, run_id in labels.items()}

@@ -1,0 +1,185 @@
+"""Two runs side by side, or many on a leaderboard."""
+
+import numpy as np
+import streamlit as st
+
+from dashboard.pages.compare.choices import run_labels
+from dashboard.pages.compare.leaderboard import leaderboard
+from dashboard.pages.links.share_button import share_button
+from dashboard.pages.new_run import scorer_form
+from dashboard.pages.run import thresholds
+from dashboard.views import charts
+from dashboard.views.urls import url
+from dashboard.widgets import address
+from dashboard.widgets.page import chart, go, panel, refusals_shown, show
+from scoring.analysis import changes
+from scoring.analysis.changes import GrownGroup
+from scoring.analysis.comparison import ScorerComparison
+from scoring.scorers import registry
+from scoring.services import case_views, running
+from scoring.services.baselines import baseline_for
+from scoring.services.comparisons import RunComparison
+from scoring.store import runs
+from scoring.store.runs import Run
+from scoring.store.shares import Subject
+from scoring.wording import sentences
+from scoring.wording.figures import scorer_labels
+from scoring.wording.markdown import literal
+
+_CASES_A_PAGE = 4
+_GROUPS_A_PAGE = 5
+_SLICES_SHOWN = 8
+_WITHIN_A_PAIR = ("page", "groups", "scorer", "cause", "change", "threshold")
+
+
+def page() -> None:
+    found = runs.listed()
+    heading, switch = st.columns([1, 1], vertical_alignment="bottom")
+    with heading:
+        show("basics.title", "Compare")
+    if len(found) < 2:
+        advice = "Run two versions of your agent on the same cases, and this page says which is better."
+        show("basics.empty", "A comparison needs two runs", advice, "Start a run", url("new"))
+        return
+    with switch, st.container(horizontal_alignment="right"):
+        view = address.tabs("View", "view", {"pair": "Two runs", "board": "Leaderboard"}, resets=_WITHIN_A_PAIR)
+    if view == "board":
+        leaderboard(found)
+        return
+    baseline, candidate = _chosen_runs(found)
+    if baseline.id == candidate.id:
+        show("basics.empty", "Choose two different runs", "A run compared with itself shows no change.")
+        return
+    comparison = RunComparison(baseline, candidate, thresholds.tried(baseline))
+    with st.container():
+        thresholds.what_if_notice(baseline, savable=False)
+    show("comparisons.verdict", comparison, cause_link=_cases_of)
+    _offer_to_score_again(comparison)
+    if comparison.result.scorers:
+        # A link to one cause is a question about its cases, so they come first.
+        overall = _differences, _grown
+        for section in (_one_scorer, *overall) if address.get("cause") else (*overall, _one_scorer):
+            section(comparison)
+    _circumstances(comparison)
+
+
+def _chosen_runs(found: list[Run]) -> tuple[Run, Run]:
+    by_id, labels = {run.id: run for run in found}, run_labels(found)
+    for name in ("baseline", "candidate"):
+        if address.get(name) and address.get(name) not in by_id:
+            runs.get(address.get(name))
+    latest = next((run for run in found if run.status == "finished"), found[0])
+    candidate = by_id.get(address.get("candidate") or address.first_default("candidate", latest.id), latest)
+    siblings = [run for run in found if run.spec.experiment == candidate.spec.experiment]
+    usual = baseline_for(candidate, siblings) or next(run for run in siblings + found if run.id != candidate.id)
+    baseline = by_id.get(address.get("baseline")) or usual
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        address.choice("Before (the baseline)", "baseline", labels, baseline.id, resets=_WITHIN_A_PAIR)
+        address.choice("After (the new version)", "candidate", labels, candidate.id, resets=_WITHIN_A_PAIR)
+        if st.button("Swap", icon=":material/swap_horiz:"):
+            go("compare", baseline=candidate.id, candidate=baseline.id)
+        share_button(Subject(run=candidate.id, baseline=baseline.id))
+    return baseline, candidate
+
+
+def _offer_to_score_again(comparison: RunComparison) -> None:
+    result = comparison.result
+    offers = [(comparison.candidate, comparison.candidate_name, old) for old, _ in result.mismatched]
+    offers += [(comparison.candidate, comparison.candidate_name, scorer) for scorer in result.only_baseline]
+    offers += [(comparison.baseline, comparison.baseline_name, scorer) for scorer in result.only_candidate]
+    for run, name, scorer in offers:
+        if scorer.kind not in scorer_form.offered() or not len(result.pairs.baseline):
+            continue
+        replaces = any(own.name == scorer.name for own in run.spec.scorers)
+        label = f"Score {name} {'again ' * replaces}for “{scorer.title}”, with the other run's settings"
+        advice = "The agent is not run again." + " The run's present results for this check are replaced." * replaces
+        if st.button(literal(label), key=f"again_{run.id}_{scorer.name}", icon=":material/refresh:", help=advice):
+            with refusals_shown():
+                running.detach(running.rescore(run, [registry.from_spec(scorer)]))
+                go("run", run=run.id)
+
+
+def _differences(comparison: RunComparison) -> None:
+    show("basics.heading", "How much changed", "Each bar is the likely range of the change.")
+    with panel("differences"):
+        chart(charts.differences(comparison.result), "The change in each pass rate, with its likely range")
+    show("comparisons.differences", comparison)
+
+
+def _grown(comparison: RunComparison) -> None:
+    if groups := comparison.grown_groups:
+        show("basics.heading", "Failures that grew")
+        pages = address.Pages(len(groups), _GROUPS_A_PAGE, "groups")
+        chosen = address.get("scorer"), address.get("cause")
+        show("rates.groups", groups[pages.shown], sentences.growth, _cases_of, chosen)
+        pages.controls()
+
+
+def _cases_of(group: GrownGroup) -> str:
+    return address.here("compare", scorer=group.scorer.name, cause=group.cause, change=None, page=None)
+
+
+def _chosen_scorer(comparison: RunComparison) -> ScorerComparison:
+    ranked = comparison.result.by_weight
+    return next((compared for compared in ranked if compared.scorer.name == address.get("scorer")), ranked[0])
+
+
+@st.fragment
+def _one_scorer(comparison: RunComparison) -> None:
+    compared = _chosen_scorer(comparison)
+    _cases(comparison, compared)
+    _slices(comparison, compared)
+
+
+def _cases(comparison: RunComparison, compared: ScorerComparison) -> None:
+    wanted = compared.scorer.name, address.get("cause")
+    group = next((g for g in comparison.grown_groups if (g.scorer.name, g.cause) == wanted), None)
+    show(
+        "basics.heading",
+        "Cases that changed",
+        "Struck-out words are only in the old answer, bold ones only in the new.",
+    )
+    if group:
+        show("basics.narrowed", f"{sentences.growth(group)}.", address.here("compare", cause=None, page=None))
+        members = np.flatnonzero(np.isin(compared.candidate_positions, group.positions))
+        indexes = members[np.argsort(compared.differences[members], kind="stable")]
+    else:
+        with st.container(horizontal=True):
+            kinds = {"broken": f"Broken ({compared.broken:,})", "fixed": f"Fixed ({compared.fixed:,})"}
+            change = address.tabs(
+                "Change", "change", kinds, "fixed" if compared.difference > 0 else "broken", size="large"
+            )
+            labels = scorer_labels([scorer.scorer for scorer in comparison.result.by_weight])
+            address.choice(
+                "Check", "scorer", labels, resets=("page", "change"), label_visibility="collapsed", width=320
+            )
+        indexes = compared.changed(improved=change == "fixed")
+        if not len(indexes):
+            show("basics.notice", "plain", f"No case was {change} for this check.")
+    pages = address.Pages(len(indexes), _CASES_A_PAGE)
+    for index in indexes[pages.shown]:
+        sides = case_views.sides(comparison, compared, index)
+        for side, run in zip(sides, (comparison.baseline, comparison.candidate), strict=True):
+            side.href = url("case", run=run.id, case=side.view.attempt.position + 1)
+        show("cases.pair_card", sides)
+    pages.controls()
+
+
+def _slices(comparison: RunComparison, compared: ScorerComparison) -> None:
+    moved = changes.slice_changes(comparison.after, compared)
+    if leading := sentences.moved_most(moved):
+        show("basics.heading", "By tag", f"{compared.scorer.title}. {leading} {sentences.EXPLORATORY}")
+        pages = address.Pages(len(moved), _SLICES_SHOWN, "slices")
+        show("comparisons.slice_changes", comparison, moved[pages.shown])
+        pages.controls()
+
+
+def _circumstances(comparison: RunComparison) -> None:
+    names = comparison.baseline_name, comparison.candidate_name
+    if effort := comparison.effort:
+        show("basics.heading", "Time and cost")
+        show("basics.facts", ("Measure", *names), effort, "Time and cost")
+    differing = comparison.setting_changes
+    show("basics.heading", "Settings that differ", "" if differing else "None: both runs were set up alike.")
+    if differing:
+        show("basics.facts", ("Setting", *names), differing, "Settings that differ")

@@ -1,0 +1,15 @@
+"""The verdict that a page leads with, linked to the comparison behind it."""
+
+from dashboard.views.urls import url
+from dashboard.widgets.page import show
+from scoring.analysis.changes import GrownGroup
+from scoring.services.comparisons import RunComparison
+
+
+def lead_with(comparison: RunComparison, thresholds: list[str] | None = None) -> None:
+    both = {"baseline": comparison.baseline.id, "candidate": comparison.candidate.id, "threshold": thresholds}
+
+    def cases_of(group: GrownGroup) -> str:
+        return url("compare", **both, scorer=group.scorer.name, cause=group.cause)
+
+    show("comparisons.verdict", comparison, url("compare", **both), cases_of)

@@ -1,0 +1,67 @@
+"""The Share button: a link or a file, for a run, a comparison or an experiment."""
+
+from urllib.parse import urlsplit
+
+import streamlit as st
+from msgspec import structs
+
+from dashboard import hosting
+from dashboard.views import report
+from dashboard.views.urls import link_path
+from dashboard.widgets.page import refusals_shown, show
+from scoring.store import shares
+from scoring.store.runs import LONGEST_NOTE
+from scoring.store.shares import Subject
+
+_LIFETIMES = {"7 days": 7, "30 days": 30, "90 days": 90, "Until I revoke it": None}
+
+
+def share_button(subject: Subject) -> None:
+    if st.button("Share", icon=":material/ios_share:"):
+        _dialog(subject)
+
+
+@st.dialog("Share a report", width="medium")
+def _dialog(subject: Subject) -> None:
+    show("basics.small", "Readers see this one report. They cannot start runs or open anything else.")
+    if subject.run and not subject.baseline:
+        advice = "To tell them whether it is better than another version, press Share on Compare or Overview."
+        show("basics.notice", "plain", "This report shows this run alone.", advice)
+    note = st.text_area("A note for your readers (optional)", max_chars=LONGEST_NOTE)
+    with_cases = st.checkbox("Include the cases' questions and answers", value=True)
+    subject = structs.replace(subject, note=note.strip(), with_cases=with_cases)
+    base = _base_for_others()
+    if not base:
+        advice = (
+            "A link would not open for anyone else, so send the file. To share links, whoever runs Scoredeck "
+            "puts it on a server and sets `SCOREDECK_PUBLIC_URL`."
+        )
+        show("basics.notice", "warn", "This dashboard is reachable only from this computer.", advice)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.download_button(
+            "Download the report",
+            lambda: report.render(subject, report.runs_in(subject)),
+            "scoredeck-report.html",
+            "text/html",
+            icon=":material/download:",
+            type="secondary" if base else "primary",
+            on_click="ignore",
+        )
+        lifetime = st.selectbox("The link works for", list(_LIFETIMES), index=1, width=180)
+        wanted = st.button("Create a link", icon=":material/link:", type="primary" if base else "secondary")
+    if wanted:
+        with refusals_shown():
+            token = shares.create(subject, _LIFETIMES[lifetime])
+            st.code((base or hosting.current.address) + link_path(token), language=None, wrap_lines=True)
+            current = " It stays current as new runs finish." if subject.experiment else ""
+            show(
+                "basics.small",
+                f"Copy it now: it is not stored and cannot be shown again.{current} Revoke it under Links.",
+            )
+
+
+def _base_for_others() -> str | None:
+    """The public URL, or else the address in this browser if that is not a loopback one."""
+    seen = urlsplit(st.context.url or "")
+    reachable = seen.hostname and not hosting.is_loopback(seen.hostname)
+    return hosting.public_url() or (f"{seen.scheme}://{seen.netloc}" if reachable else None)

@@ -1,0 +1,223 @@
+"""Setting up a run: the cases, where the answers come from, the checks, and a name."""
+
+from typing import Any
+
+import streamlit as st
+from msgspec import structs
+
+from dashboard import hosting
+from dashboard.pages.datasets.uploads import upload_dataset, upload_is_waiting
+from dashboard.pages.new_run import scorer_form
+from dashboard.server import background
+from dashboard.widgets import address
+from dashboard.widgets.page import folded, go, held, panel, refusals_shown, show
+from scoring import agents
+from scoring.core.identity import digest
+from scoring.core.spec import DEFAULT_EXPERIMENT, DEMO_PREFIX, RunSpec, ScorerSpec
+from scoring.core.text import LONGEST_NAME
+from scoring.scorers import registry
+from scoring.scorers.base import Scorer
+from scoring.services import planning, running
+from scoring.store import datasets, runs
+from scoring.store.datasets import Dataset
+from scoring.store.runs import Run
+from scoring.wording import figures
+from scoring.wording.markdown import literal
+
+_RECORDED = "recorded"
+_FIRST_CHOICE = ("ToolTrajectory", "ResponseMatch")
+
+
+def page() -> None:
+    again = runs.get(address.get("again")) if address.get("again") else None
+    below = f"Filled in from {again.spec.version}." if again else "Score one version of your agent."
+    show("basics.title", "New run", below)
+    earlier = [again] if again else runs.listed(address.get("experiment") or None)
+    form, side = st.columns([5, 3], gap="medium")
+    with form:
+        dataset = _dataset(earlier[0] if earlier and (again or address.get("experiment")) else None)
+        if not dataset:
+            return
+        # Otherwise Run would score the dataset in the list, and not the file on the screen.
+        if upload_is_waiting():
+            show("basics.small", f"Use this file to go on, or remove it to run “{dataset.label}”.")
+            return
+        # The last run on these cases, so that the new one can be compared with it.
+        last = again or next((r for r in earlier if r.dataset.same_as(dataset)), None)
+        key = f"{again.id if again else ''}_{dataset.id}"
+        like = held("form_start", _starting_point(dataset, last), while_shown=f"experiment{key}")
+        settings = _answers(dataset, like, key)
+        scorers, complete = _checks(dataset, like.scorers, settings, key)
+    with side, panel("start"):
+        show("basics.heading", "4. Name it and run")
+        experiment = _experiment(dataset, last, key)
+        suggested = planning.suggested_version(experiment, settings["agent"])
+        version = st.text_input("Version name", placeholder=suggested, max_chars=LONGEST_NAME)
+        settings |= _limits(like, key, judged=any(scorer.uses_judge for scorer in scorers))
+        lacking = _lacking(bool(settings["agent"] or dataset.facts.recordings), scorers, complete)
+        if st.button("Run", type="primary", icon=":material/play_arrow:", width="stretch", disabled=bool(lacking)):
+            with refusals_shown():
+                lease = running.begin(
+                    planning.plan(dataset, scorers, experiment, version.strip() or suggested, **settings)
+                )
+                running.detach(lease)
+                # From now on, the form follows this run.
+                datasets.suggest_scorers(dataset, [])
+                go("run", run=lease.run.id)
+        if lacking:
+            show("basics.small", lacking)
+
+
+def _lacking(answered: bool, scorers: list[Scorer], complete: bool) -> str:
+    if not answered:
+        return "These cases have no recorded answers, so they need an agent."
+    if not complete:
+        return "One of the checks needs its settings filled in first."
+    return "" if scorers else "Tick at least one check."
+
+
+def _starting_point(dataset: Dataset, last: Run | None) -> RunSpec:
+    if not last:
+        return RunSpec("", "", dataset.id, [])
+    # Answers that were added since the last run are there to be scored.
+    answered_since = dataset.facts.recordings and not last.dataset.facts.recordings
+    return structs.replace(last.spec, agent=None, repeats=1) if answered_since else last.spec
+
+
+def _dataset(usual: Run | None) -> Dataset | None:
+    with panel("cases"):
+        show("basics.heading", "1. Cases")
+        stored = {str(dataset.id): dataset for dataset in datasets.find()}
+        chosen = None
+        if stored:
+            default = next(iter(stored))
+            if usual:
+                default = str(usual.dataset.id if address.get("again") else datasets.versions(usual.dataset.name)[0].id)
+            default = address.first_default("dataset", default)
+            labels = {number: dataset.label for number, dataset in stored.items()}
+            chosen = stored[address.choice("Dataset", "dataset", labels, default, label_visibility="collapsed")]
+            show("basics.small", f"{figures.contents(chosen.facts)}.")
+        if (uploading := folded("Upload a file instead", "upload") if stored else st.container()) is not None:
+            with uploading:
+                if added := upload_dataset():
+                    address.put(dataset=str(added.id))
+                    st.rerun()
+        return chosen
+
+
+def _answers(dataset: Dataset, like: RunSpec, key: str) -> dict[str, Any]:
+    offered = {_RECORDED: "Recorded answers, from the dataset"} if dataset.facts.recordings else {}
+    offered |= {agent: f"Run the agent {agents.agent_label(agent)}" for agent in hosting.current.agents}
+    with panel("answers"):
+        show("basics.heading", "2. Answers")
+        if not offered:
+            advice = "Add a column of answers to it, or start Scoredeck with `scoredeck serve --agents FOLDER`."
+            show("basics.notice", "warn", "This dataset has no recorded answers, and no agent is set up.", advice)
+            return {"agent": None}
+        if like.agent and like.agent not in offered:
+            show("basics.small", "The earlier run's agent is not among those that this dashboard was started with.")
+        choices = list(offered)
+        # An agent's tools act on the world, so one among several is never picked for the user.
+        first = 0 if _RECORDED in offered or len(offered) == 1 else None
+        start = choices.index(like.agent) if like.agent in offered else first
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            agent = st.selectbox(
+                "Where they come from",
+                choices,
+                start,
+                lambda c: offered[c],
+                key=f"agent{key}",
+                placeholder="Choose an agent",
+            )
+            if agent in (None, _RECORDED):
+                return {"agent": None}
+            reason = "Trying each case several times shows which ones pass only sometimes."
+            repeats = st.number_input(
+                "Tries per case", 1, planning.MOST_REPEATS, like.repeats, key=f"repeats{key}", help=reason, width=150
+            )
+        return {"agent": agent, "repeats": repeats}
+
+
+def _checks(dataset: Dataset, like: list[ScorerSpec], settings: dict[str, Any], key: str) -> tuple[list[Scorer], bool]:
+    """The chosen scorers, and whether all of them are filled in."""
+    kinds = scorer_form.offered()
+    earlier = like if address.get("again") else datasets.suggested_scorers(dataset) or like
+    # Widgets keep their values under their keys, so a config that is uploaded later needs new ones.
+    key = f"{key}_{digest(earlier):x}"
+    usual = [kind for kind in _FIRST_CHOICE if dataset.facts.cases_with(registry.BUILT_IN[kind].needs)]
+    rows: list[tuple[str, ScorerSpec | None]] = []
+    for kind in kinds:
+        rows += [(kind, spec) for spec in earlier if spec.kind == kind] or [(kind, None)]
+    chosen, complete = [], True
+    with panel("checks"):
+        show("basics.heading", "3. Checks")
+        if lost := [spec.name for spec in like if spec.kind not in kinds]:
+            show("basics.small", f"Not offered by this dashboard: {', '.join(lost)}. Name it with `serve --scorer`.")
+        for kind, spec in rows:
+            row = f"{key}_{kind}_{spec.name if spec else ''}"
+            name = spec.name if spec else kind.rpartition("::")[2]
+            label = f"**{literal(kinds[kind])}**" + (f" :gray[{literal(name)}]" if name != kinds[kind] else "")
+            ticked = bool(spec) if earlier else kind in usual
+            if st.checkbox(label, ticked, key=f"use{row}", help=scorer_form.about(kind)):
+                scorer = _settings_and_preflight(dataset, kind, spec, settings, row)
+                chosen += [scorer] if scorer else []
+                complete &= scorer is not None
+    return chosen, complete
+
+
+def _settings_and_preflight(
+    dataset: Dataset, kind: str, spec: ScorerSpec | None, settings: dict[str, Any], key: str
+) -> Scorer | None:
+    with st.container(key=f"indented_{digest(key):x}", gap="xsmall"):
+        line = st.container()
+        values = scorer_form.start_values(spec)
+        lacking = bool(scorer_form.unfilled(kind, values))
+        if (options := folded("Pass mark and settings", f"options{key}", expanded=lacking, type="compact")) is not None:
+            with options:
+                values = scorer_form.option_form(kind, values, key)
+        with line:
+            if scorer := scorer_form.built(kind, values):
+                live, repeats = bool(settings["agent"]), settings.get("repeats", 1)
+                show("rates.preflight", planning.preflight(dataset, scorer, live=live, repeats=repeats))
+            return scorer
+
+
+def _experiment(dataset: Dataset, last: Run | None, key: str) -> str:
+    used = runs.experiments()
+    asked = address.get("experiment") or (last.spec.experiment if last else "")
+    # New cases do not join an experiment unasked: its overview and its shared links follow its latest run.
+    fits = asked and asked.startswith(DEMO_PREFIX) == dataset.name.startswith(DEMO_PREFIX)
+    default = asked if fits else DEFAULT_EXPERIMENT
+    names = list(dict.fromkeys([default, *used, *background.experiments.names()]))
+    advice = "An MLflow experiment keeps the versions of one agent together. Type a new name to create one."
+    experiment = st.selectbox("Experiment", names, accept_new_options=True, key=f"experiment{key}", help=advice)
+    if problem := background.experiments.problem:
+        show(
+            "basics.notice", "warn", "MLflow is not answering.", f"The run is saved here and published later. {problem}"
+        )
+    return experiment or default
+
+
+def _limits(like: RunSpec, key: str, *, judged: bool) -> dict[str, Any]:
+    values = {name: getattr(like, name) for name in planning.SETTINGS if name not in ("repeats", "budget")}
+    if judged:
+        advice = "The run pauses when the judges have cost this much. A model of unknown price does not count."
+        values["budget"] = st.number_input(
+            "Budget, in dollars", 0.0001, None, like.budget, 1.0, "%g", f"budget{key}", advice, placeholder="No limit"
+        )
+    most = planning.MOST_IN_FLIGHT
+    if (more := folded("More settings", f"more{key}", type="compact")) is None:
+        return values
+    with more:
+        values["use_cache"] = st.checkbox("Reuse the judges' earlier replies", like.use_cache, f"cache{key}")
+        values["publish"] = st.checkbox("Publish to MLflow", like.publish, f"publish{key}")
+        values["concurrency"] = st.number_input(
+            "Judge requests at once, at most", 1, most, like.concurrency, key=f"judges{key}"
+        )
+        values["agent_concurrency"] = st.number_input(
+            "Agent cases at once", 1, most, like.agent_concurrency, key=f"cases{key}"
+        )
+        values["timeout"] = st.number_input(
+            "Seconds allowed for each case", 0.001, None, float(like.timeout), 30.0, "%g", f"timeout{key}"
+        )
+    return values

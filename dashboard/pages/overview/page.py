@@ -1,0 +1,93 @@
+"""One experiment: its latest verdict, a trend for each scorer, and its runs."""
+
+import streamlit as st
+
+from dashboard.pages.compare.verdict import lead_with
+from dashboard.pages.links.share_button import share_button
+from dashboard.views import charts
+from dashboard.views.urls import url
+from dashboard.widgets import address
+from dashboard.widgets.page import chart, go, panel, show
+from scoring.core.text import counted
+from scoring.services import history
+from scoring.services.baselines import latest_comparison
+from scoring.services.history import Trend
+from scoring.store import runs
+from scoring.store.runs import Run
+from scoring.store.shares import Subject
+
+_RUNS_A_PAGE = 10
+
+
+def page() -> None:
+    experiments = runs.experiments()
+    if not experiments:
+        advice = (
+            "Upload your test cases, choose what to check, and press Run. "
+            "To look around first, start Scoredeck with `scoredeck demo`."
+        )
+        show("basics.empty", "Is your agent's new version better?", advice, "Start your first run", url("new"))
+        return
+    heading, tools = st.columns([1, 1], vertical_alignment="bottom")
+    with tools, st.container(horizontal=True, horizontal_alignment="right"):
+        names = {name: name for name in experiments}
+        experiment = address.choice(
+            "Experiment",
+            "experiment",
+            names,
+            address.first_default("experiment", experiments[0]),
+            label_visibility="collapsed",
+        )
+        found = runs.listed(experiment)
+        if any(run.status == "finished" for run in found):
+            share_button(Subject(experiment=experiment))
+        if st.button("New run", icon=":material/play_arrow:", type="primary"):
+            go("new", experiment=experiment)
+    with heading:
+        show("basics.title", experiment, counted(len(found), "run"))
+
+    if active := [run for run in found if run.active]:
+        _going([run.id for run in active])
+    trends = history.trends(found)
+    if comparison := latest_comparison(found):
+        lead_with(comparison)
+    elif trends:
+        advice = "Run another version on the same cases, and this page will say whether it is better."
+        show("basics.notice", "plain", "Nothing to compare the latest run with yet.", advice)
+    if trends:
+        _trends(trends, more=len(found) > history.RECENT_RUNS)
+    _runs(found)
+
+
+@st.fragment(run_every=2)
+def _going(run_ids: list[str]) -> None:
+    active = [runs.get(run_id) for run_id in run_ids]
+    if not all(run.active for run in active):
+        st.rerun()
+    show("rates.going", active)
+
+
+def _trends(trends: list[Trend], *, more: bool) -> None:
+    recent = f"The last {history.RECENT_RUNS} runs. " if more else ""
+    show(
+        "basics.heading", "Pass rates by version", f"{recent}Bars show the likely range. Click a point to open its run."
+    )
+    grid = st.grid(2 if len(trends) in (2, 4) else min(3, len(trends)), min_column_width=320)
+    for number, trend in enumerate(trends):
+        with grid, panel(f"trend_{number}", height="stretch"):
+            show("rates.trend_heading", trend)
+            description = f"{trend.scorer.title}: pass rate by version"
+            event = chart(charts.trend(trend), description, on_select="rerun", key=f"trend_{number}")
+            show("rates.trend_setups", trend)
+        if picked := event.selection.get(charts.PICKED):
+            go("run", run=picked[0]["run"])
+
+
+@st.fragment
+def _runs(found: list[Run]) -> None:
+    show("basics.heading", "Runs")
+    pages = address.Pages(len(found), _RUNS_A_PAGE)
+    shown = found[pages.shown]
+    scorers = {scorer.name: scorer for run in shown for scorer in run.spec.scorers}
+    show("rates.runs", shown, list(scorers.values()))
+    pages.controls()

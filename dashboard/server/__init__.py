@@ -1,0 +1,1 @@
+"""The web server: the app, signing in, and share links."""

@@ -1,0 +1,59 @@
+"""The pages, and the frame around them."""
+
+import logging
+import traceback
+
+import streamlit as st
+from markupsafe import Markup
+
+from dashboard.pages.case.page import page as case
+from dashboard.pages.compare.page import page as compare
+from dashboard.pages.datasets.page import page as datasets
+from dashboard.pages.links.page import page as links
+from dashboard.pages.new_run.page import page as new_run
+from dashboard.pages.overview.page import page as overview
+from dashboard.pages.review.page import page as review
+from dashboard.pages.run.page import page as run
+from dashboard.views.blocks import STATIC, static_text
+from dashboard.views.urls import url
+from dashboard.widgets.page import show
+from scoring.core.errors import ScoredeckError
+from scoring.core.redaction import redact
+
+_FRAME = Markup('<style>{}</style><script>{}</script><i class="sd-hidden"></i>').format(
+    static_text("blocks.css", "pages.css"), static_text("pages.js")
+)
+
+
+def main() -> None:
+    st.set_page_config(page_icon=STATIC / "icon.svg", layout="wide")
+    st.logo(STATIC / "logo.svg")
+    pages = [
+        st.Page(overview, title="Overview", icon=":material/monitoring:", url_path="overview", default=True),
+        st.Page(new_run, title="New run", icon=":material/play_circle:", url_path="new"),
+        st.Page(compare, title="Compare", icon=":material/compare_arrows:", url_path="compare"),
+        st.Page(datasets, title="Datasets", icon=":material/table:", url_path="datasets"),
+        st.Page(review, title="Review", icon=":material/rate_review:", url_path="review"),
+        st.Page(links, title="Links", icon=":material/link:", url_path="links"),
+        st.Page(run, title="Run", url_path="run", visibility="hidden"),
+        st.Page(case, title="Case", url_path="case", visibility="hidden"),
+    ]
+    st.session_state.pages = {page.url_path: page for page in pages}
+    current = st.navigation(pages, position="top")
+    st.set_page_config(page_title=f"{current.title} · Scoredeck")
+    st.html(_FRAME, unsafe_allow_javascript=True)
+    try:
+        current.run()
+    except ScoredeckError as error:
+        explain(error)
+
+
+def explain(error: Exception) -> bool:
+    """What a person sees in place of a traceback."""
+    if isinstance(error, ScoredeckError):
+        show("basics.empty", "This cannot be shown", str(error), "Go to the overview", url(""))
+    else:
+        logging.getLogger(__name__).error(redact("".join(traceback.format_exception(error))))
+        advice = "Nothing was lost. Reload the page; if it happens again, the dashboard's log has the details."
+        show("basics.empty", "Something went wrong", advice, "Go to the overview", url(""))
+    return True

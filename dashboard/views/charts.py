@@ -1,0 +1,209 @@
+"""The charts of the pages and of the report, as Vega-Lite specifications. Users' text is only ever data."""
+
+import re
+from collections.abc import Callable, Hashable, Sequence
+from copy import deepcopy
+from functools import lru_cache
+from os.path import commonprefix
+from typing import Any
+
+import altair as alt
+
+from scoring.analysis.comparison import Comparison
+from scoring.core.text import shorten
+from scoring.services.history import Trend
+from scoring.wording import figures
+from scoring.wording.sentences import VERDICT_WORDS
+
+Spec = dict[str, Any]
+
+# Each reads on a light and on a dark background.
+_ACCENT, _GOOD, _BAD, _NEUTRAL, _MIXED, _GRID = "#5b67e8", "#1a9e77", "#e0566a", "#8a90a5", "#e2a32d", "#8a90a533"
+_SETUP_COLOURS = [_ACCENT, "#d9822b", "#17a2b8", "#b05cc7", _NEUTRAL]
+_LONGEST_LABEL = 14
+_LABELS_THAT_FIT = 10
+_SIGNS = {"Passed": "✓", "Flaky": "≈", "Failed": "✕"}
+PICKED = "picked"
+
+
+def _layout(build: Callable[..., Any]) -> Callable[..., Spec]:
+    """A chart without its data, kept for reuse: Altair takes longer to build one than the rest of a page takes."""
+
+    @lru_cache(maxsize=256)
+    def styled(*shape: Hashable) -> Spec:
+        chart = build(*shape).properties(background="transparent", data=alt.NamedData("rows"))
+        chart = chart.configure_axis(gridColor=_GRID, domain=False, labelFontSize=12, titleFontWeight=400)
+        spec: Spec = chart.configure_view(stroke=None).to_dict(validate=False)
+        return spec
+
+    return styled
+
+
+def trend(found: Trend) -> Spec:
+    setups = [f"Set-up {number + 1}" for number in range(len(found.setups))]
+    rows = [
+        {
+            "run": point.run.id,
+            "Version": point.label,
+            "rate": point.summary.pass_rate,
+            "low": point.summary.interval[0],
+            "high": point.summary.interval[1],
+            "Pass rate": figures.percent(point.summary.pass_rate, 1),
+            "Likely range": figures.likely(point.summary.interval),
+            "Based on": figures.coverage(point.summary),
+            "Set-up": setups[point.setup],
+        }
+        for point in found.points
+        if point.summary.interval
+    ]
+    labels = [point.label for point in found.points]
+    crowded = sum(len(label[:_LONGEST_LABEL]) + 2 for label in labels) > 40
+    layout = _trend_layout(tuple(setups), _telling_part(labels), crowded, len(rows) > _LABELS_THAT_FIT)
+    return _filled(layout, rows, 260 if len(setups) > 1 else 230)
+
+
+@_layout
+def _trend_layout(setups: tuple[str, ...], label: str, crowded: bool, thinned: bool) -> Any:
+    several = len(setups) > 1
+    legend = alt.Legend(title=None, orient="bottom", symbolLimit=8, columns=4, symbolOpacity=1) if several else None
+    axis = alt.Axis(
+        labelExpr=label,
+        labelAngle=-40 if crowded else 0,
+        labelLimit=90,
+        labelOverlap=thinned,
+        labelFlush=False,
+        labelPadding=8,
+        ticks=False,
+    )
+    base = alt.Chart().encode(
+        x=alt.X("Version:N", sort=None, title=None, axis=axis),
+        color=alt.Color("Set-up:N", scale=alt.Scale(domain=list(setups), range=_SETUP_COLOURS), legend=legend),
+    )
+    rate = alt.Y("rate:Q", title=None, scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(format="%", tickCount=4))
+    ranges = base.mark_rule(strokeWidth=7, opacity=0.25, aria=False).encode(y="low:Q", y2="high:Q")
+    line = base.mark_line(strokeWidth=2.2, aria=False).encode(y=rate)
+    points = base.mark_point(filled=True, size=130, opacity=1, cursor="pointer").encode(
+        y=rate,
+        shape=alt.Shape("Set-up:N", scale=alt.Scale(domain=list(setups)), legend=legend),
+        tooltip=["Version:N", "Pass rate:N", "Likely range:N", "Based on:N"],
+    )
+    picked = alt.selection_point(name=PICKED, fields=["run"])
+    return alt.layer(ranges, line, points.add_params(picked))
+
+
+def differences(comparison: Comparison) -> Spec:
+    labels = figures.scorer_labels([compared.scorer for compared in comparison.scorers])
+    rows = [
+        {
+            "name": compared.scorer.name,
+            "Check": shorten(labels[compared.scorer.name], 50),
+            "change": compared.difference * 100,
+            "low": compared.interval[0] * 100,
+            "high": compared.interval[1] * 100,
+            "Change": figures.points(compared.difference, signed=True),
+            "Likely range": figures.likely_change(compared.interval),
+            "Verdict": VERDICT_WORDS[compared.verdict],
+        }
+        for compared in comparison.scorers
+    ]
+    reach = 115 * max(abs(end) for compared in comparison.scorers for end in compared.interval)
+    return _filled(_differences_layout(float(f"{reach:.2g}")), rows, 70 + 54 * len(rows))
+
+
+@_layout
+def _differences_layout(reach: float) -> Any:
+    verdicts = list(VERDICT_WORDS.values())
+    change = alt.X(
+        "change:Q",
+        title="← worse  ·  change in pass rate, in points  ·  better →",
+        scale=alt.Scale(domain=[-reach, reach]),
+        axis=alt.Axis(tickCount=5),
+    )
+    row = alt.Chart().encode(y=alt.Y("name:N", sort=None, axis=None))
+    coloured = row.encode(
+        color=alt.Color("Verdict:N", scale=alt.Scale(domain=verdicts, range=[_GOOD, _BAD, _NEUTRAL]), legend=None),
+        tooltip=["Check:N", "Change:N", "Likely range:N", "Verdict:N"],
+    )
+    shapes = alt.Scale(domain=verdicts, range=["triangle-up", "triangle-down", "circle"])
+    layers = (
+        alt.Chart().mark_rule(color=_NEUTRAL, strokeDash=[4, 3], aria=False).encode(x=alt.datum(0)),
+        coloured.mark_rule(strokeWidth=8, opacity=0.35, yOffset=8).encode(x="low:Q", x2="high:Q"),
+        coloured.mark_point(filled=True, size=190, opacity=1, yOffset=8).encode(
+            x=change, shape=alt.Shape("Verdict:N", scale=shapes, legend=None)
+        ),
+        row.mark_text(align="left", dy=-12, fontSize=12, color=_NEUTRAL, fontWeight=600).encode(
+            x=alt.value(2), text="Check:N"
+        ),
+    )
+    return alt.layer(*layers)
+
+
+def histogram(bands: Sequence[tuple[float, float, int, int]], threshold: float) -> Spec:
+    rows = [
+        {"from": low, "to": high, "Scores": f"{low:g} to {high:g}", "Result": result, "Results": count, "base": base}
+        for low, high, passed, failed in bands
+        for result, count, base in (("Failed", failed, 0), ("Passed", passed, failed))
+        if count
+    ]
+    return _filled(_histogram_layout(), [row | {"mark": threshold} for row in rows], 230)
+
+
+@_layout
+def _histogram_layout() -> Any:
+    colours = alt.Scale(domain=["Failed", "Passed"], range=[_BAD, _GOOD])
+    bars = (
+        alt.Chart()
+        .transform_calculate(top="datum.base + datum.Results")
+        .mark_rect(xOffset=1, x2Offset=-1)
+        .encode(
+            x=alt.X("from:Q", title="Score", scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(tickCount=5, grid=False)),
+            x2="to:Q",
+            y=alt.Y("top:Q", title="Results", axis=alt.Axis(tickCount=4, tickMinStep=1, format="~s")),
+            y2="base:Q",
+            color=alt.Color("Result:N", scale=colours, legend=alt.Legend(title=None, orient="top")),
+            tooltip=["Scores:N", "Result:N", "Results:Q"],
+        )
+    )
+    mark = alt.Chart().mark_rule(color=_ACCENT, strokeWidth=2, strokeDash=[5, 3]).encode(x="max(mark):Q")
+    return alt.layer(bars, mark)
+
+
+def heat_map(cases: Sequence[str], shares: dict[str, Sequence[float]]) -> Spec:
+    """`shares` holds, for each version, the share of repeats that passed in each of the cases."""
+    rows = [
+        {"Case": case, "row": row, "Version": version, "Result": result, "sign": _SIGNS[result]}
+        for version, values in shares.items()
+        for row, (case, share) in enumerate(zip(cases, values, strict=True))
+        for result in ["Passed" if share == 1 else "Flaky" if share else "Failed"]
+    ]
+    layout = _heat_map_layout(_telling_part(list(shares)), 0 if len(shares) <= 6 else -40)
+    return _filled(layout, rows, 90 + 23 * len(cases))
+
+
+@_layout
+def _heat_map_layout(label: str, angle: int) -> Any:
+    versions = alt.Axis(orient="top", labelExpr=label, labelAngle=angle, labelLimit=140, ticks=False)
+    base = alt.Chart().encode(
+        x=alt.X("Version:N", sort=None, title=None, axis=versions),
+        y=alt.Y("Case:N", sort=None, title=None, axis=alt.Axis(labelLimit=340, ticks=False, labelOverlap=False)),
+        tooltip=["Case:N", "Version:N", "Result:N"],
+    )
+    colours = alt.Scale(domain=list(_SIGNS), range=[_GOOD, _MIXED, _BAD])
+    cells = base.mark_rect(cornerRadius=3, opacity=0.85, cursor="pointer").encode(
+        color=alt.Color("Result:N", scale=colours, legend=alt.Legend(title=None, orient="bottom"))
+    )
+    picked = alt.selection_point(name=PICKED, fields=["row", "Version"])
+    chart = alt.layer(cells.add_params(picked), base.mark_text(color="white").encode(text="sign:N"))
+    return chart.configure_scale(bandPaddingInner=0.12)
+
+
+def _telling_part(labels: Sequence[str]) -> str:
+    """A Vega expression that drops the words that long labels all begin with, as an axis cuts off their ends."""
+    shared = re.sub(r"[^\W_]*$", "", commonprefix(list(labels)))  # noqa: RUF071 - names, not paths
+    if len(labels) < 2 or not shared or shared in labels or max(map(len, labels)) <= _LONGEST_LABEL:
+        return "datum.label"
+    return f"'…' + slice(datum.label, {len(shared)})"
+
+
+def _filled(layout: Spec, rows: list[dict[str, Any]], height: int) -> Spec:
+    return deepcopy(layout) | {"height": height, "data": {"values": rows}}

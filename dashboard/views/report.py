@@ -1,0 +1,211 @@
+"""One HTML file for a run, a comparison or an experiment. It loads nothing and runs no script."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, zip_longest
+
+import vl_convert
+from markupsafe import Markup
+
+from dashboard.views import charts
+from dashboard.views.blocks import block
+from scoring.analysis import changes, rates
+from scoring.analysis.comparison import ScorerComparison
+from scoring.analysis.failures import FailureGroup, all_failure_groups
+from scoring.core.errors import InputError
+from scoring.core.tables import RunScores
+from scoring.core.text import counted
+from scoring.services import case_views, history
+from scoring.services.baselines import latest_comparison
+from scoring.services.comparisons import RunComparison
+from scoring.services.results import scores_of
+from scoring.store import results, runs
+from scoring.store.runs import Run
+from scoring.store.shares import Subject
+from scoring.wording import figures, sentences
+
+_MOST_CASES = 40
+_MOST_GROUPS = 10
+_MOST_SLICES = 20
+# Everything but the cases is bounded by the counts above, and stays far below the rest of 5 MB.
+_BYTES_FOR_CASES = 3_000_000
+# Narrow enough that its text is still readable on a phone.
+_CHART_WIDTH = 350
+
+
+def runs_in(subject: Subject) -> list[Run]:
+    """Every run that the report may draw on: newest first for an experiment, else the run and its baseline."""
+    if subject.experiment is None:
+        return [runs.get(run) for run in (subject.run, subject.baseline) if run]
+    found = runs.recent_finished(subject.experiment, history.RECENT_RUNS)
+    if not found:
+        raise InputError(f"The experiment “{subject.experiment}” has no finished run yet.")
+    return found
+
+
+def render(subject: Subject, included: Sequence[Run]) -> str:
+    run = included[0]
+    title, below = run.spec.version, f"{run.spec.experiment} · {_about(run)}"
+    if subject.experiment is not None:
+        title, below = subject.experiment, f"Latest version: {run.spec.version} · {_about(run)}"
+        sections = _experiment(included, subject.with_cases)
+    elif subject.baseline:
+        comparison = RunComparison(included[1], run)
+        title = f"{comparison.candidate_name} against {comparison.baseline_name}"
+        sections = _comparison(comparison, subject.with_cases)
+    else:
+        sections = _run(run, subject.with_cases)
+    return str(block("documents.report", title, below, subject.note, sections, time.time())).lstrip()
+
+
+def warm_up() -> None:
+    """The first chart starts a JavaScript engine, which takes longer than a whole report."""
+    _chart(charts.histogram([(0, 1, 1, 1)], 0.5), "")
+
+
+def _about(run: Run) -> str:
+    return f"{counted(run.dataset.facts.cases, 'case')} · {figures.moment(run.created_at)}"
+
+
+def _experiment(included: Sequence[Run], with_cases: bool) -> list[Markup]:
+    comparison = latest_comparison(included)
+    lead, *rest = _comparison(comparison, with_cases) if comparison else _run(included[0], with_cases)
+    trends = history.trends(included)[:_MOST_GROUPS]
+    cards = [
+        block("rates.trend_heading", trend)
+        + _chart(charts.trend(trend), f"{trend.scorer.title}: pass rate by version. The table below has the figures.")
+        + block("rates.trend_setups", trend)
+        for trend in trends
+    ]
+    table = block("rates.runs", included, [trend.scorer for trend in trends], linked=False)
+    over_time = _section(
+        "Over time", "Bars show each pass rate's likely range.", block("documents.cards", cards), table
+    )
+    return [lead, over_time, *rest]
+
+
+def _run(run: Run, with_cases: bool) -> list[Markup]:
+    scores = scores_of(run)
+    summary, groups = rates.summarise(scores), all_failure_groups(scores)
+    lead = block("documents.lead", [sentences.standing(run.spec.version, scores.scorers, summary)])
+    if run.status != "finished":
+        lead += block("basics.notice", "warn", "Not finished.", f"This covers {run.done:,} of {run.total:,} results.")
+    spread = [
+        block("rates.scorer_name", scorer)
+        + _chart(charts.histogram(rates.histogram(scores, scorer), scorer.threshold), f"{scorer.title}: its scores")
+        for scorer in scores.scorers[:_MOST_GROUPS]
+        if scores.results[scorer.name].graded()
+    ]
+    return [
+        lead + block("rates.tiles", scores.scorers, summary),
+        _section("What failed", _shown(len(groups), _MOST_GROUPS, "cause"), _groups(groups, sentences.failure)),
+        _section("Scores", "The dashed line is the pass mark.", spread and block("documents.cards", spread)),
+        _slices(scores) if with_cases else Markup(),
+        _failed_cases(run, scores, groups) if with_cases else _without_cases(),
+        _section("What the words mean", "", block("documents.glossary", scores.scorers, compared=False)),
+    ]
+
+
+def _comparison(comparison: RunComparison, with_cases: bool) -> list[Markup]:
+    result, grown = comparison.result, comparison.grown_groups
+    sections = [block("comparisons.verdict", comparison)]
+    if not result.scorers:
+        return sections
+    chart = _chart(charts.differences(result), "The change in each pass rate. The table below has the figures.")
+    names = "Measure", *figures.column_names(comparison.baseline_name, comparison.candidate_name)
+    return [
+        *sections,
+        _section(
+            "How much changed",
+            "Each bar is the likely range of the change.",
+            block("documents.cards", [chart]),
+            block("comparisons.differences", comparison),
+        ),
+        _section("Failures that grew", _shown(len(grown), _MOST_GROUPS, "cause"), _groups(grown, sentences.growth)),
+        _slice_changes(comparison, result.by_weight[0]) if with_cases else Markup(),
+        _changed_cases(comparison) if with_cases else _without_cases(),
+        _section("Time and cost", "", comparison.effort and block("basics.facts", names, comparison.effort, "Effort")),
+        _section("What the words mean", "", block("documents.glossary", [s.scorer for s in result.scorers], True)),
+    ]
+
+
+def _slices(scores: RunScores) -> Markup:
+    scorer = scores.scorers[0]
+    weakest = sorted(rates.slices(scores, scorer), key=lambda found: found.pass_rate)
+    below = f"{scorer.title}, weakest first. {_shown(len(weakest), _MOST_SLICES, 'slice')} {sentences.EXPLORATORY}"
+    return _section("By tag", below, weakest and block("rates.slices", weakest[:_MOST_SLICES]))
+
+
+def _slice_changes(comparison: RunComparison, compared: ScorerComparison) -> Markup:
+    moved = [change for change in changes.slice_changes(comparison.after, compared) if change.before != change.after]
+    below = f"{compared.scorer.title}. {sentences.moved_most(moved)} {sentences.EXPLORATORY}"
+    return _section("By tag", below, moved and block("comparisons.slice_changes", comparison, moved[:5]))
+
+
+def _failed_cases(run: Run, scores: RunScores, groups: Sequence[FailureGroup]) -> Markup:
+    def cards() -> Iterator[Markup]:
+        # One from each group in turn, so that every kind of failure has an example.
+        in_turn = chain.from_iterable(zip_longest(*(group.positions[:_MOST_CASES].tolist() for group in groups)))
+        for position in dict.fromkeys(position for position in in_turn if position is not None):
+            attempt = case_views.most_telling(list(results.attempts(run, [position])), scores.scorers)
+            view = case_views.attempt_view(attempt, scores.scorers, case_views.IN_BRIEF, marked=False)
+            body = block("cases.conversation", view, framed=False) + block("cases.reasons", view, framed=False)
+            yield block("cases.folded", attempt.case, "failed", None, body)
+
+    failed = len({position for group in groups for position in group.positions.tolist()})
+    return _cases("Cases that failed", cards(), failed, "failed case", len(scores.cases))
+
+
+def _changed_cases(comparison: RunComparison) -> Markup:
+    changed: dict[int, tuple[ScorerComparison, int]] = {}
+    # What the verdict rests on comes first.
+    for improved in (True, False) if comparison.result.verdict == "better" else (False, True):
+        for compared in comparison.result.by_weight:
+            for index in compared.changed(improved=improved).tolist():
+                changed.setdefault(int(compared.candidate_positions[index]), (compared, index))
+
+    def cards() -> Iterator[Markup]:
+        for compared, index in changed.values():
+            sides = case_views.sides(comparison, compared, index)
+            state, words = ("passed", "Fixed") if compared.differences[index] > 0 else ("failed", "Broken")
+            body = block("basics.small", compared.scorer.title) + block("cases.pair", sides)
+            yield block("cases.folded", sides[0].view.attempt.case, state, words, body)
+
+    return _cases("Cases that changed", cards(), len(changed), "changed case", len(comparison.after.cases))
+
+
+def _cases(heading: str, cards: Iterable[Markup], count: int, noun: str, total: int) -> Markup:
+    kept: list[Markup] = []
+    room = _BYTES_FOR_CASES
+    for _, card in zip(range(_MOST_CASES), cards, strict=False):
+        if (size := len(card.encode())) <= room:
+            kept.append(card)
+            room -= size
+    below = f"Showing {len(kept)} of the {counted(count, noun)}. Left out: {total - len(kept):,} of all {total:,}."
+    if len(kept) == count:
+        below = f"{counted(count, noun)}, of {total:,} in all."
+    return block("basics.heading", heading, below) + Markup().join(kept) if count else Markup()
+
+
+def _without_cases() -> Markup:
+    return block("basics.small", "The author left the cases' text out of this report.")
+
+
+def _groups(groups: Sequence[object], words: object) -> Markup:
+    return block("rates.groups", groups[:_MOST_GROUPS], words) if groups else Markup()
+
+
+def _shown(count: int, most: int, noun: str) -> str:
+    return f"Showing {most} of {counted(count, noun)}." if count > most else ""
+
+
+def _section(heading: str, below: str, *bodies: Markup | Sequence[object]) -> Markup:
+    """Nothing, not even the heading, if there is no body."""
+    present = [body for body in bodies if isinstance(body, Markup) and body]
+    return block("basics.heading", heading, below) + Markup().join(present) if present else Markup()
+
+
+def _chart(spec: charts.Spec, label: str) -> Markup:
+    sized = spec | {"width": _CHART_WIDTH, "autosize": {"type": "fit", "contains": "padding"}}
+    # Vega escapes the text that it draws.
+    return block("documents.chart", Markup(vl_convert.vegalite_to_svg(sized, allowed_base_urls=[])), label)

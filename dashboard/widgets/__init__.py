@@ -1,0 +1,1 @@
+"""Interactive pieces that know no feature."""

@@ -1,0 +1,85 @@
+"""One attempt at a case while it is under way, and its outcome with no secret in it."""
+
+import time
+import uuid
+from collections import Counter
+from collections.abc import Mapping
+
+import msgspec
+
+from scoring.core.cases import AgentFailure, AgentProfile, Case, Outcome
+from scoring.core.redaction import MASK, redact, secrets_in
+from scoring.core.text import shorten
+
+_LONGEST_CAUSE = 2000
+# In answers, only values too long to be words are masked: hiding the password "postgres" would change scores.
+_SHORTEST_KEY = 16
+
+
+def exception_text(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+
+
+class Conversation:
+    def __init__(self, case: Case, conversation_id: str) -> None:
+        self.case = case
+        # The id of its user too, so that what an agent remembers about a user stays within the conversation.
+        self.id = conversation_id
+        self.outcome = Outcome()
+        self._unanswered_tool: str | None = None
+        self.start_clock()
+
+    def start_clock(self) -> None:
+        self._started = time.perf_counter()
+
+    def stop_clock(self) -> None:
+        self.outcome.seconds = time.perf_counter() - self._started
+
+    def note(self, used: Outcome) -> None:
+        """Take in what a turn used, finished or not. Tokens stay unknown until a model reports some."""
+        calls = (call for reply in used.replies for call in reply.tool_calls)
+        self._unanswered_tool = next((call.name for call in calls if call.result is None), None)
+        for name in ("input_tokens", "output_tokens"):
+            if (tokens := getattr(used, name)) is not None:
+                setattr(self.outcome, name, (getattr(self.outcome, name) or 0) + tokens)
+        self.outcome.model = self.outcome.model or used.model
+
+    def crash(self, cause: str) -> None:
+        self.outcome.failure = AgentFailure("crash", cause)
+
+    def time_out(self, timeout: float) -> None:
+        waiting = f" It was waiting for the tool `{self._unanswered_tool}`." if self._unanswered_tool else ""
+        seconds = "1 second" if timeout == 1 else f"{timeout:g} seconds"
+        self.outcome.failure = AgentFailure("timeout", f"The agent did not finish within {seconds}.{waiting}")
+
+
+class Conversations:
+    """Begins and ends the attempts of one agent."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.profiles: list[AgentProfile] = []
+        self._environment = environment
+        secrets = (secret for secret in secrets_in(environment) if len(secret) >= _SHORTEST_KEY)
+        self._keys = [msgspec.json.encode(secret)[1:-1] for secret in secrets]
+        self._begun: Counter[str] = Counter()
+
+    def begin(self, case: Case) -> Conversation:
+        """The id ends in the attempt's number, which tells repeats apart in the agent's own logs."""
+        self._begun[case.id] += 1
+        return Conversation(case, f"scoredeck-{uuid.uuid4().hex}-{self._begun[case.id]}")
+
+    def end(self, conversation: Conversation) -> Outcome:
+        outcome = conversation.outcome
+        outcome.agents = outcome.agents or self.profiles
+        if outcome.failure:
+            outcome.failure.message = self.presentable(outcome.failure.message)
+        stored = masked = msgspec.json.encode(outcome)
+        for key in self._keys:
+            masked = masked.replace(key, MASK.encode())
+        return outcome if masked == stored else msgspec.json.decode(masked, type=Outcome)
+
+    def presentable(self, cause: str) -> str:
+        text = redact(cause, self._environment).encode(errors="replace").decode()
+        return shorten(text, _LONGEST_CAUSE)

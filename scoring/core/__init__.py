@@ -1,0 +1,1 @@
+"""The types that every layer shares, and the few helpers that they all need. It imports no other layer."""

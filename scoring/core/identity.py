@@ -1,0 +1,49 @@
+"""When two cases are the same case. The hashes are stored, so what goes into them must not change."""
+
+from typing import Any
+
+import msgspec
+import xxhash
+
+from scoring.core.cases import Case, ToolCall
+
+_canonical = msgspec.json.Encoder(order="sorted").encode
+# A question is the same question whether a spreadsheet holds it bare or a JSON file wraps it in one of these.
+_QUESTION_KEYS = frozenset({"query", "question", "input", "prompt", "message", "request", "text", "user_input"})
+
+
+def digest(value: Any) -> int:
+    return xxhash.xxh3_64_intdigest(_canonical(value))
+
+
+def input_digest(case: Case) -> int:
+    return digest(([_unwrapped(turn.input) for turn in case.turns], case.state))
+
+
+def derived_id(input_hash: int) -> str:
+    return f"{input_hash:016x}"
+
+
+def given_id(case: Case) -> str:
+    """Empty for a case that had none."""
+    return "" if case.id == derived_id(input_digest(case)) else case.id
+
+
+def expectations_digest(case: Case, input_hash: int) -> int:
+    return digest((input_hash, [(turn.expected_response, _calls(turn.expected_tool_calls)) for turn in case.turns]))
+
+
+def extras_digest(case: Case) -> int:
+    return digest([(turn.context, turn.extra) for turn in case.turns])
+
+
+def _calls(calls: list[ToolCall] | None) -> Any:
+    return None if calls is None else [(call.name, call.args) for call in calls]
+
+
+def _unwrapped(value: Any) -> Any:
+    if isinstance(value, dict) and len(value) == 1:
+        [(key, inner)] = value.items()
+        if key in _QUESTION_KEYS and isinstance(inner, str):
+            return inner
+    return value

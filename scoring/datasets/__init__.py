@@ -1,1 +1,0 @@
-"""Files, MLflow datasets and traces as cases, and cases as files."""

@@ -1,0 +1,1 @@
+"""Files, traces and events to cases and steps, and back."""

@@ -1,0 +1,1 @@
+"""ADK's eval sets, configs and events."""

@@ -1,0 +1,303 @@
+"""A record in MLflow's shape as a Row, and back."""
+
+import math
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from scoring.core.cases import AgentFailure, AgentProfile, Case, Outcome, Reply, Row, Turn
+from scoring.core.errors import InputError
+from scoring.core.text import readable
+from scoring.formats.limits import MAX_NAME_CHARACTERS
+from scoring.formats.tables.columns import Layout, assign_roles
+from scoring.formats.tool_calls import read_tool_calls, to_tool_calls, tool_call_fields
+from scoring.formats.values import as_list, as_object, placed, plain_fields, quoted, unpacked, within
+
+__all__ = ["PLAIN_FIELDS", "as_id", "json_row", "mlflow_fields", "to_record", "to_row", "to_tool_calls"]
+
+# A record with only these fields needs no mapping of columns.
+PLAIN_FIELDS = frozenset({"id", "inputs", "outputs", "expectations", "tags", "actual_tool_calls", "trace", "turns"})
+_EXPECTATIONS = ("expected_response", "expected_tool_calls", "context", "actual_tool_calls")
+# MLflow's scorers accept these for expected_response. They also stay among the extras, for custom scorers.
+_REFERENCES = ("reference", "expected_output")
+_MEASURES = frozenset({"latency_seconds", "input_tokens", "output_tokens", "agent_model", "agent_profiles"})
+_LARGEST_MEASURE = 2**31 - 1
+_NOT_MEASURED = ("", "-", "na", "n/a", "nan", "none", "null")
+# What a column of agent errors holds where there was none.
+_NO_ERROR = (*_NOT_MEASURED, "false", "no", "0", "0.0")
+# "1,5" is one and a half, but "1,500" could be two things and is refused.
+_DECIMAL_COMMA = re.compile(r",(?!\d{3}\Z)")
+
+
+def to_row(record: Mapping[str, Any], place: str) -> Row:
+    """Read one record, which may hold any Python values."""
+    try:
+        if not isinstance(record, Mapping):
+            raise InputError(f"A row must be an object with inputs, not {quoted(record)}.")
+        trace = record.get("trace")
+        # pandas marks a missing trace with NaN or NA.
+        if isinstance(trace, float) or type(trace).__name__ == "NAType":
+            trace = None
+        if trace is not None:
+            record = {key: value for key, value in record.items() if key not in ("trace", "spans", "assessments")}
+        fields = plain_fields(record)
+        if trace is not None:
+            fields["trace"] = trace
+        fields = _reshaped(fields)
+    except InputError as error:
+        raise placed(error, place) from None
+    return json_row(fields, place)
+
+
+def _reshaped(fields: dict[str, Any]) -> dict[str, Any]:
+    return fields if fields.keys() <= PLAIN_FIELDS else _layout(tuple(fields)).record(fields)
+
+
+@lru_cache(maxsize=64)
+def _layout(names: tuple[str, ...]) -> Layout:
+    return Layout(assign_roles(names, {}))
+
+
+def json_row(record: dict[str, Any], place: str) -> Row:
+    """`to_row` for a record of plain JSON values whose fields have their standard names."""
+    try:
+        if record.get("turns") is None:
+            turn, reply, traced = _exchange(record)
+            turns, replies = [turn], [] if reply is None else [reply]
+        else:
+            (turns, replies), traced = _conversation(record), None
+        case = Case(
+            as_id(record.get("id")),
+            turns,
+            _tags(record),
+            as_object(record.get("state"), "state"),
+        )
+        return Row(case, _outcome(record, replies, traced), place)
+    except InputError as error:
+        raise placed(error, place) from None
+
+
+def _conversation(record: dict[str, Any]) -> tuple[list[Turn], list[Reply]]:
+    if record.get("inputs") is not None:
+        raise InputError("There are both inputs and turns. Keep one of them.")
+    shared = as_object(record.get("expectations"), "expectations")
+    if misplaced := [key for key in ("outputs", *_EXPECTATIONS) if key != "context" and (record | shared).get(key)]:
+        raise InputError(f"{misplaced[0]} stands beside turns. Move it into the turn that it belongs to.")
+    turns: list[Turn] = []
+    replies: list[Reply] = []
+    for number, item in enumerate(as_list(record["turns"], "turns"), 1):
+        with within(f"turn {number}"):
+            fields = _reshaped(as_object(item, "A turn"))
+            if shared or "context" in record:
+                own = as_object(fields.get("expectations"), "expectations")
+                fields = {"context": record.get("context")} | fields | {"expectations": shared | own}
+            turn, reply, _ = _exchange(fields)
+        if reply is not None:
+            replies += [*(Reply() for _ in range(len(turns) - len(replies))), reply]
+        turns.append(turn)
+    if not turns:
+        raise InputError("turns is empty. A conversation needs at least one.")
+    return turns, replies
+
+
+def _exchange(record: dict[str, Any]) -> tuple[Turn, Reply | None, Outcome | None]:
+    """One turn, its recorded reply, and what its trace says."""
+    get = record.get
+    extra = dict(as_object(get("expectations"), "expectations"))
+    response, expected, context, actual = [
+        get(key) if (value := extra.pop(key, None)) is None else value for key in _EXPECTATIONS
+    ]
+    if response is None and extra:
+        response = next((extra[key] for key in _REFERENCES if extra.get(key) is not None), None)
+    question, output, retrieved, transfers = (
+        get("inputs"),
+        get("outputs"),
+        get("retrieved_context"),
+        get("agent_transfers"),
+    )
+
+    reply = traced = None
+    if get("trace") not in (None, ""):
+        from scoring.formats.traces.from_spans import read_trace
+
+        with within("trace"):
+            traced_question, traced = read_trace(record["trace"])
+        question = traced_question if question in (None, {}) else question
+        reply = traced.replies[0] if traced.replies else None
+    if question is None:
+        raise InputError("The question (inputs) is missing. Fill it in, or delete the row.")
+
+    if output is not None or actual not in (None, "") or retrieved or transfers:
+        reply = reply or Reply()
+        if output is not None:
+            reply.output = output
+        if actual not in (None, ""):
+            reply.tool_calls = read_tool_calls(actual, "actual_tool_calls")
+        if retrieved:
+            reply.retrieved = _passages(retrieved)
+        if transfers:
+            reply.transfers = [readable(name) for name in as_list(transfers, "agent_transfers")]
+    turn = Turn(
+        question,
+        None if response is None else _reference(response),
+        None if expected in (None, "") else read_tool_calls(expected, "expected_tool_calls"),
+        None if context is None else _passages(context),
+        extra,
+    )
+    return turn, reply, traced
+
+
+def _reference(value: Any) -> str | None:
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
+        value = value[0]
+    return readable(value) or None
+
+
+def _passages(value: Any) -> str | None:
+    if isinstance(value, list):
+        return "\n\n".join(filter(None, map(_passages, value))) or None
+    match value:
+        case {"page_content": str(text)} | {"content": str(text), "doc_uri": _}:
+            return text or None
+    return readable(value) or None
+
+
+def _outcome(record: dict[str, Any], replies: list[Reply], traced: Outcome | None) -> Outcome | None:
+    error = _agent_error(record.get("agent_error"))
+    if not (replies or error or traced):
+        return None
+    outcome = traced or Outcome()
+    outcome.replies = replies
+    if error:
+        timed_out = readable(record.get("agent_timed_out")).lower() in ("true", "yes", "1")
+        outcome.failure = AgentFailure("timeout" if timed_out else "crash", error)
+    if _MEASURES.isdisjoint(record):
+        return outcome
+    if (seconds := _amount(record, "latency_seconds")) is not None:
+        outcome.seconds = seconds
+    for field in ("input_tokens", "output_tokens"):
+        if (tokens := _amount(record, field)) is not None:
+            # "2.000" is two thousand in much of Europe.
+            if not tokens.is_integer() or str(record[field]).endswith(".000"):
+                raise InputError(f"{field} must be a whole number such as 1200, not {quoted(record[field])}.")
+            setattr(outcome, field, int(tokens))
+    if model := record.get("agent_model"):
+        outcome.model = _name(model, "agent_model")
+    if profiles := as_list(record.get("agent_profiles"), "agent_profiles"):
+        outcome.agents = [_profile(as_object(profile, "agent_profiles")) for profile in profiles]
+    return outcome
+
+
+def _agent_error(value: Any) -> str:
+    text = readable(value) if value else ""
+    return "" if text.strip().lower() in _NO_ERROR else text
+
+
+def _profile(fields: dict[str, Any]) -> AgentProfile:
+    try:
+        return msgspec.convert(
+            [fields.get("name"), fields.get("instructions", ""), fields.get("tools", [])], AgentProfile
+        )
+    except msgspec.ValidationError:
+        raise InputError("Each of agent_profiles needs a name, instructions as text, and a list of tools.") from None
+
+
+def _amount(record: dict[str, Any], field: str) -> float | None:
+    value = record.get(field)
+    text = readable(value).strip().lower()
+    if text in _NOT_MEASURED:
+        return None
+    try:
+        amount = float(_DECIMAL_COMMA.sub(".", text))
+    except ValueError:
+        amount = math.nan
+    if not 0 <= amount <= _LARGEST_MEASURE:
+        raise InputError(f"{field} must be a number such as 12 or 1.5, not {quoted(value)}.")
+    return amount
+
+
+def _tags(record: dict[str, Any]) -> dict[str, str]:
+    tags = record.get("tags")
+    if not isinstance(tags, dict):
+        tags = {} if tags is None else _listed_tags(tags)
+    if "tag_columns" in record:
+        tags = tags | record["tag_columns"]
+    return {_name(key, "A tag's name"): _label(value, "tags") for key, value in tags.items() if value is not None}
+
+
+def _listed_tags(value: Any) -> dict[str, Any]:
+    """Tags written as JSON, as "topic=billing, urgent", or as a list of such labels."""
+    with within("tags"):
+        value = unpacked(value)
+    if isinstance(value, dict):
+        return value
+    labels = value if isinstance(value, list) else re.split(r"[,;\n]", readable(value))
+    pairs = (readable(label).partition("=") for label in labels)
+    return {name.strip(): text.strip() or "yes" for name, _, text in pairs if name.strip()}
+
+
+def _label(value: Any, field: str) -> str:
+    if not isinstance(value, str):
+        # pandas turns whole numbers into floats when a column has a gap.
+        value = readable(int(value) if isinstance(value, float) and value.is_integer() else value)
+    if "\0" in value:
+        raise InputError(f"{field} holds a NUL character, in {quoted(value)}. Remove it.")
+    return str(value)
+
+
+def as_id(value: Any) -> str:
+    return "" if value is None else _name(value, "id")
+
+
+def _name(value: Any, field: str) -> str:
+    name = _label(value, field)
+    if len(name) > MAX_NAME_CHARACTERS:
+        raise InputError(f"{field} is longer than {MAX_NAME_CHARACTERS} characters, which is the limit.")
+    return name
+
+
+def mlflow_fields(turn: Turn, reply: Reply | None) -> dict[str, Any]:
+    """One turn as the arguments of an MLflow scorer."""
+    expectations = dict(turn.extra)
+    if turn.expected_response is not None:
+        expectations["expected_response"] = turn.expected_response
+    if turn.expected_tool_calls is not None:
+        expectations["expected_tool_calls"] = [tool_call_fields(call) for call in turn.expected_tool_calls]
+    if turn.context is not None:
+        expectations["context"] = turn.context
+    if reply is not None:
+        expectations["actual_tool_calls"] = [tool_call_fields(call) for call in reply.tool_calls]
+    return {"inputs": turn.input, "outputs": None if reply is None else reply.output, "expectations": expectations}
+
+
+def to_record(row: Row) -> dict[str, Any]:
+    """The record that `to_row` reads back as this row."""
+    case, outcome = row.case, row.outcome or Outcome()
+    replies = iter(outcome.replies)
+    turns = [_turn_record(turn, next(replies, None)) for turn in outcome.turns or case.turns]
+    record = {
+        "id": case.id or None,
+        **(turns[0] if len(turns) == 1 else {"turns": turns}),
+        "tags": case.tags or None,
+        "state": case.state or None,
+        "latency_seconds": outcome.seconds,
+        "input_tokens": outcome.input_tokens,
+        "output_tokens": outcome.output_tokens,
+        "agent_model": outcome.model,
+        "agent_profiles": [msgspec.structs.asdict(agent) for agent in outcome.agents] or None,
+    }
+    if outcome.failure:
+        record["agent_error"] = _agent_error(outcome.failure.message) or "The agent failed."
+        record["agent_timed_out"] = outcome.failure.kind == "timeout" or None
+    return {field: value for field, value in record.items() if value is not None}
+
+
+def _turn_record(turn: Turn, reply: Reply | None) -> dict[str, Any]:
+    record = mlflow_fields(turn, reply)
+    record["expectations"] = record["expectations"] or None
+    if reply is not None:
+        record |= {"retrieved_context": reply.retrieved, "agent_transfers": reply.transfers or None}
+    return {field: value for field, value in record.items() if value is not None}

@@ -1,0 +1,236 @@
+"""What an agent was asked and what it did, according to an MLflow trace."""
+
+import json
+from typing import Any
+
+from msgspec import Struct
+
+from scoring.core.cases import AgentFailure, AgentProfile, Outcome, Reply, ToolCall
+from scoring.core.errors import InputError
+from scoring.core.redaction import redact
+from scoring.core.text import readable
+
+CAPTURE_SETTING = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"
+
+_INPUTS = "mlflow.spanInputs"
+_OUTPUTS = "mlflow.spanOutputs"
+_AGENT = "gen_ai.agent.name"
+# ADK adds this span around parallel calls, each of which has its own.
+_MERGED_TOOLS = "(merged tools)"
+# ADK shows an agent what other agents did in user messages that start like this.
+_OTHER_AGENTS = "For context:"
+# ADK's older schema writes `{}` for content that it was told not to capture.
+_OLDER_ARGUMENTS = "gcp.vertex.agent.tool_call_args"
+
+
+class _Span(Struct):
+    name: str
+    attributes: dict[str, Any]
+    error: str
+    parent: "_Span | None" = None
+    within_tool: bool = False
+
+    def get(self, key: str) -> Any:
+        return _decoded(self.attributes.get(key))
+
+    @property
+    def kind(self) -> Any:
+        return self.get("mlflow.spanType")
+
+    @property
+    def agent(self) -> str:
+        return str(self.get(_AGENT) or (self.parent and self.parent.get(_AGENT)) or "agent")
+
+
+def read_trace(trace: Any) -> tuple[Any, Outcome]:
+    """The input (`None` if it was not captured) and a one-reply outcome of a Trace, its dict or its JSON."""
+    document = trace.to_dict() if hasattr(trace, "to_dict") else _decoded(trace)
+    try:
+        return _read(document["info"], _spans(document["data"]["spans"]))
+    except (AttributeError, KeyError, TypeError) as error:
+        raise InputError(
+            "The trace is not in MLflow's form. Give an MLflow Trace, or what its to_dict() or to_json() returns."
+        ) from error
+
+
+def _read(info: dict[str, Any], spans: list[_Span]) -> tuple[Any, Outcome]:
+    root = next((span for span in spans if span.parent is None), _Span("", {}, ""))
+    models = [span for span in spans if span.kind in ("LLM", "CHAT_MODEL")]
+    # A model beneath a tool talks to that tool, not to the user.
+    speakers = [span for span in models if not span.within_tool]
+    tools = [span for span in spans if span.kind == "TOOL" and span.get("gen_ai.tool.name") != _MERGED_TOOLS]
+    has_content = any(span.get(_INPUTS) for span in models)
+
+    question = root.get(_INPUTS)
+    if question is None:
+        question = next(filter(None, map(_question, speakers)), None)
+    answer = root.get(_OUTPUTS)
+    reply = Reply(
+        output=_answer(speakers, tools) if answer is None else answer,
+        tool_calls=[_tool_call(span, has_content) for span in tools],
+        transfers=_transfers(spans),
+        retrieved=_retrieved(spans),
+    )
+    metadata = info.get("trace_metadata") or info.get("request_metadata") or {}
+    tokens = _decoded(metadata.get("mlflow.trace.tokenUsage")) or {}
+    milliseconds = info.get("execution_duration_ms", info.get("execution_time_ms"))
+    return question, Outcome(
+        replies=[reply],
+        failure=_failure(spans) if info.get("state", info.get("status")) == "ERROR" else None,
+        seconds=None if milliseconds is None else milliseconds / 1000,
+        input_tokens=tokens.get("input_tokens"),
+        output_tokens=tokens.get("output_tokens"),
+        model=next((str(name) for span in speakers if (name := span.get("mlflow.llm.model"))), None),
+        agents=_profiles(speakers),
+    )
+
+
+def _decoded(value: Any) -> Any:
+    """MLflow keeps attributes as JSON text, apart from some that other tracers wrote."""
+    try:
+        return json.loads(value) if isinstance(value, str | bytes) else value
+    except (ValueError, RecursionError):
+        return value
+
+
+def _spans(documents: list[dict[str, Any]]) -> list[_Span]:
+    """In the order in which they started. The second name of each field is MLflow 2's."""
+    documents = sorted(documents, key=lambda span: span.get("start_time_unix_nano", span.get("start_time")) or 0)
+    by_id = {
+        span.get("span_id") or span["context"]["span_id"]: _Span(
+            span["name"],
+            span.get("attributes") or {},
+            (span.get("status") or {}).get("message") or span.get("status_message") or "",
+        )
+        for span in documents
+    }
+    for span, document in zip(by_id.values(), documents, strict=False):
+        if parent_id := document.get("parent_span_id") or document.get("parent_id"):
+            # A parent that never arrived must not make its child pass for the root.
+            span.parent = by_id.get(parent_id) or _Span("", {}, "")
+            span.within_tool = span.parent.within_tool or span.parent.kind == "TOOL"
+    return list(by_id.values())
+
+
+def _messages(content: Any) -> list[dict[str, Any]]:
+    """The messages of a model's request or response, in OpenTelemetry's, Gemini's or OpenAI's form."""
+    match content:
+        case {"contents": list() as found} | {"messages": list() as found} | (list() as found):
+            return [message for message in found if isinstance(message, dict)]
+        case {"content": dict() as message} | {"choices": [{"message": dict() as message}, *_]}:
+            return [message]
+    return []
+
+
+def _parts(message: dict[str, Any]) -> list[dict[str, Any]]:
+    return [part for part in message.get("parts") or [] if isinstance(part, dict)]
+
+
+def _question(span: _Span) -> str | None:
+    said = (readable(message) for message in reversed(_messages(span.get(_INPUTS))) if message.get("role") == "user")
+    return next((text for text in said if text and not text.startswith(_OTHER_AGENTS)), None)
+
+
+def _answer(speakers: list[_Span], tools: list[_Span]) -> Any:
+    for span in reversed(speakers):
+        for message in _messages(span.get(_OUTPUTS))[:1]:
+            calls_tools = message.get("tool_calls") or any(
+                part.get("type") == "tool_call" or part.get("function_call") for part in _parts(message)
+            )
+            if not calls_tools and (text := _without_thoughts(message, span)):
+                return text
+    # The run ended on a tool that skips summarization. ADK shows only these kinds' results as the answer.
+    last = next((span for span in reversed(tools) if not span.within_tool), None)
+    if last and (last.get("gen_ai.tool.type") in ("AgentTool", "NodeTool", "SetModelResponseTool")):
+        return last.get(_OUTPUTS)
+    return None
+
+
+def _without_thoughts(message: dict[str, Any], span: _Span) -> str:
+    parts = _parts(message)
+    # By default ADK records thoughts as plain text. A model that thought gives its answer last.
+    if span.get("gen_ai.usage.reasoning.output_tokens") and parts and all(p.get("type") == "text" for p in parts):
+        parts = parts[-1:]
+    return readable({"role": "model", "parts": parts} if "parts" in message else message)
+
+
+def _tool_call(span: _Span, has_content: bool) -> ToolCall:
+    name = span.get("gen_ai.tool.name") or span.name
+    arguments = next(
+        (value for key in (_INPUTS, "gen_ai.tool.call.arguments") if (value := span.get(key)) is not None), None
+    )
+    if arguments is None and has_content:
+        arguments = span.get(_OLDER_ARGUMENTS)
+    match arguments := _decoded(arguments):
+        case {"call": {"tool_name": name, **call}}:  # Pydantic AI
+            arguments = _decoded(call.get("args")) or {}
+    if arguments is not None and not isinstance(arguments, dict):
+        arguments = {"input": arguments}
+    return ToolCall(str(name), arguments or {}, span.get(_OUTPUTS), args_captured=arguments is not None)
+
+
+def _transfers(spans: list[_Span]) -> list[str]:
+    """The agent that starts after each transfer, which is known even when arguments were not captured."""
+    transfers, handed_over = [], False
+    for span in spans:
+        if span.within_tool:
+            continue
+        if span.get("gen_ai.tool.name") == "transfer_to_agent":
+            handed_over = True
+        elif handed_over and span.kind == "AGENT":
+            transfers.append(span.agent)
+            handed_over = False
+    return transfers
+
+
+def _retrieved(spans: list[_Span]) -> str | None:
+    passages: list[str] = []
+    for span in spans:
+        # What an inner retriever found may have been dropped by the outer one.
+        if span.kind == "RETRIEVER" and not (span.parent and span.parent.kind == "RETRIEVER"):
+            found = _decoded(span.get(_OUTPUTS))
+            passages += map(_passage, found if isinstance(found, list) else [found])
+    return "\n\n".join(filter(None, passages)) or None
+
+
+def _passage(document: Any) -> str:
+    match document:
+        case {"page_content": text} | {"content": text} | {"text": text}:
+            return readable(text)
+    return readable(document)
+
+
+def _failure(spans: list[_Span]) -> AgentFailure:
+    message = next((span.error for span in spans if span.error), "The trace ended in an error.")
+    return AgentFailure("crash", redact(message))
+
+
+def _profiles(speakers: list[_Span]) -> list[AgentProfile]:
+    profiles: dict[str, AgentProfile] = {}
+    for span in speakers:
+        if span.agent not in profiles and (profile := _profile(span)):
+            profiles[span.agent] = profile
+    return list(profiles.values())
+
+
+def _profile(span: _Span) -> AgentProfile | None:
+    match request := span.get(_INPUTS):
+        case {"config": dict() as config}:
+            instructions = readable(config.get("system_instruction"))
+            tools = [
+                declaration
+                for tool in config.get("tools") or []
+                if isinstance(tool, dict)
+                for declaration in tool.get("function_declarations") or []
+            ]
+        case _:
+            told = [message for message in _messages(request) if message.get("role") in ("system", "developer")]
+            told.append({"role": "system", "parts": span.get("gen_ai.system_instructions") or []})
+            instructions = "\n".join(filter(None, map(readable, told)))
+            tools = [_declaration(tool.get("function", tool)) for tool in _messages(span.get("mlflow.chat.tools"))]
+    return AgentProfile(span.agent, instructions, tools) if instructions or tools else None
+
+
+def _declaration(tool: dict[str, Any]) -> dict[str, Any]:
+    names = {"name": "name", "description": "description", "parameters": "parameters_json_schema"}
+    return {ours: tool[theirs] for theirs, ours in names.items() if tool.get(theirs)}

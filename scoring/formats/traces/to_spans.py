@@ -1,0 +1,49 @@
+"""What an agent did, as the spans of an MLflow trace: the inverse of `traces`."""
+
+import json
+from typing import Any
+
+from scoring.core.cases import Reply
+from scoring.core.identity import digest
+
+
+class SpanTree:
+    # The times of single steps are not recorded. This gap only keeps them in order.
+    STEP_NS = 1000
+
+    def __init__(self, trace_id: str, start_ns: int) -> None:
+        self.trace_id = trace_id
+        self.start_ns = start_ns
+        self.spans: list[dict[str, Any]] = []
+
+    def add(self, parent: dict[str, Any] | None, name: str, kind: str, inputs: Any, outputs: Any) -> dict[str, Any]:
+        start = self.start_ns + len(self.spans) * self.STEP_NS
+        attributes = {"traceRequestId": self.trace_id, "spanType": kind, "spanInputs": inputs, "spanOutputs": outputs}
+        span = {
+            "trace_id": self.trace_id,
+            "span_id": f"{digest((self.trace_id, len(self.spans))):016x}",
+            "parent_span_id": parent and parent["span_id"],
+            "name": name,
+            "start_time_unix_nano": start,
+            "end_time_unix_nano": start,
+            "status": {"code": "STATUS_CODE_OK"},
+            "attributes": {
+                f"mlflow.{key}": _attribute(value) for key, value in attributes.items() if value is not None
+            },
+        }
+        self.spans.append(span)
+        return span
+
+    def add_steps(self, parent: dict[str, Any], reply: Reply) -> None:
+        if reply.retrieved:
+            self.add(parent, "retrieval", "RETRIEVER", None, [{"page_content": reply.retrieved}])
+        for call in reply.tool_calls:
+            self.add(parent, call.name, "TOOL", call.args if call.args_captured else None, call.result)
+
+
+def _attribute(value: Any) -> str:
+    """As JSON. A server cannot carry whole numbers beyond 64 bits, so those become text."""
+    carried = json.loads(
+        json.dumps(value, default=str), parse_int=lambda digits: n if abs(n := int(digits)) < 2**63 else digits
+    )
+    return json.dumps(carried, ensure_ascii=False)

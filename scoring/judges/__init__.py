@@ -1,1 +1,0 @@
-"""The model client: endpoints, limits, retries, votes and cost."""

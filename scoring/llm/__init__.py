@@ -1,0 +1,1 @@
+"""The model client: limits, retries, the cache and the cost."""

@@ -1,0 +1,62 @@
+"""One HTTP exchange with a judge. Nothing here retries."""
+
+import os
+import ssl
+from functools import cache
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import certifi
+
+from scoring.llm.endpoints import Endpoint
+from scoring.llm.failures import JudgeStopped, Unavailable, Unreachable
+from scoring.llm.google_login import GoogleLogin
+from scoring.llm.protocols import Answer, key_headers, read_answer, refusal
+
+CONNECT_TIMEOUT = 3.0
+REPLY_TIMEOUT = 120.0
+
+
+class Transport:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._login = GoogleLogin() if endpoint.uses_google_login else None
+        url = urlsplit(endpoint.url)
+        self._http = aiohttp.ClientSession(
+            # The limiter bounds the connections.
+            connector=aiohttp.TCPConnector(limit=0, ssl=_trusted() if url.scheme == "https" else True),
+            timeout=aiohttp.ClientTimeout(total=REPLY_TIMEOUT, sock_connect=CONNECT_TIMEOUT),
+            headers={"Content-Type": "application/json"} | key_headers(endpoint),
+            # Looked up once: aiohttp's `trust_env` would do it in a thread for every request.
+            proxy=None if proxy_bypass(url.netloc) else getproxies().get(url.scheme),
+        )
+
+    async def post(self, request: bytes) -> Answer:
+        endpoint = self._endpoint
+        headers = await self._login.headers() if self._login else None
+        try:
+            # A redirect would carry the key to another host.
+            async with self._http.post(endpoint.url, data=request, headers=headers, allow_redirects=False) as reply:
+                body = await reply.read()
+        except (aiohttp.ClientSSLError, aiohttp.InvalidURL) as error:
+            raise JudgeStopped(f"Cannot connect to {endpoint!r}. Check the base URL. {error}") from error
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise Unreachable(f"Cannot reach {endpoint!r}. Check the network and the base URL.") from error
+        except TimeoutError as error:
+            raise Unreachable(f"{endpoint!r} did not reply within {REPLY_TIMEOUT:g} seconds.") from error
+        except aiohttp.ClientError as error:
+            raise Unavailable(f"The connection to {endpoint!r} broke ({type(error).__name__}).") from error
+        if reply.status != 200:
+            raise refusal(endpoint, reply.status, reply.headers, body)
+        return read_answer(endpoint, body)
+
+    async def close(self) -> None:
+        await self._http.close()
+
+
+@cache
+def _trusted() -> ssl.SSLContext:
+    """The authorities that google-genai trusts. Some builds of Python have none of their own."""
+    cafile = os.environ.get("SSL_CERT_FILE", certifi.where())
+    return ssl.create_default_context(cafile=cafile, capath=os.environ.get("SSL_CERT_DIR"))

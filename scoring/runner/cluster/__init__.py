@@ -1,0 +1,1 @@
+"""Answering and scoring on the workers of a Dask cluster."""

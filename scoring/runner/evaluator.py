@@ -1,0 +1,134 @@
+"""Answers and scores batches of attempts. It touches no store, so a cluster's workers run it too."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from scoring import agents
+from scoring.core.cases import Case, Outcome
+from scoring.core.errors import InputError
+from scoring.core.scores import Score, Usage
+from scoring.core.spec import PYTHON_FUNCTION, RunSpec
+from scoring.llm.client import Judges, together
+from scoring.scorers import registry
+from scoring.scorers.base import Scorer
+
+# Scorers that wait for nothing are fastest in one lane of large batches.
+_QUICK_BATCH = 250
+
+
+class Unscored(Struct, gc=False):
+    """An answered attempt, and the scorers that have yet to see it."""
+
+    position: int
+    repeat: int
+    case: Case
+    outcome: Outcome
+    scorers: list[str]
+    # Where its judge replies are cached, and those that are there.
+    subject: str = ""
+    cached: Mapping[str, bytes] = {}
+
+
+class Sink(Protocol):
+    def add_score(self, position: int, repeat: int, scorer: str, score: Score) -> None: ...
+    def add_reply(self, subject: str, key: str, reply: bytes) -> None: ...
+
+
+class WorkLeft(Struct):
+    """What is left of a run."""
+
+    spec: RunSpec
+    scorers: dict[str, Scorer]
+    # Absent when every outcome is stored.
+    agent: str | Callable[..., Any] | None
+
+    @property
+    def judged(self) -> bool:
+        return any(scorer.uses_judge for scorer in self.scorers.values())
+
+    @property
+    def pace(self) -> tuple[int, int]:
+        """How many batches to keep going, and of how many attempts."""
+        # Twice the ceiling, so that a request is always ready when a slot frees.
+        waiting = 2 * self.spec.concurrency * self.judged + self.spec.agent_concurrency * bool(self.agent)
+        return (waiting, 1) if waiting else (1, _QUICK_BATCH)
+
+
+class Evaluator(Protocol):
+    # The run keeps this many batches going, of this many attempts each.
+    lanes: int
+    batch_size: int
+
+    async def answer(self, cases: Sequence[Case]) -> list[Outcome]: ...
+
+    async def score(self, tasks: Sequence[Unscored], sink: Sink) -> None:
+        """Raises BudgetReached, after doing all that it can for free."""
+
+    def take_usage(self) -> Usage: ...
+
+
+def work_for(
+    spec: RunSpec,
+    unfinished: Sequence[str],
+    *,
+    unanswered: bool,
+    scorers: Sequence[Scorer] = (),
+    predict_fn: Callable[..., Any] | None = None,
+) -> WorkLeft:
+    """Rebuild from the spec whatever the caller does not have at hand."""
+    if unanswered and spec.agent == PYTHON_FUNCTION and not predict_fn:
+        raise InputError("This run's agent is a Python function. Finish it with scoredeck.resume(run, predict_fn=…).")
+    given = {scorer.spec().name: scorer for scorer in scorers}
+    built = {s.name: given.get(s.name) or registry.from_spec(s) for s in spec.scorers if s.name in unfinished}
+    return WorkLeft(spec, built, (predict_fn or spec.agent) if unanswered else None)
+
+
+class LocalEvaluator:
+    def __init__(self, work: WorkLeft, agent: agents.Agent | None, judges: Judges) -> None:
+        self.judges = judges
+        self._scorers = work.scorers
+        self._agent = agent
+        self._agent_slots = asyncio.Semaphore(work.spec.agent_concurrency)
+        self.lanes, self.batch_size = work.pace
+
+    async def answer(self, cases: Sequence[Case]) -> list[Outcome]:
+        return await asyncio.gather(*map(self._answer, cases))
+
+    async def score(self, tasks: Sequence[Unscored], sink: Sink) -> None:
+        waiting = []
+        for task in tasks:
+            for name in task.scorers:
+                if self._scorers[name].waits:
+                    waiting.append((task, name))
+                else:
+                    await self._score(task, name, sink)
+        await together(self._score(*pair, sink) for pair in waiting)
+
+    def take_usage(self) -> Usage:
+        return self.judges.take_usage()
+
+    async def _answer(self, case: Case) -> Outcome:
+        assert self._agent
+        async with self._agent_slots:
+            return await self._agent.run(case)
+
+    async def _score(self, task: Unscored, name: str, sink: Sink) -> None:
+        session = self.judges.session(task.cached, partial(sink.add_reply, task.subject))
+        score = await self._scorers[name].score(task.case, task.outcome, session)
+        sink.add_score(task.position, task.repeat, name, score)
+
+
+@asynccontextmanager
+async def local_evaluator(work: WorkLeft, budget: float | None) -> AsyncIterator[LocalEvaluator]:
+    spec = work.spec
+    async with AsyncExitStack() as stack:
+        agent = None
+        if work.agent:
+            opening = agents.open_agent(work.agent, timeout=spec.timeout, concurrency=spec.agent_concurrency)
+            agent = await stack.enter_async_context(opening)
+        yield LocalEvaluator(work, agent, await stack.enter_async_context(Judges(spec.concurrency, budget)))

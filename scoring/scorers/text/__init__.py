@@ -1,0 +1,1 @@
+"""Scorers of an answer's text that need no model."""

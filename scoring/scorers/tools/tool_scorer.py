@@ -1,0 +1,73 @@
+"""What the two tool-call scorers share."""
+
+import re
+from functools import cached_property
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import AfterValidator, Field
+
+from scoring.core.cases import ToolCall
+from scoring.core.scores import Score
+from scoring.core.spec import Need
+from scoring.llm.client import JudgeSession
+from scoring.scorers.base import Exchange, Scorer
+from scoring.scorers.tools.alignment import AlignedCall, align
+from scoring.scorers.tools.causes import tool_causes, tool_explanation
+from scoring.scorers.tools.matching import Rules
+
+NOT_CAPTURED = (
+    "The trace does not hold the tools' arguments and results. Record it again with "
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY set for the agent."
+)
+
+
+def _each_name_once(entries: list[str]) -> list[str]:
+    """Sorted, so that two runs that list the same names in another order can be compared."""
+    return sorted({name.strip() for entry in entries for name in re.split("[,;]", entry)} - {""})
+
+
+Names = Annotated[list[str], AfterValidator(_each_name_once)]
+
+
+class ToolScorer(Scorer):
+    needs: ClassVar[Need | None] = "expected_tool_calls"
+
+    args: Literal["exact", "subset", "ignore"] = Field(
+        "exact",
+        title="Arguments",
+        description="exact: the same arguments. subset: the expected ones, and any others. ignore: tool names only.",
+    )
+    ignore_tools: Names = Field([], title="Tools to ignore", description="Calls to these tools do not count.")
+    ignore_arg_names: Names = Field(
+        [], title="Arguments to ignore", description="Arguments that may differ, such as a timestamp."
+    )
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules.from_options(self.model_dump())
+
+    def score_steps(self, steps: list[AlignedCall]) -> Score:
+        raise NotImplementedError
+
+    async def score_turn(self, exchange: Exchange, judge: JudgeSession) -> Score:
+        expected, actual = exchange.turn.expected_tool_calls or [], exchange.reply.tool_calls
+        if self._lacks_arguments(expected, actual):
+            return Score("error", explanation=f"{NOT_CAPTURED} Or compare names only, with args=ignore.")
+        if expected and _identical(expected, actual) and not self.ignore_tools:
+            return Score("scored", 1.0, "Made the expected calls.")
+        return self.score_steps(align(expected, actual, self.rules))
+
+    def _lacks_arguments(self, expected: list[ToolCall], actual: list[ToolCall]) -> bool:
+        unknown = {call.name for call in actual if not call.args_captured}
+        if not unknown or self.args == "ignore":
+            return False
+        return any(call.name in unknown and call.name not in self.rules.ignore_tools for call in expected)
+
+
+def _identical(expected: list[ToolCall], actual: list[ToolCall]) -> bool:
+    return [(call.name, call.args) for call in expected] == [(call.name, call.args) for call in actual]
+
+
+def explained(value: float, steps: list[AlignedCall], lead: str = "") -> Score:
+    causes = tool_causes(steps)
+    return Score("scored", value, lead + tool_explanation(steps, causes), causes)

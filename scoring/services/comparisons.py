@@ -1,0 +1,131 @@
+"""Two stored runs side by side: the one object that the page, the terminal and the report render."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from scoring.agents.locations import agent_label
+from scoring.analysis import changes
+from scoring.analysis.changes import GrownGroup
+from scoring.analysis.comparison import compare
+from scoring.analysis.rates import summarise
+from scoring.core.errors import InputError
+from scoring.core.tables import RunScores
+from scoring.llm.costs import price
+from scoring.services import decisions
+from scoring.services.decisions import EVERY_SCORER, Check
+from scoring.services.results import scores_of
+from scoring.store.runs import Run
+from scoring.wording import sentences
+from scoring.wording.figures import dollars, duration, judge_cost
+
+# What is compared, in the baseline and in the candidate.
+Difference = tuple[str, str, str]
+
+
+class RunComparison:
+    def __init__(self, baseline: Run, candidate: Run, thresholds: Mapping[str, float] | None = None) -> None:
+        self.baseline, self.candidate = baseline, candidate
+        self.baseline_name, self.candidate_name = _names(baseline, candidate)
+        self.before, self.after = (_at(scores_of(run), thresholds or {}) for run in (baseline, candidate))
+        self.result = compare(self.before, self.after)
+        self.headline, self.findings = sentences.verdict(self.result, self.baseline_name, self.candidate_name)
+
+    @property
+    def cautions(self) -> list[str]:
+        """What the verdict does not cover."""
+        names = self.baseline_name, self.candidate_name
+        return [
+            *self._unfinished(),
+            *sentences.left_out(self.result, *names),
+            *sentences.pass_marks(self.result, self.after.scorers, *names),
+        ]
+
+    @cached_property
+    def grown_groups(self) -> list[GrownGroup]:
+        """Those of the worse scorers first. An agent's crash fails every scorer alike, and is listed once."""
+        unique: dict[tuple[str, bytes], GrownGroup] = {}
+        for compared in self.result.by_weight:
+            for group in changes.grown_groups(self.before, self.after, compared):
+                unique.setdefault((group.cause, group.positions.tobytes()), group)
+        worse = {compared.scorer.name for compared in self.result.scorers if compared.verdict == "worse"}
+        order = [scorer.name for scorer in self.before.scorers]
+        return sorted(
+            unique.values(), key=lambda g: (g.scorer.name not in worse, -g.growth, order.index(g.scorer.name))
+        )
+
+    @property
+    def effort(self) -> list[Difference]:
+        """Time, tokens and cost, where both runs measured them."""
+        means = changes.effort_changes(self.before, self.after, self.result.pairs)
+        rows = []
+        if seconds := means.get("seconds"):
+            rows.append(("Time per case", duration(seconds[0]), duration(seconds[1])))
+        if (read := means.get("input_tokens")) and (written := means.get("output_tokens")):
+            rows.append(("Tokens per case", f"{read[0] + written[0]:,.0f}", f"{read[1] + written[1]:,.0f}"))
+            costs = _agent_cost(self.before, read[0], written[0]), _agent_cost(self.after, read[1], written[1])
+            rows.append(("Agent cost per 1,000 cases", *costs))
+        usages = self.baseline.usage, self.candidate.usage
+        if any(usage.requests for usage in usages):
+            rows.append(("Judge cost of the run", judge_cost(usages[0]), judge_cost(usages[1])))
+        return rows
+
+    @property
+    def setting_changes(self) -> list[Difference]:
+        old, new = settings_of(self.baseline, self.before), settings_of(self.candidate, self.after)
+        return [(n, old.get(n, "–"), new.get(n, "–")) for n in {**old, **new} if old.get(n) != new.get(n)]
+
+    def gate(self, minimum: Mapping[str, float], largest_drop: Mapping[str, float]) -> list[Check]:
+        compared = {scorer.scorer.name for scorer in self.result.scorers}
+        for name in {*minimum, *largest_drop} - {EVERY_SCORER}:
+            if not self.after.scorer(name):
+                raise InputError(f"{self.candidate_name} has no scorer named {name}.")
+        # The candidate is held to the baseline's thresholds here too, so lowering its own passes no gate.
+        held = self.after.at({s.name: s.threshold for s in self.before.scorers if s.name in compared})
+        summary = summarise(held)
+        return [
+            *decisions.comparison_checks(self.result, self.candidate_name, summary, largest_drop),
+            *decisions.pass_rate_checks(held.scorers, summary, minimum),
+            *(Check("finished runs", "undecided", problem) for problem in self._unfinished()),
+        ]
+
+    def _unfinished(self) -> Iterator[str]:
+        for run, name in ((self.baseline, self.baseline_name), (self.candidate, self.candidate_name)):
+            if run.status != "finished":
+                yield f"{name} has not finished: it has {run.done:,} of {run.total:,} results."
+
+
+def settings_of(run: Run, scores: RunScores) -> dict[str, str]:
+    """Whatever about a run could explain its scores, in words."""
+    agent = run.spec.agent
+    found = {
+        "Experiment": run.spec.experiment,
+        "Dataset": run.dataset.label,
+        "Answers from": agent_label(agent) if agent else "the dataset",
+        "Agent's model": ", ".join(scores.effort.models),
+        "Repeats": str(run.spec.repeats) if agent else "",
+        "Time limit": duration(run.spec.timeout) if agent else "",
+        "Judge model version": ", ".join(sorted(run.usage.model_versions)),
+    }
+    found |= {scorer.name: sentences.scorer_settings(scorer) for scorer in run.spec.scorers}
+    return {name: value for name, value in found.items() if value}
+
+
+def _at(scores: RunScores, thresholds: Mapping[str, float]) -> RunScores:
+    return scores.at({name: value for name, value in thresholds.items() if scores.scorer(name)})
+
+
+def _names(baseline: Run, candidate: Run) -> tuple[str, str]:
+    """The shortest names that tell two runs apart."""
+    if baseline.spec.version != candidate.spec.version:
+        return baseline.spec.version, candidate.spec.version
+    if baseline.spec.experiment != candidate.spec.experiment:
+        first, second = baseline.spec.experiment, candidate.spec.experiment
+    else:
+        first, second = f"run {baseline.id}", f"run {candidate.id}"
+    return f"{baseline.spec.version} ({first})", f"{candidate.spec.version} ({second})"
+
+
+def _agent_cost(scores: RunScores, input_tokens: float, output_tokens: float) -> str:
+    models = scores.effort.models
+    each = price(models[0], round(input_tokens), round(output_tokens)) if len(models) == 1 else None
+    return dollars(None if each is None else each * 1000)

@@ -1,0 +1,83 @@
+"""Scores across an experiment's runs: each scorer's trend, and one case's history."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from scoring.core.scores import Attempt
+from scoring.core.spec import ScorerSpec
+from scoring.core.summary import ScorerSummary
+from scoring.services.results import scores_of, summary_of
+from scoring.store import results
+from scoring.store.runs import Run
+from scoring.wording.sentences import scorer_settings
+
+RECENT_RUNS = 30
+
+
+class TrendPoint(Struct):
+    run: Run
+    # The version, numbered where several runs share it.
+    label: str
+    summary: ScorerSummary
+    # An index into the trend's set-ups. Only points of one set-up are on the same scale.
+    setup: int
+
+
+class Trend(Struct):
+    scorer: ScorerSpec
+    points: list[TrendPoint]
+    # Each distinct dataset and scorer setting, in words.
+    setups: list[str]
+
+
+class Appearance(Struct):
+    run: Run
+    attempts: list[Attempt]
+    # Whether its question or expectations were others in that run.
+    differs: bool
+
+
+def trends(newest_first: Sequence[Run]) -> list[Trend]:
+    """Of the recent finished runs, oldest first. The latest run's scorers lead."""
+    finished = [run for run in newest_first if run.status == "finished"][:RECENT_RUNS]
+    found: dict[str, Trend] = {}
+    for run in finished:
+        for scorer in run.spec.scorers:
+            found.setdefault(scorer.name, Trend(scorer, [], []))
+    setups: dict[str, dict[str, int]] = {name: {} for name in found}
+    for run, label in zip(finished[::-1], distinct_labels(finished[::-1]), strict=True):
+        for scorer in run.spec.scorers:
+            trend, known, summary = found[scorer.name], setups[scorer.name], summary_of(run)[scorer.name]
+            if summary.pass_rate is not None:
+                measure = repr((run.dataset.cases_hash, scorer.measure, scorer.threshold))
+                if measure not in known:
+                    known[measure] = len(known)
+                    trend.setups.append(f"{run.dataset.label}; {scorer_settings(scorer)}")
+                trend.points.append(TrendPoint(run, label, summary, known[measure]))
+    return [trend for trend in found.values() if trend.points]
+
+
+def distinct_labels(runs: Sequence[Run]) -> list[str]:
+    labels: dict[str, None] = {}
+    seen: Counter[str] = Counter()
+    for run in runs:
+        label = version = run.spec.version
+        while label in labels:
+            seen[version] += 1
+            label = f"{version} ({seen[version] + 1})"
+        labels[label] = None
+    return list(labels)
+
+
+def case_history(run: Run, position: int, case_id: str, others: Sequence[Run]) -> list[Appearance]:
+    """The case in each of the other runs that has it."""
+    expectations = scores_of(run).cases.expectations[position]
+    found = []
+    for other in others:
+        cases = scores_of(other).cases
+        if (there := cases.position_of(case_id)) is not None:
+            differs = bool(cases.expectations[there] != expectations)
+            found.append(Appearance(other, list(results.attempts(other, [there])), differs))
+    return found

@@ -1,0 +1,162 @@
+"""From what a person chose to a RunSpec, refusing whatever could not give a result."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, get_type_hints
+
+import msgspec
+from msgspec import Struct
+
+from scoring import agents
+from scoring.core.cases import Case, Outcome
+from scoring.core.errors import InputError
+from scoring.core.settings import cluster_address
+from scoring.core.spec import DEFAULT_CONCURRENCY, PYTHON_FUNCTION, RunSpec, ScorerSpec
+from scoring.core.text import checked_name, counted
+from scoring.scorers.base import Estimate, Scorer
+from scoring.store import datasets, runs
+from scoring.store.datasets import Dataset
+from scoring.store.schema import recorded_outcomes
+from scoring.wording.figures import dollars, duration
+
+MOST_REPEATS = 100
+MOST_IN_FLIGHT = 1024
+MOST_SCORERS = 50
+_SAMPLE_CASES = 50
+SETTINGS = ("repeats", "concurrency", "agent_concurrency", "timeout", "use_cache", "budget", "publish", "trace_limit")
+_NEEDS = {"expected_response": "an expected answer", "expected_tool_calls": "expected tool calls"}
+
+
+class Preflight(Struct):
+    scorer: ScorerSpec
+    cases: int
+    # How many cases it can score, in words.
+    reach: str
+    # Where its credentials come from, in words, when none are missing.
+    credentials: str
+    credentials_problem: str | None
+    estimate: Estimate | None
+
+    @property
+    def forecast(self) -> str:
+        """The estimate in words; empty for a scorer that needs no judge."""
+        if not self.estimate:
+            return ""
+        requests = _span(self.estimate.requests, "{:,}".format)
+        cost = _span(self.estimate.cost, dollars) if self.estimate.cost else "unknown, so a budget does not limit it"
+        time = _span(self.estimate.seconds, duration)
+        return f"About {requests} judge requests; cost {cost}; {time}. Less where replies are cached."
+
+
+def plan(
+    dataset: Dataset,
+    scorers: Sequence[Scorer],
+    experiment: str,
+    version: str | None = None,
+    *,
+    agent: str | None = None,
+    **settings: Any,
+) -> RunSpec:
+    """`settings` are RunSpec's other fields."""
+    experiment = checked_name(experiment, "experiment name")
+    version = checked_name(version or suggested_version(experiment, agent), "version name")
+    spec = RunSpec(experiment, version, dataset.id, scorer_specs(dataset, scorers), agent, **typed_settings(settings))
+    check_settings(spec)
+    if spec.agent is None and not dataset.facts.recordings:
+        raise InputError(f"{dataset.name} holds no recorded answers. Choose an agent to answer its questions.")
+    if spec.agent is None and spec.repeats > 1:
+        raise InputError("Repeats need an agent. To repeat a recorded case, give several rows the same id and input.")
+    return spec
+
+
+def scorer_specs(dataset: Dataset, scorers: Sequence[Scorer], kept: Sequence[ScorerSpec] = ()) -> list[ScorerSpec]:
+    specs = [*kept, *(scorer.spec() for scorer in scorers)]
+    if not scorers:
+        raise InputError("Choose at least one scorer.")
+    if len(specs) > MOST_SCORERS:
+        raise InputError(f"A run can have up to {MOST_SCORERS} scorers.")
+    for name, count in Counter(checked_name(spec.name, "scorer name") for spec in specs).items():
+        if count > 1:
+            raise InputError(f"Two scorers are named {name}. Give one of them another name, with its `name` option.")
+    if not any(dataset.facts.cases_with(scorer.needs) for scorer in scorers):
+        lacking = " or ".join(dict.fromkeys(_NEEDS[scorer.needs] for scorer in scorers if scorer.needs))
+        raise InputError(f"Every case would be skipped: no case in {dataset.name} has {lacking}.")
+    return specs
+
+
+def typed_settings(given: Mapping[str, Any]) -> dict[str, Any]:
+    """In the types that RunSpec declares. A spec that was stored with any other could not be read back."""
+    types, typed = get_type_hints(RunSpec), {}
+    for name, value in given.items():
+        if name not in SETTINGS:
+            raise InputError(f"There is no setting named {name}. The settings are {', '.join(SETTINGS)}.")
+        try:
+            # `item` is how NumPy's numbers become Python's.
+            typed[name] = msgspec.convert(value.item() if hasattr(value, "item") else value, types[name], strict=False)
+        except ValueError as error:
+            raise InputError(f"{name} cannot be {value!r}. {error}.") from None
+    return typed
+
+
+def check_settings(spec: RunSpec) -> None:
+    for what, value, most in (
+        ("number of repeats", spec.repeats, MOST_REPEATS),
+        ("number of judge requests at once", spec.concurrency, MOST_IN_FLIGHT),
+        ("number of agent cases at once", spec.agent_concurrency, MOST_IN_FLIGHT),
+    ):
+        if not 1 <= value <= most:
+            raise InputError(f"The {what} must be from 1 to {most:,}, not {value}.")
+    if not 0 < spec.timeout < float("inf"):
+        raise InputError("The time limit must be a number of seconds above zero.")
+    if spec.budget is not None and not 0 < spec.budget < float("inf"):
+        raise InputError("The budget must be an amount above zero.")
+    if spec.trace_limit < 0:
+        raise InputError("The number of traces to publish cannot be negative.")
+
+
+def suggested_version(experiment: str, agent: str | None) -> str:
+    if agent and agent != PYTHON_FUNCTION and (commit := agents.default_version(agent)):
+        return commit
+    taken = runs.versions(experiment)
+    return next(name for number in range(len(taken) + 1, 2 * len(taken) + 2) if (name := f"v{number}") not in taken)
+
+
+def preflight(
+    dataset: Dataset, scorer: Scorer, *, live: bool, repeats: int = 1, concurrency: int = DEFAULT_CONCURRENCY
+) -> Preflight:
+    facts = dataset.facts
+    cases = facts.cases_with(scorer.needs)
+    estimate = None
+    if scorer.uses_judge and cases:
+        each = repeats if live else (facts.recordings + facts.unrecorded_cases) / facts.cases
+        estimate = scorer.estimate(_samples(dataset, live), round(cases * each), concurrency)
+    reach = _reach(dataset, scorer, cases)
+    if scorer.uses_judge and cluster_address():
+        return Preflight(
+            scorer.spec(), cases, reach, "The cluster's workers use their own credentials.", None, estimate
+        )
+    credentials = "Credentials are set." if scorer.uses_judge else "Needs no credentials."
+    return Preflight(scorer.spec(), cases, reach, credentials, scorer.credentials_problem(), estimate)
+
+
+def _reach(dataset: Dataset, scorer: Scorer, cases: int) -> str:
+    facts = dataset.facts
+    reach = f"Can score {cases:,} of {counted(facts.cases, 'case')}."
+    if scorer.needs and cases < facts.cases:
+        reach += f" It skips the {facts.cases - cases:,} without {_NEEDS[scorer.needs]}."
+    if facts.expecting_no_calls and scorer.spec().options.get("match_type", "EXACT") != "EXACT":
+        reach += (
+            f" Nothing is checked in the {counted(facts.expecting_no_calls, 'case')} with no expected calls, "
+            "because this setting allows extra calls."
+        )
+    return reach
+
+
+def _samples(dataset: Dataset, live: bool) -> list[tuple[Case, Outcome | None]]:
+    spread = list(range(0, dataset.facts.cases, max(1, dataset.facts.cases // _SAMPLE_CASES)))
+    recorded = {} if live else datasets.outcomes_at(recorded_outcomes, dataset.id, spread)
+    return [(case, recorded.get(p, {}).get(0)) for p, case in datasets.cases_at(dataset.id, spread).items()]
+
+
+def _span(ends: tuple[Any, Any], words: Callable[[Any], str]) -> str:
+    return " to ".join(dict.fromkeys(map(words, ends)))

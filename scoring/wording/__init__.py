@@ -1,0 +1,1 @@
+"""The words that pages, the terminal and reports share."""

@@ -1,0 +1,140 @@
+"""Figures as people read them, the same on every surface."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from scoring.core.scores import Usage
+from scoring.core.spec import DatasetFacts, ScorerSpec
+from scoring.core.summary import ScorerSummary
+from scoring.core.text import counted
+
+_MOST_DECIMALS = 4
+_LONGEST_HEADING = 12
+
+
+def percent(rate: float | None, decimals: int = 0) -> str:
+    """Never rounds to 0% or 100% a rate that is neither."""
+    if rate is None:
+        return "–"
+    while 0 < rate < 1 and round(rate * 100, decimals) in (0, 100) and decimals < _MOST_DECIMALS:
+        decimals += 1
+    return f"{rate:.{decimals}%}"
+
+
+def percents(one: float, other: float) -> tuple[str, str]:
+    """With enough decimals to tell two different rates apart."""
+    decimals = 0
+    while abs(one - other) > 1e-9 and percent(one, decimals) == percent(other, decimals) and decimals < _MOST_DECIMALS:
+        decimals += 1
+    return percent(one, decimals), percent(other, decimals)
+
+
+def points(change: float, *, signed: bool = False) -> str:
+    size = abs(change) * 100
+    number = f"{size:.0f}" if size >= 9.95 or size < 1e-9 else f"{size:.2g}" if size >= 1 else f"{size:.1g}"
+    sign = "" if not signed or size < 1e-9 else "+" if change > 0 else "−"
+    return f"{sign}{number} point{'' if number == '1' else 's'}"
+
+
+def likely(interval: tuple[float, float] | None) -> str:
+    return " to ".join(percents(*interval)) if interval else "–"
+
+
+def likely_change(interval: tuple[float, float]) -> str:
+    low, high = (points(end, signed=True) for end in interval)
+    return f"{low.split()[0]} to {high}"
+
+
+def chance(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+
+
+def coverage(summary: ScorerSummary) -> str:
+    """What a rate rests on. It stands beside the rate wherever that is shown."""
+    parts = [f"{summary.scored:,} of {summary.total:,} scored"]
+    if summary.errors:
+        parts.append(counted(summary.errors, "scorer error"))
+    if summary.skipped:
+        parts.append(f"{summary.skipped:,} skipped")
+    if summary.agent_errors:
+        parts.append(counted(summary.agent_errors, "agent error"))
+    return ", ".join(parts)
+
+
+def score(value: float | None) -> str:
+    """Never rounds to 0 or 1 a score that is neither."""
+    if value is None:
+        return "–"
+    return f"{value:.3f}".rstrip("0").ljust(4, "0") if value in (0, 1) or 0.0005 < value < 0.9995 else f"{value:.6f}"
+
+
+def reliability(summary: ScorerSummary) -> str:
+    return ", ".join(f"pass^{k} {percent(chance, 1)}" for k, chance in enumerate(summary.pass_k[:10], 1))
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.6f}".rstrip("0").ljust(5, "0")
+
+
+def judge_cost(usage: Usage) -> str:
+    if not usage.unpriced_requests:
+        return dollars(usage.cost)
+    unpriced = counted(usage.unpriced_requests, "request")
+    return f"{dollars(usage.cost)} plus {unpriced} of unknown price" if usage.cost else "unknown"
+
+
+def judge_use(usage: Usage) -> str | None:
+    if not usage.requests and not usage.cached_replies:
+        return None
+    tokens = counted(usage.input_tokens + usage.output_tokens, "token")
+    used = f"Judges: {counted(usage.requests, 'request')}, {tokens}, cost {judge_cost(usage)}."
+    if not usage.cached_replies:
+        return used
+    worth = f", worth {dollars(usage.saved_cost)}" if usage.saved_cost else ""
+    return f"{used} The cache saved {counted(usage.cached_replies, 'request')}{worth}."
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 90:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def moment(timestamp: float) -> str:
+    time = datetime.fromtimestamp(timestamp)
+    return f"{time.day} {time:%b %Y, %H:%M}"
+
+
+def short_name(name: str, length: int) -> str:
+    """Cut in the middle, since versions and ids often differ only at the end."""
+    if len(name) <= length:
+        return name
+    end = (length - 1) // 2
+    return f"{name[: length - 1 - end]}…{name[-end:]}"
+
+
+def column_names(baseline: str, candidate: str) -> tuple[str, str]:
+    """Headings for two runs' columns, which must fit on a phone."""
+    return (baseline, candidate) if max(len(baseline), len(candidate)) <= _LONGEST_HEADING else ("Before", "After")
+
+
+def contents(facts: DatasetFacts) -> str:
+    parts = [counted(facts.cases, "case")]
+    if facts.turns > facts.cases:
+        parts.append(counted(facts.turns, "turn"))
+    parts += [
+        f"{facts.with_expected_response:,} with an expected answer",
+        counted(facts.expected_tool_calls, "expected tool call"),
+        counted(facts.recordings, "recorded answer") if facts.recordings else "no recorded answers",
+    ]
+    return ", ".join(parts)
+
+
+def scorer_labels(scorers: Sequence[ScorerSpec]) -> dict[str, str]:
+    """Distinct labels, by scorer name."""
+    titles = [scorer.title for scorer in scorers]
+    return {s.name: s.title if titles.count(s.title) == 1 else f"{s.title} ({s.name})" for s in scorers}

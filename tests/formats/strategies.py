@@ -1,0 +1,57 @@
+"""Rows of every shape, with the text that spreadsheets and XML find awkward."""
+
+from hypothesis import strategies as st
+
+from scoring.core.cases import AgentFailure, AgentProfile, Case, Outcome, Reply, Row, ToolCall, Turn
+
+AWKWARD = [
+    *("007", "NA", "=1+1", "'=1", "-5", " x ", "a\r\nb", "a\rb", '{"a": 1}', "[1]", "1e5", "東京 😀", '"', "a;b\tc"),
+    *(
+        "_x000D_",
+        "_x005F_x0041_",
+        "<r>a&b</r>",
+        "<r>\x01_x0041_</r>",
+        "\x1b[0m",
+        "\ufeff",
+        "\uffff",
+        "question",
+        "\x85",
+    ),
+]
+text = st.sampled_from(AWKWARD) | st.text(st.characters(codec="utf-8"), max_size=8)
+words = text.filter(bool)
+names = text.filter(lambda name: "\0" not in name)
+values = st.recursive(
+    text | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False),
+    lambda inner: st.lists(inner | st.none(), max_size=2) | st.dictionaries(text, inner | st.none(), max_size=2),
+    max_leaves=3,
+)
+objects = st.dictionaries(text, values, max_size=2)
+calls = st.lists(st.builds(ToolCall, words, objects, st.none() | values, st.booleans()), max_size=2)
+turns = st.builds(Turn, values, st.none() | words, st.none() | calls, st.none() | words, objects)
+replies = st.builds(Reply, st.none() | values, calls, st.lists(text, max_size=2), st.none() | words)
+counts = st.none() | st.integers(0, 10**6)
+
+
+@st.composite
+def rows(draw):
+    asked = draw(st.lists(turns, min_size=1, max_size=3))
+    case = Case(draw(names), asked, draw(st.dictionaries(names, names, max_size=2)), draw(objects))
+    answered = draw(st.lists(replies, max_size=len(asked)))
+    failure = draw(
+        st.none() | st.builds(AgentFailure, st.sampled_from(["crash", "timeout"]), words.map("Error: {}".format))
+    )
+    if not (answered or failure):
+        return Row(case)
+    return Row(
+        case,
+        Outcome(
+            answered,
+            failure,
+            draw(st.none() | st.integers(0, 10**7).map(lambda milliseconds: milliseconds / 1000)),
+            draw(counts),
+            draw(counts),
+            draw(st.none() | names.filter(bool)),
+            draw(st.lists(st.builds(AgentProfile, text, text, st.lists(objects, max_size=1)), max_size=1)),
+        ),
+    )

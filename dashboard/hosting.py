@@ -1,12 +1,8 @@
 """What the operator decided when starting the dashboard. No page can change it."""
 
-import os
 from ipaddress import ip_address
-from urllib.parse import urlsplit
 
 from msgspec import Struct
-
-from scoring.core.errors import InputError
 
 
 class Hosting(Struct, frozen=True):
@@ -25,18 +21,6 @@ class Hosting(Struct, frozen=True):
 
 # Set once, before the server starts.
 current = Hosting()
-
-
-def public_url() -> str | None:
-    """Where other people reach the dashboard, as scheme://host[:port]."""
-    given = os.environ.get("SCOREDECK_PUBLIC_URL", "").strip().rstrip("/")
-    if not given:
-        return None
-    parts = urlsplit(given)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.path or parts.query:
-        raise InputError("SCOREDECK_PUBLIC_URL must be a scheme and a host, such as https://scoredeck.example.com.")
-    usual_port = ":443" if parts.scheme == "https" else ":80"
-    return f"{parts.scheme}://{parts.netloc.lower().removesuffix(usual_port)}"
 
 
 def is_loopback(host: str) -> bool:

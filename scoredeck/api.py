@@ -9,8 +9,8 @@ from typing import Any
 
 from scoredeck.json_forms import comparison_json, run_json
 from scoring import agents
-from scoring.core.cases import Row
 from scoring.core.errors import InputError, ServiceError
+from scoring.core.outcomes import Row
 from scoring.core.spec import DEFAULT_EXPERIMENT, PYTHON_FUNCTION
 from scoring.formats.rows import to_row
 from scoring.runner import execution

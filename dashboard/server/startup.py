@@ -15,6 +15,7 @@ from dashboard import hosting
 from dashboard.hosting import Hosting
 from dashboard.server import app, background, links
 from dashboard.server.access import AccessGate
+from scoring.core import settings
 from scoring.core.errors import InputError
 from scoring.store import database
 
@@ -36,7 +37,7 @@ def free_port(host: str, wanted: int | None) -> int:
 
 def serve(chosen: Hosting, key: str, on_ready: Callable[[], None]) -> None:
     hosting.current = chosen
-    public_url = hosting.public_url()
+    public_url = settings.public_url()
     database.engine()
 
     @asynccontextmanager

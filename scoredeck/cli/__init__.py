@@ -11,7 +11,7 @@ from scoredeck.cli import evaluating, inspecting, operating, serving, sharing
 from scoredeck.cli.exits import BAD_INPUT, UNFINISHED
 from scoring.core.errors import InputError, ScoredeckError
 from scoring.core.redaction import redact
-from scoring.core.signals import stop_as_on_ctrl_c
+from scoring.core.signals import stop_on_signals
 from scoring.core.text import printable
 
 app = typer.Typer(
@@ -29,7 +29,7 @@ def main() -> None:
     # Imports make many objects and no garbage. Looking through them, then and at exit, slows every command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    stop_as_on_ctrl_c()
+    stop_on_signals()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -49,9 +49,9 @@ def share(
     as_json: options.AsJson = False,
 ) -> None:
     """Make a link to a report, which the dashboard serves."""
-    from dashboard.hosting import public_url
     from dashboard.views.urls import link_path
     from scoredeck.cli import terminal
+    from scoring.core.settings import public_url
     from scoring.store import shares
 
     base = public_url()

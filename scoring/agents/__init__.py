@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from scoring.agents.locations import agent_label, default_version, discover, is_url, locate
-from scoring.core.cases import Case, Outcome
+from scoring.core.cases import Case
+from scoring.core.outcomes import Outcome
 
 __all__ = ["Agent", "agent_label", "default_version", "discover", "locate", "open_agent"]
 

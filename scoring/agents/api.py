@@ -10,8 +10,10 @@ import aiohttp
 
 from scoring.agents.conversation import Conversation, exception_text
 from scoring.agents.messages import earlier_events, new_message
-from scoring.core.cases import AgentProfile, Turn
-from scoring.formats.adk.events import TurnEvents, profiles_in
+from scoring.core.cases import Turn
+from scoring.core.outcomes import AgentProfile
+from scoring.formats.adk.events import TurnEvents
+from scoring.formats.adk.profiles import profiles_in
 from scoring.formats.values import parse_json
 
 _MEGABYTES_IN_A_TURN = 100
@@ -66,6 +68,7 @@ class ApiClient:
         session = await self._new_session(conversation, patience)
         if session is None:
             return
+        conversation.turns.clear()
         conversation.start_clock()
         try:
             async with asyncio.timeout(timeout):
@@ -74,12 +77,12 @@ class ApiClient:
                     if conversation.outcome.failure:
                         break
         except Refused as error:
-            if error.status in _TURNED_AWAY and not conversation.outcome.replies:
+            if error.status in _TURNED_AWAY and len(conversation.turns) == 1:
                 raise NotBegun(str(error)) from error
             conversation.crash(f"The agent's server answered {error}")
         except aiohttp.ClientError as error:
             never_sent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
-            if never_sent and not conversation.outcome.replies:
+            if never_sent and len(conversation.turns) == 1:
                 raise NotBegun(exception_text(error)) from error
             raise ConnectionLost(exception_text(error)) from error
         except TimeoutError:
@@ -120,19 +123,15 @@ class ApiClient:
             "sessionId": session,
             "newMessage": new_message(turn),
         }
-        events = TurnEvents()
-        try:
-            # Unlike /run, the stream names the agent's exception.
-            async with self._request("POST", "/run_sse", request) as response:
-                await _check(response, "text/event-stream")
-                async for event in _events(response):
-                    events.add(event)
-        finally:
-            conversation.note(done := events.outcome())
+        events = TurnEvents(live=True)
+        conversation.turns.append(events.turn)
+        # Unlike /run, the stream names the agent's exception.
+        async with self._request("POST", "/run_sse", request) as response:
+            await _check(response, "text/event-stream")
+            async for event in _events(response):
+                events.add(event)
         if events.error:
             conversation.crash(events.error)
-        else:
-            conversation.outcome.replies += done.replies
 
     async def _json(self, method: str, path: str, body: Any = None) -> Any:
         async with self._request(method, path, body) as response:

@@ -7,8 +7,10 @@ from collections.abc import Mapping
 
 import msgspec
 
-from scoring.core.cases import AgentFailure, AgentProfile, Case, Outcome
+from scoring.core.cases import Case
+from scoring.core.outcomes import AgentProfile, Outcome
 from scoring.core.redaction import MASK, redact, secrets_in
+from scoring.core.steps import TOOL, AgentFailure, Step
 from scoring.core.text import shorten
 
 _LONGEST_CAUSE = 2000
@@ -28,31 +30,28 @@ class Conversation:
         # The id of its user too, so that what an agent remembers about a user stays within the conversation.
         self.id = conversation_id
         self.outcome = Outcome()
-        self._unanswered_tool: str | None = None
         self.start_clock()
 
     def start_clock(self) -> None:
-        self._started = time.perf_counter()
+        self.outcome.root.started_at, self._started = time.time(), time.perf_counter()
 
     def stop_clock(self) -> None:
-        self.outcome.seconds = time.perf_counter() - self._started
+        self.outcome.root.seconds = time.perf_counter() - self._started
 
-    def note(self, used: Outcome) -> None:
-        """Take in what a turn used, finished or not. Tokens stay unknown until a model reports some."""
-        calls = (call for reply in used.replies for call in reply.tool_calls)
-        self._unanswered_tool = next((call.name for call in calls if call.result is None), None)
-        for name in ("input_tokens", "output_tokens"):
-            if (tokens := getattr(used, name)) is not None:
-                setattr(self.outcome, name, (getattr(self.outcome, name) or 0) + tokens)
-        self.outcome.model = self.outcome.model or used.model
+    @property
+    def turns(self) -> list[Step]:
+        """One step for each turn that has been begun."""
+        return self.outcome.root.steps
 
     def crash(self, cause: str) -> None:
-        self.outcome.failure = AgentFailure("crash", cause)
+        self.outcome.root.error = AgentFailure("crash", cause)
 
     def time_out(self, timeout: float) -> None:
-        waiting = f" It was waiting for the tool `{self._unanswered_tool}`." if self._unanswered_tool else ""
+        steps = (step for turn in self.turns[-1:] for step in turn.walk())
+        tool = next((step.name for step in steps if step.kind is TOOL and step.output is None), None)
+        waiting = f" It was waiting for the tool `{tool}`." if tool else ""
         seconds = "1 second" if timeout == 1 else f"{timeout:g} seconds"
-        self.outcome.failure = AgentFailure("timeout", f"The agent did not finish within {seconds}.{waiting}")
+        self.outcome.root.error = AgentFailure("timeout", f"The agent did not finish within {seconds}.{waiting}")
 
 
 class Conversations:
@@ -73,8 +72,9 @@ class Conversations:
     def end(self, conversation: Conversation) -> Outcome:
         outcome = conversation.outcome
         outcome.agents = outcome.agents or self.profiles
-        if outcome.failure:
-            outcome.failure.message = self.presentable(outcome.failure.message)
+        for step in outcome.root.walk():
+            if step.error:
+                step.error.message = self.presentable(step.error.message)
         stored = masked = msgspec.json.encode(outcome)
         for key in self._keys:
             masked = masked.replace(key, MASK.encode())

@@ -13,8 +13,9 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, w
 from scoring.agents.api import ApiClient, ConnectionLost, NotBegun, Refused, connect
 from scoring.agents.conversation import Conversations, exception_text
 from scoring.agents.locations import TOKEN_VARIABLE, split_url
-from scoring.core.cases import AgentProfile, Case, Outcome
+from scoring.core.cases import Case
 from scoring.core.errors import InputError, ServiceError
+from scoring.core.outcomes import AgentProfile, Outcome
 
 # Long enough for a cold start, and for a restart.
 _ANSWER_SECONDS = 60.0

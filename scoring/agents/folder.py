@@ -19,8 +19,9 @@ from scoring.agents.api import ApiClient, ConnectionLost, NotBegun, Refused, con
 from scoring.agents.conversation import Conversation, Conversations, exception_text
 from scoring.agents.copies import Copy, Ended, HostProcess
 from scoring.agents.environment import python_for, variables_for
-from scoring.core.cases import Case, Outcome
+from scoring.core.cases import Case
 from scoring.core.errors import InputError, ServiceError
+from scoring.core.outcomes import Outcome
 
 LOAD_SECONDS = 180.0
 _SESSION_SECONDS = 30.0

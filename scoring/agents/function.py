@@ -13,7 +13,8 @@ from typing import Any
 
 from scoring.agents.conversation import Conversation, Conversations, exception_text
 from scoring.agents.recording import Recording
-from scoring.core.cases import AgentProfile, Case, Outcome, Turn
+from scoring.core.cases import Case, Turn
+from scoring.core.outcomes import AgentProfile, Outcome
 from scoring.formats.values import plain
 
 
@@ -63,17 +64,17 @@ class FunctionAgent:
 
         # A daemon, so that a call which hangs does not keep Python from exiting.
         threading.Thread(target=contextvars.Context().run, args=[call], daemon=True).start()
+        result = None
         try:
             result = await asyncio.wrap_future(answer)
         finally:
             abandoned.set_result(None)
-            conversation.note(recording.events.outcome())
+            # A copy, as a call that has timed out may still add to its recording.
+            recorded = result if isinstance(result, Outcome) else deepcopy(recording.outcome())
+            conversation.turns.extend(recorded.root.steps)
+            conversation.outcome.agents = recorded.agents or conversation.outcome.agents
         if isinstance(result, BaseException):
             conversation.crash(exception_text(result))
-            return
-        conversation.outcome.replies += result.replies
-        conversation.outcome.agents = result.agents or conversation.outcome.agents
-        conversation.note(result)
 
     def _call(self, inputs: Any, offered: dict[str, Any], recording: Recording, abandoned: Future[None]) -> Outcome:
         function = self._function
@@ -88,7 +89,7 @@ class FunctionAgent:
             if inspect.isgenerator(output):
                 output = _joined(list(output))
         outcome = recording.outcome()
-        outcome.replies[0].output = plain(output)
+        outcome.root.steps[0].output = plain(output)
         return outcome
 
     async def _replace_loop_if_stuck(self) -> None:

@@ -7,7 +7,6 @@ caller's own tracing goes on as before, and no trace of an evaluated call reache
 import contextvars
 import functools
 import threading
-import time
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, contextmanager, suppress
@@ -16,17 +15,20 @@ from typing import Any
 import mlflow
 from google.adk.runners import Runner
 from google.adk.utils.agent_info import get_agents_dict
-from mlflow.entities import LiveSpan, MlflowExperimentLocation, Trace
+from mlflow.entities import MlflowExperimentLocation, Trace
 from mlflow.tracing.processor.mlflow_v3 import MlflowV3SpanProcessor
 from mlflow.tracing.provider import provider
 from mlflow.tracing.trace_manager import InMemoryTraceManager
+from msgspec import structs
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import NoOpTracer
 
-from scoring.core.cases import AgentProfile, Outcome, ToolCall
-from scoring.formats.adk.events import TurnEvents, profiles_in
+from scoring.core.outcomes import AgentProfile, Outcome
+from scoring.core.steps import Step
+from scoring.formats.adk.events import TurnEvents
+from scoring.formats.adk.profiles import profiles_in
 from scoring.formats.traces.from_spans import read_trace
 from scoring.formats.values import plain
 
@@ -38,8 +40,7 @@ class Recording:
     def __init__(self, profiles: dict[str, list[AgentProfile]]) -> None:
         # By the name of the root agent, and shared between calls: listing tools may start an MCP server.
         self.profiles = profiles
-        self.events = TurnEvents()
-        self._call_times: list[int] = []
+        self.events = TurnEvents(live=True)
         self.trace: Trace | None = None
 
     @contextmanager
@@ -47,36 +48,25 @@ class Recording:
         token = _recording.set(self)
         try:
             # Naming an experiment keeps MLflow from looking one up in a store.
-            with _hooks, mlflow.start_span("call", trace_destination=MlflowExperimentLocation("0")) as root:
+            with _hooks, mlflow.start_span("call", trace_destination=MlflowExperimentLocation("0")):
                 yield
-                for call, started in zip(self.events.outcome().replies[0].tool_calls, self._call_times, strict=False):
-                    _add_tool_span(root, call, started)
+            if self.trace is None:
+                raise RuntimeError("MLflow did not record the call. Unset OTEL_SDK_DISABLED, if it is set.")
         finally:
             _recording.reset(token)
 
-    def add(self, event: dict[str, Any]) -> None:
-        self.events.add(event)
-        alone = TurnEvents()
-        alone.add(event)
-        self._call_times += [time.time_ns()] * len(alone.outcome().replies[0].tool_calls)
-
     def outcome(self) -> Outcome:
-        """One reply, without the function's own result."""
-        if self.trace is None:
-            raise RuntimeError("MLflow did not record the call. Unset OTEL_SDK_DISABLED, if it is set.")
-        spans = self.trace.data.spans
-        spans[:] = [span for span in spans if not any(key.startswith(_ADK_ATTRIBUTES) for key in span.attributes)]
-        _, outcome = read_trace(self.trace)
-        outcome.replies[0].transfers += self.events.outcome().replies[0].transfers
-        outcome.agents += [profile for profiles in list(self.profiles.values()) for profile in profiles]
-        return outcome
-
-
-def _add_tool_span(root: LiveSpan, call: ToolCall, started: int) -> None:
-    """As a span, the call takes its place in time among those that the function traced."""
-    span = mlflow.start_span_no_context(call.name, "TOOL", root, start_time_ns=started)
-    span.set_inputs(call.args)
-    span.end(outputs=call.result)
+        """Join the Runners' events and the function's own spans, so far, as one turn without the function's result."""
+        turn = structs.replace(self.events.turn, output=None, steps=list(self.events.turn.steps))
+        agents = [profile for profiles in list(self.profiles.values()) for profile in profiles]
+        if self.trace:
+            spans = self.trace.data.spans
+            spans[:] = [span for span in spans if not any(key.startswith(_ADK_ATTRIBUTES) for key in span.attributes)]
+            _, traced = read_trace(self.trace)
+            turn.steps = sorted(turn.steps + traced.root.steps[0].steps, key=lambda step: step.started_at or 0)
+            turn.seconds, agents = traced.root.seconds, traced.agents + agents
+            turn.input_tokens, turn.output_tokens = traced.root.input_tokens, traced.root.output_tokens
+        return Outcome(Step(steps=[turn]), agents)
 
 
 _recording: contextvars.ContextVar[Recording | None] = contextvars.ContextVar("recording", default=None)
@@ -131,7 +121,7 @@ async def _run_async(run_async: Callable[..., Any], runner: Runner, **request: A
             if event is None:
                 return
             if recording:
-                recording.add(_as_sent(event))
+                recording.events.add(_as_sent(event))
             yield event
 
 

@@ -56,7 +56,7 @@ def slice_changes(candidate: RunScores, compared: ScorerComparison) -> list[Slic
 
 
 def effort_changes(baseline: RunScores, candidate: RunScores, pairs: CasePairs) -> dict[str, tuple[float, float]]:
-    """Means per case, over the shared cases that both runs measured, by the name of `Effort`'s field."""
+    """Means per case, over the shared cases that both runs measured, by the name of `CaseEfforts`'s field."""
     means = {}
     for measure in ("seconds", "input_tokens", "output_tokens"):
         before = getattr(baseline.effort, measure)[pairs.baseline]

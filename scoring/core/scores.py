@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from scoring.core.cases import Case, Outcome
+from scoring.core.cases import Case
+from scoring.core.outcomes import Outcome
 
 # A score this close below a threshold still passes: 0.5 may be computed as 0.4999999999999999.
 TOLERANCE = 1e-9

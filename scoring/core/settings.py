@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from scoring.core.errors import InputError
 
@@ -29,3 +30,15 @@ def most_runs_at_once() -> int:
     if not value.isdecimal() or int(value) < 1:
         raise InputError(f"SCOREDECK_MAX_RUNS must be a whole number from 1, not “{value}”.")
     return int(value)
+
+
+def public_url() -> str | None:
+    """Return where other people reach the dashboard, as scheme://host[:port]."""
+    given = os.environ.get("SCOREDECK_PUBLIC_URL", "").strip().rstrip("/")
+    if not given:
+        return None
+    parts = urlsplit(given)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.path or parts.query:
+        raise InputError("SCOREDECK_PUBLIC_URL must be a scheme and a host, such as https://scoredeck.example.com.")
+    usual_port = ":443" if parts.scheme == "https" else ":80"
+    return f"{parts.scheme}://{parts.netloc.lower().removesuffix(usual_port)}"

@@ -1,9 +1,40 @@
 """How Scoredeck's own processes are asked to stop."""
 
 import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+# Set once this process is on its way out, so that no thread goes on waiting for another program.
+stopping = threading.Event()
 
 
-def stop_as_on_ctrl_c() -> None:
-    """For SIGTERM too, and where a shell has set SIGINT to be ignored, so that a run keeps what it has done."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+def stop_on_signals() -> None:
+    """Make SIGTERM act as Ctrl-C does, and Ctrl-C work even where a shell has set it to be ignored."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, _interrupt)
+
+
+@contextmanager
+def signals_sent_to(handle: Callable[[int], None]) -> Iterator[None]:
+    """Call `handle` with the number of each signal that would otherwise raise KeyboardInterrupt in this thread."""
+    interrupting = (_interrupt, signal.default_int_handler)
+    usual = {number: signal.getsignal(number) for number in _STOP_SIGNALS}
+    taken = [n for n in usual if usual[n] in interrupting and threading.current_thread() is threading.main_thread()]
+    for number in taken:
+        signal.signal(number, lambda received, _: handle(received))
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, usual[number])
+        if taken:
+            stopping.clear()
+
+
+def _interrupt(_number: int, _frame: FrameType | None) -> None:
+    stopping.set()
+    raise KeyboardInterrupt

@@ -72,7 +72,7 @@ class Results(Struct):
         return ratio(self.per_case(self.passed(threshold), cases), self.per_case(self.decided(), cases))
 
 
-class Effort(Struct):
+class CaseEfforts(Struct):
     """What the agent spent on each case, averaged over its repeats; NaN where it is unknown."""
 
     seconds: np.ndarray
@@ -85,7 +85,7 @@ class RunScores(Struct):
     scorers: list[ScorerSpec]
     cases: CaseIndex
     results: dict[str, Results]
-    effort: Effort
+    effort: CaseEfforts
 
     def pass_shares(self, scorer: ScorerSpec) -> Array:
         return self.results[scorer.name].pass_shares(scorer.threshold, len(self.cases))

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from scoring.core.cases import Row
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Row
 from scoring.core.text import readable, shorten
 from scoring.formats.adk.eval_sets import AdkFile
 from scoring.formats.json_files import read_json

@@ -8,15 +8,18 @@ from typing import Any
 
 import msgspec
 
-from scoring.core.cases import AgentFailure, AgentProfile, Case, Outcome, Reply, Row, Turn
+from scoring.core.cases import Case, Turn
 from scoring.core.errors import InputError
+from scoring.core.outcomes import AgentProfile, Outcome, Reply, Row, outcome_of, reply_in, turn_of
+from scoring.core.steps import AgentFailure, Step
 from scoring.core.text import readable
 from scoring.formats.limits import MAX_NAME_CHARACTERS
+from scoring.formats.steps import read_step, step_fields
 from scoring.formats.tables.columns import Layout, assign_roles
 from scoring.formats.tool_calls import read_tool_calls, to_tool_calls, tool_call_fields
 from scoring.formats.values import as_list, as_object, placed, plain_fields, quoted, unpacked, within
 
-__all__ = ["PLAIN_FIELDS", "as_id", "json_row", "mlflow_fields", "to_record", "to_row", "to_tool_calls"]
+__all__ = ["PLAIN_FIELDS", "as_id", "json_row", "mlflow_fields", "to_record", "to_row", "to_tool_calls", "with_steps"]
 
 # A record with only these fields needs no mapping of columns.
 PLAIN_FIELDS = frozenset({"id", "inputs", "outputs", "expectations", "tags", "actual_tool_calls", "trace", "turns"})
@@ -75,19 +78,20 @@ def json_row(record: dict[str, Any], place: str) -> Row:
             _tags(record),
             as_object(record.get("state"), "state"),
         )
-        return Row(case, _outcome(record, replies, traced), place)
+        row = Row(case, _outcome(record, replies, traced), place)
     except InputError as error:
         raise placed(error, place) from None
+    return with_steps(row, record.get("agent_steps"))
 
 
-def _conversation(record: dict[str, Any]) -> tuple[list[Turn], list[Reply]]:
+def _conversation(record: dict[str, Any]) -> tuple[list[Turn], list[Step]]:
     if record.get("inputs") is not None:
         raise InputError("There are both inputs and turns. Keep one of them.")
     shared = as_object(record.get("expectations"), "expectations")
     if misplaced := [key for key in ("outputs", *_EXPECTATIONS) if key != "context" and (record | shared).get(key)]:
         raise InputError(f"{misplaced[0]} stands beside turns. Move it into the turn that it belongs to.")
     turns: list[Turn] = []
-    replies: list[Reply] = []
+    replies: list[Step] = []
     for number, item in enumerate(as_list(record["turns"], "turns"), 1):
         with within(f"turn {number}"):
             fields = _reshaped(as_object(item, "A turn"))
@@ -96,15 +100,15 @@ def _conversation(record: dict[str, Any]) -> tuple[list[Turn], list[Reply]]:
                 fields = {"context": record.get("context")} | fields | {"expectations": shared | own}
             turn, reply, _ = _exchange(fields)
         if reply is not None:
-            replies += [*(Reply() for _ in range(len(turns) - len(replies))), reply]
+            replies += [*(Step() for _ in range(len(turns) - len(replies))), reply]
         turns.append(turn)
     if not turns:
         raise InputError("turns is empty. A conversation needs at least one.")
     return turns, replies
 
 
-def _exchange(record: dict[str, Any]) -> tuple[Turn, Reply | None, Outcome | None]:
-    """One turn, its recorded reply, and what its trace says."""
+def _exchange(record: dict[str, Any]) -> tuple[Turn, Step | None, Outcome | None]:
+    """One turn, its recorded steps, and what its trace says."""
     get = record.get
     extra = dict(as_object(get("expectations"), "expectations"))
     response, expected, context, actual = [
@@ -126,20 +130,25 @@ def _exchange(record: dict[str, Any]) -> tuple[Turn, Reply | None, Outcome | Non
         with within("trace"):
             traced_question, traced = read_trace(record["trace"])
         question = traced_question if question in (None, {}) else question
-        reply = traced.replies[0] if traced.replies else None
+        reply = traced.root.steps[0]
     if question is None:
         raise InputError("The question (inputs) is missing. Fill it in, or delete the row.")
 
-    if output is not None or actual not in (None, "") or retrieved or transfers:
-        reply = reply or Reply()
-        if output is not None:
-            reply.output = output
+    if actual not in (None, "") or retrieved or transfers:
+        # Columns replace what a trace beside them says.
+        listed = reply_in(reply) if reply else Reply()
         if actual not in (None, ""):
-            reply.tool_calls = read_tool_calls(actual, "actual_tool_calls")
+            listed.tool_calls = read_tool_calls(actual, "actual_tool_calls")
         if retrieved:
-            reply.retrieved = _passages(retrieved)
+            listed.retrieved = _passages(retrieved)
         if transfers:
-            reply.transfers = [readable(name) for name in as_list(transfers, "agent_transfers")]
+            listed.transfers = [readable(name) for name in as_list(transfers, "agent_transfers")]
+        reply = turn_of(listed)
+        if traced:
+            traced.root.model = traced.effort.model
+    if output is not None:
+        reply = reply or Step()
+        reply.output = output
     turn = Turn(
         question,
         None if response is None else _reference(response),
@@ -165,30 +174,47 @@ def _passages(value: Any) -> str | None:
     return readable(value) or None
 
 
-def _outcome(record: dict[str, Any], replies: list[Reply], traced: Outcome | None) -> Outcome | None:
+def _outcome(record: dict[str, Any], replies: list[Step], traced: Outcome | None) -> Outcome | None:
     error = _agent_error(record.get("agent_error"))
     if not (replies or error or traced):
         return None
     outcome = traced or Outcome()
-    outcome.replies = replies
+    whole = outcome.root
+    whole.steps = replies
     if error:
         timed_out = readable(record.get("agent_timed_out")).lower() in ("true", "yes", "1")
-        outcome.failure = AgentFailure("timeout" if timed_out else "crash", error)
+        whole.error = AgentFailure("timeout" if timed_out else "crash", error)
     if _MEASURES.isdisjoint(record):
         return outcome
     if (seconds := _amount(record, "latency_seconds")) is not None:
-        outcome.seconds = seconds
+        whole.seconds = seconds
     for field in ("input_tokens", "output_tokens"):
         if (tokens := _amount(record, field)) is not None:
             # "2.000" is two thousand in much of Europe.
             if not tokens.is_integer() or str(record[field]).endswith(".000"):
                 raise InputError(f"{field} must be a whole number such as 1200, not {quoted(record[field])}.")
-            setattr(outcome, field, int(tokens))
+            setattr(whole, field, int(tokens))
     if model := record.get("agent_model"):
-        outcome.model = _name(model, "agent_model")
+        for step in whole.walk():
+            step.model = None
+        whole.model = _name(model, "agent_model")
     if profiles := as_list(record.get("agent_profiles"), "agent_profiles"):
         outcome.agents = [_profile(as_object(profile, "agent_profiles")) for profile in profiles]
     return outcome
+
+
+def with_steps(row: Row, exported: Any) -> Row:
+    """Give a row the steps that were exported with it, unless someone has since edited what they led to."""
+    if exported and row.outcome:
+        with within(row.place):
+            detailed = Outcome(read_step(as_object(exported, "agent_steps")), row.outcome.agents)
+        if _without_details(detailed) == row.outcome.root:
+            row.outcome = detailed
+    return row
+
+
+def _without_details(outcome: Outcome) -> Step:
+    return outcome_of(outcome.replies, outcome.failure, **msgspec.structs.asdict(outcome.effort)).root
 
 
 def _agent_error(value: Any) -> str:
@@ -276,18 +302,19 @@ def mlflow_fields(turn: Turn, reply: Reply | None) -> dict[str, Any]:
 def to_record(row: Row) -> dict[str, Any]:
     """The record that `to_row` reads back as this row."""
     case, outcome = row.case, row.outcome or Outcome()
-    replies = iter(outcome.replies)
+    replies, effort = iter(outcome.replies), outcome.effort
     turns = [_turn_record(turn, next(replies, None)) for turn in outcome.turns or case.turns]
     record = {
         "id": case.id or None,
         **(turns[0] if len(turns) == 1 else {"turns": turns}),
         "tags": case.tags or None,
         "state": case.state or None,
-        "latency_seconds": outcome.seconds,
-        "input_tokens": outcome.input_tokens,
-        "output_tokens": outcome.output_tokens,
-        "agent_model": outcome.model,
+        "latency_seconds": effort.seconds,
+        "input_tokens": effort.input_tokens,
+        "output_tokens": effort.output_tokens,
+        "agent_model": effort.model,
         "agent_profiles": [msgspec.structs.asdict(agent) for agent in outcome.agents] or None,
+        "agent_steps": None if _without_details(outcome) == outcome.root else step_fields(outcome.root),
     }
     if outcome.failure:
         record["agent_error"] = _agent_error(outcome.failure.message) or "The agent failed."

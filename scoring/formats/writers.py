@@ -8,8 +8,9 @@ from typing import Any
 
 import msgspec
 
-from scoring.core.cases import Case, Row, Turn
+from scoring.core.cases import Case, Turn
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Row
 from scoring.core.text import readable
 from scoring.formats.adk.eval_sets import OWN_FIELD, eval_case
 from scoring.formats.rows import to_record

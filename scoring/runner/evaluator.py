@@ -9,8 +9,9 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from scoring import agents
-from scoring.core.cases import Case, Outcome
+from scoring.core.cases import Case
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Outcome
 from scoring.core.scores import Score, Usage
 from scoring.core.spec import PYTHON_FUNCTION, RunSpec
 from scoring.llm.client import Judges, together

@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from itertools import islice
 
-from scoring.core.cases import exchanges
 from scoring.core.identity import digest
+from scoring.core.outcomes import exchanges
 from scoring.core.scores import Attempt
 from scoring.llm.failures import BudgetReached
 from scoring.runner.evaluator import Evaluator, Unscored, WorkLeft

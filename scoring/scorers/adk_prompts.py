@@ -21,7 +21,7 @@ from google.adk.evaluation.rubric_based_tool_use_quality_v1 import RubricBasedTo
 from google.adk.models.llm_response import LlmResponse
 from google.genai.types import Content, FunctionCall, FunctionResponse, Part
 
-from scoring.core.cases import AgentProfile, Reply
+from scoring.core.outcomes import AgentProfile, Reply
 
 # They log each unreadable reply in full. Scoredeck reports it in the result.
 for _module in (hallucinations_v1, rubric_based_evaluator):

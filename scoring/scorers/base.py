@@ -7,10 +7,12 @@ from typing import Annotated, ClassVar
 from msgspec import Struct
 from pydantic import BaseModel, ConfigDict, Field
 
-from scoring.core.cases import AgentFailure, Case, Outcome, Reply, Turn, exchanges
+from scoring.core.cases import Case, Turn
+from scoring.core.outcomes import Outcome, Reply, exchanges
 from scoring.core.redaction import redact
 from scoring.core.scores import Score
 from scoring.core.spec import Need, ScorerSpec
+from scoring.core.steps import AgentFailure
 from scoring.core.text import backticked, shorten
 from scoring.llm.client import JudgeSession, together
 from scoring.llm.failures import BudgetReached, JudgeError

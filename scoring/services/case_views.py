@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from scoring.analysis.comparison import ScorerComparison
-from scoring.core.cases import Reply, Turn, exchanges
+from scoring.core.cases import Turn
+from scoring.core.outcomes import Reply, exchanges
 from scoring.core.scores import Attempt
 from scoring.core.spec import ScorerSpec
 from scoring.core.text import readable

@@ -6,14 +6,14 @@ import traceback
 
 from scoring.core.errors import ScoredeckError
 from scoring.core.redaction import redact
-from scoring.core.signals import stop_as_on_ctrl_c
+from scoring.core.signals import stop_on_signals
 from scoring.services import publishing
 from scoring.store import runs
 from scoring.store.leases import Lease
 
 
 def main(action: str, run_id: str, token: str = "") -> None:
-    stop_as_on_ctrl_c()
+    stop_on_signals()
     run = runs.get(run_id)
     if action == "execute":
         from scoring.runner.execution import execute

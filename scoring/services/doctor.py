@@ -9,11 +9,11 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from dashboard.hosting import public_url
 from scoring import agents
 from scoring.core import settings
 from scoring.core.errors import InputError, ScoredeckError, ServiceError
 from scoring.core.redaction import redact
+from scoring.core.settings import public_url
 from scoring.core.spec import DEFAULT_TIMEOUT
 from scoring.core.text import counted
 from scoring.llm.client import Judges

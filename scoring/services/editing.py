@@ -8,8 +8,9 @@ from typing import Any
 from msgspec import UNSET, Struct, structs
 
 from scoring.core import identity
-from scoring.core.cases import Case, Outcome, Row, ToolCall, Turn
+from scoring.core.cases import Case, ToolCall, Turn
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Outcome, Row
 from scoring.core.text import checked_name, counted, shorten
 from scoring.store import datasets
 from scoring.store.datasets import Dataset, Superseded

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from scoring.core.cases import exchanges
 from scoring.core.errors import InputError
+from scoring.core.outcomes import exchanges
 from scoring.core.scores import Attempt
 from scoring.formats.tables.sheets import replacing, write_table
 from scoring.store import results

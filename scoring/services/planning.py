@@ -8,8 +8,9 @@ import msgspec
 from msgspec import Struct
 
 from scoring import agents
-from scoring.core.cases import Case, Outcome
+from scoring.core.cases import Case
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Outcome
 from scoring.core.settings import cluster_address
 from scoring.core.spec import DEFAULT_CONCURRENCY, PYTHON_FUNCTION, RunSpec, ScorerSpec
 from scoring.core.text import checked_name, counted

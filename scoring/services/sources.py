@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from scoring.core.cases import Row
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Row
 from scoring.core.text import LONGEST_NAME, shorten
 from scoring.formats.files import ReadOptions, read_rows
 from scoring.store import datasets

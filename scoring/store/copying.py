@@ -12,8 +12,9 @@ from sqlalchemy import Connection, Engine, Table, func, literal, select, update
 from scoring.core import settings
 from scoring.core.errors import InputError, ServiceError
 from scoring.store import runs, schema
-from scoring.store.database import address_of, explained, insert_rows, is_sqlite, open_store
-from scoring.store.upgrade import lock_store
+from scoring.store.database import address_of, explained, one_moment, open_store
+from scoring.store.locking import lock_store
+from scoring.store.queries import insert_rows
 
 _STORE = "scoredeck.db"
 _MLFLOW = "mlflow.db"
@@ -29,7 +30,7 @@ def copy_to_postgres(url: str) -> dict[str, int]:
     file = _sqlite_file(settings.database_url()) or settings.home() / _STORE
     if not file.exists():
         raise InputError(f"There is no store at {file} to copy. SCOREDECK_HOME names its folder.")
-    with _opened(f"sqlite:///{file}") as source, _snapshot(source) as old:
+    with _opened(f"sqlite:///{file}") as source, one_moment(source) as old:
         if going := [row.id for row in old.execute(select(schema.runs)) if runs.is_being_worked_on(row)]:
             raise InputError(f"Run {going[0]} is still going. Let it finish, or cancel it, and then copy the store.")
         with _opened(url) as target, target.begin() as new:
@@ -76,7 +77,7 @@ def _back_up_store(file: Path | None, copy: Path) -> None:
         with _opened(f"sqlite:///{copy}") as target, target.begin() as new:
             lock_store(new)
             if not file:
-                with _snapshot(source) as old:
+                with one_moment(source) as old:
                     _copy_tables(old, new)
             _disown_runs(new)
     Path(f"{copy}.lock").unlink(missing_ok=True)
@@ -114,16 +115,6 @@ def _opened(url: str) -> Iterator[Engine]:
             yield engine
     finally:
         engine.dispose()
-
-
-@contextmanager
-def _snapshot(engine: Engine) -> Iterator[Connection]:
-    with engine.connect() as connection:
-        if is_sqlite(connection):
-            connection.exec_driver_sql("BEGIN")
-        else:
-            connection.execution_options(isolation_level="REPEATABLE READ")
-        yield connection
 
 
 def _copy_tables(old: Connection, new: Connection) -> dict[str, int]:

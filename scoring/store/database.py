@@ -2,27 +2,34 @@
 
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from contextvars import Context, ContextVar
+from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url, select
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, select
 
 from scoring.core import settings
 from scoring.core.errors import InputError, ServiceError
 from scoring.core.redaction import redact
 from scoring.core.text import shorten
-from scoring.store.upgrade import bring_up_to_date, lock_store
+from scoring.store.locking import BUSY_SECONDS, is_sqlite, lock_store
+from scoring.store.upgrade import bring_up_to_date
 
-_SECONDS_TO_WAIT_FOR_A_WRITER = 120
+T = TypeVar("T")
+
+_CACHE_KILOBYTES = 32_000
 _KEPT_LOG_BYTES = 64 * 2**20
 _POSTGRES_OPTIONS = {"connect_timeout": 5, "client_encoding": "utf8"}
 _NO_ROOM = re.compile(r"disk is full|No space left|disk I/O error|quota exceeded|File too large")
 _engines: dict[str, Engine] = {}
 _opening = threading.Lock()
+_transaction: ContextVar[Connection | None] = ContextVar("transaction", default=None)
+_one_moment: ContextVar[Connection | None] = ContextVar("one_moment", default=None)
 
 
 def engine(url: str | None = None) -> Engine:
+    """Return this process's engine for the store, opening and upgrading the store the first time."""
     url = url or settings.database_url()
     with _opening:
         if url not in _engines:
@@ -31,7 +38,7 @@ def engine(url: str | None = None) -> Engine:
 
 
 def open_store(url: str) -> Engine:
-    """An engine of the caller's own, on a store that has this release's tables."""
+    """Make an engine of the caller's own, and bring its store up to this release's format."""
     opened = _create_engine(address_of(url))
     try:
         with explained():
@@ -43,6 +50,7 @@ def open_store(url: str) -> Engine:
 
 
 def address_of(url: str) -> URL:
+    """Parse a store's URL, and refuse one that cannot be a store."""
     try:
         address = make_url(url)
     except (exc.ArgumentError, ValueError) as error:
@@ -57,59 +65,74 @@ def address_of(url: str) -> URL:
 
 @contextmanager
 def reading() -> Iterator[Connection]:
-    with explained(), engine().connect() as connection:
-        yield connection
+    """Lend a connection to read with: that of the enclosing `writing` or `one_moment`, if there is one."""
+    with explained():
+        if enclosing := _transaction.get() or _one_moment.get():
+            yield enclosing
+        else:
+            with engine().connect() as connection:
+                yield connection
+
+
+@contextmanager
+def one_moment(source: Engine | None = None) -> Iterator[Connection]:
+    """Make every read within see the store as it stood at the first. It holds up no writer."""
+    with explained(), (source or engine()).connect() as connection:
+        if is_sqlite(connection):
+            connection.exec_driver_sql("BEGIN")
+        else:
+            connection.execution_options(isolation_level="REPEATABLE READ")
+        token = _one_moment.set(connection)
+        try:
+            yield connection
+        finally:
+            _one_moment.reset(token)
+
+
+def from_one_moment(read: Callable[[], Iterable[T]]) -> Iterator[T]:
+    """Yield what `read` yields within `one_moment`, while the caller's own reads go on seeing the present."""
+
+    def items() -> Generator[T]:
+        with one_moment():
+            yield from read()
+
+    apart, reader = Context(), items()
+    try:
+        yield from iter(lambda: apart.run(next, reader, reader), reader)  # type: ignore[misc]
+    finally:
+        apart.run(reader.close)
 
 
 @contextmanager
 def writing(*, alone: bool = False) -> Iterator[Connection]:
-    """One transaction; keep it short. Those that pass `alone` also exclude each other on PostgreSQL."""
+    """Open a transaction, or join the enclosing one. Keep it short: on SQLite it excludes every other writer.
+
+    On PostgreSQL, those that pass `alone` exclude each other.
+    """
+    if enclosing := _transaction.get():
+        if alone and not is_sqlite(enclosing):
+            lock_store(enclosing)
+        yield enclosing
+        return
     with explained(), engine().begin() as connection:
         if alone or is_sqlite(connection):
             lock_store(connection)
-        yield connection
-
-
-def is_sqlite(connection: Connection) -> bool:
-    return connection.dialect.name == "sqlite"
-
-
-def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]], *, if_new: bool = False) -> None:
-    """Insert tuples in column order, straight through the driver, which is several times faster."""
-    if not rows:
-        return
-    target = "{} ({})".format(table.name, ", ".join(f'"{column.name}"' for column in table.columns))
-    if is_sqlite(connection) or if_new:
-        slots = ", ".join(["?" if is_sqlite(connection) else "%s"] * len(table.columns))
-        conflict = " ON CONFLICT DO NOTHING" if if_new else ""
-        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({slots}){conflict}", list(rows))
-        return
-    import psycopg
-
-    driver: Any = connection.connection.driver_connection
-    try:
-        with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
-            for row in rows:
-                copy.write_row(row)
-    except psycopg.Error as error:
-        raise exc.DBAPIError.instance(None, None, error, psycopg.Error) from error
-
-
-def contains(connection: Connection, column: Any, text: str) -> Any:
-    """A match in any letter case."""
-    # LIKE is much the faster, but ignores case for ASCII alone in SQLite, and in PostgreSQL's C locale.
-    if all(letter.isascii() or letter.lower() == letter.upper() for letter in text):
-        return (column.contains if is_sqlite(connection) else column.icontains)(text, autoescape=True)
-    return column.regexp_match("".join(map(_in_any_case, text)))
+        token = _transaction.set(connection)
+        try:
+            yield connection
+        finally:
+            _transaction.reset(token)
 
 
 def ping() -> None:
+    """Check that the store can be written to."""
     with writing() as connection:
         connection.execute(select(1))
 
 
 @contextmanager
 def explained() -> Iterator[None]:
+    """Turn the database's failures into a ServiceError that says what to do."""
     try:
         yield
     except exc.IntegrityError:
@@ -126,15 +149,11 @@ def explained() -> Iterator[None]:
         raise ServiceError(f"The store cannot be used: {cause}.") from error
 
 
-def _in_any_case(letter: str) -> str:
-    forms = {letter, letter.lower(), letter.upper(), letter.casefold(), *("ς" * (letter.casefold() == "σ"))}
-    return f"(?:{'|'.join(map(re.escape, sorted(forms)))})"
-
-
 def _create_engine(address: URL) -> Engine:
     if address.drivername == "sqlite":
-        embedded = create_engine(address, connect_args={"timeout": _SECONDS_TO_WAIT_FOR_A_WRITER}, max_overflow=-1)
+        embedded = create_engine(address, connect_args={"timeout": BUSY_SECONDS}, max_overflow=-1)
         event.listen(embedded, "connect", _configure_sqlite)
+        event.listen(embedded, "handle_error", _keep_connection)
         return embedded
     options = {name: value for name, value in _POSTGRES_OPTIONS.items() if name not in address.query}
     try:
@@ -149,3 +168,10 @@ def _configure_sqlite(connection: Any, _record: Any) -> None:
     connection.execute("PRAGMA synchronous=NORMAL")
     connection.execute("PRAGMA foreign_keys=ON")
     connection.execute(f"PRAGMA journal_size_limit={_KEPT_LOG_BYTES}")
+    connection.execute(f"PRAGMA cache_size=-{_CACHE_KILOBYTES}")
+
+
+def _keep_connection(context: Any) -> None:
+    """SQLAlchemy would drop a connection that Ctrl-C interrupts, which keeps its lock while a cursor is about."""
+    if isinstance(context.original_exception, KeyboardInterrupt):
+        context.is_disconnect = False

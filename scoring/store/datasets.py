@@ -11,15 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Struct, structs
-from sqlalchemy import Connection, Table, Text, delete, func, insert, select, update
+from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
 from scoring.core import settings
-from scoring.core.cases import Case, Outcome, Row
+from scoring.core.cases import Case
 from scoring.core.errors import InputError, ScoredeckError, ServiceError
+from scoring.core.outcomes import Outcome, Row
 from scoring.core.spec import DatasetFacts, ScorerSpec
 from scoring.core.text import checked_name
-from scoring.store.database import contains, insert_rows, reading, writing
+from scoring.store.database import reading, writing
 from scoring.store.encoding import pack_arrays, read_case, read_outcome, to_json, unpack_arrays
+from scoring.store.queries import holds_text, insert_rows
 from scoring.store.schema import cases, datasets, recorded_outcomes
 
 if TYPE_CHECKING:
@@ -154,11 +156,8 @@ def search(dataset_id: int, text: str) -> list[int]:
 
 
 def positions_holding(table: Table, owned: Any, text: str) -> list[int]:
-    as_stored = to_json(text)[1:-1]
-    # An empty field is stored as null, which is not a word that anyone wrote.
-    body = func.replace(table.c.body, ",null", ",", type_=Text) if text.lower() in "null" else table.c.body
     with reading() as connection:
-        query = select(table.c.position).where(owned, contains(connection, body, as_stored))
+        query = select(table.c.position).where(owned, holds_text(connection, table.c.body, text))
         return list(connection.scalars(query.order_by(table.c.position)))
 
 

@@ -4,7 +4,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from scoring.core.cases import Case, Outcome
+from scoring.core.cases import Case
+from scoring.core.outcomes import Outcome
 
 T = TypeVar("T")
 
@@ -39,8 +40,14 @@ def storable(text: str) -> str:
 
 def outcome_columns(outcome: Outcome) -> tuple[Any, ...]:
     """An outcome table's columns, after its key."""
-    model = outcome.model and storable(outcome.model)
-    return outcome.seconds, outcome.input_tokens, outcome.output_tokens, model, to_json(outcome)
+    effort = outcome.effort
+    return (
+        effort.seconds,
+        effort.input_tokens,
+        effort.output_tokens,
+        effort.model and storable(effort.model),
+        to_json(outcome),
+    )
 
 
 def pack_arrays(value: Any) -> bytes:

@@ -10,8 +10,9 @@ import xxhash
 from msgspec import structs
 
 from scoring.core import identity
-from scoring.core.cases import Case, Outcome, Row
+from scoring.core.cases import Case
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Outcome, Row
 from scoring.core.spec import DatasetFacts
 from scoring.core.tables import CaseIndex
 from scoring.core.text import shorten

@@ -7,12 +7,13 @@ from typing import Any
 import msgspec
 from sqlalchemy import func, select
 
-from scoring.core.cases import Outcome
+from scoring.core.outcomes import Outcome
 from scoring.core.scores import Attempt, Score, Usage
 from scoring.store import datasets, runs
-from scoring.store.database import insert_rows, reading
+from scoring.store.database import reading
 from scoring.store.encoding import outcome_columns, to_json
 from scoring.store.leases import Lease
+from scoring.store.queries import insert_rows
 from scoring.store.runs import Run
 from scoring.store.schema import judge_replies, live_outcomes, results
 

@@ -9,7 +9,8 @@ from sqlalchemy import delete, func, insert, or_, select
 
 from scoring.analysis.rates import summarise
 from scoring.core.errors import InputError
-from scoring.core.tables import STATES, Effort, Results, RunScores
+from scoring.core.outcomes import MODEL_SEPARATOR
+from scoring.core.tables import STATES, CaseEfforts, Results, RunScores
 from scoring.store import datasets, runs
 from scoring.store.database import reading, writing
 from scoring.store.encoding import pack_arrays, to_json, unpack_arrays
@@ -23,7 +24,7 @@ _CASES_AT_A_TIME = 20_000
 
 class _Snapshot(Struct):
     results: dict[str, Results]
-    effort: Effort
+    effort: CaseEfforts
 
 
 def load(run: Run) -> RunScores:
@@ -80,7 +81,7 @@ def _read_results(run: Run, scorer: str) -> Results:
     )
 
 
-def _read_effort(run: Run) -> Effort:
+def _read_effort(run: Run) -> CaseEfforts:
     table, owner = run.outcomes
     measures = [table.c.seconds, table.c.input_tokens, table.c.output_tokens]
     measured = (table.c.owner == owner, or_(*(measure.is_not(None) for measure in measures)))
@@ -91,4 +92,9 @@ def _read_effort(run: Run) -> Effort:
         for position, *values, first, last in connection.execute(query.where(*measured).group_by(table.c.position)):
             means[:, position] = values
             models.update((first, last))
-    return Effort(means[0], means[1], means[2], sorted(filter(None, models)))
+    return CaseEfforts(
+        means[0],
+        means[1],
+        means[2],
+        sorted({name for names in models if names for name in names.split(MODEL_SEPARATOR)}),
+    )

@@ -3,23 +3,15 @@
 from contextlib import nullcontext
 from pathlib import Path
 
-from sqlalchemy import Connection, Engine, func, inspect, select
+from sqlalchemy import Connection, Engine, inspect
 
 from scoring.core.errors import InputError, ServiceError
+from scoring.store.locking import lock_store
 from scoring.store.schema import REVISION, metadata
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 # Not Alembic's default name, so that another program's database is not taken for a newer store.
 VERSION_TABLE = "scoredeck_version"
-_POSTGRES_LOCK = 0x5C0DEC
-
-
-def lock_store(connection: Connection) -> None:
-    """Exclude everyone else who calls this, until the transaction ends."""
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
-    else:
-        connection.execute(select(func.pg_advisory_xact_lock(_POSTGRES_LOCK)))
 
 
 def bring_up_to_date(engine: Engine) -> None:

@@ -6,8 +6,10 @@ from typing import Any
 from msgspec import Struct
 
 from scoring.core import settings
-from scoring.core.cases import Case, Outcome, Row
+from scoring.core.cases import Case
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Outcome, Row
+from scoring.core.steps import Step
 from scoring.core.text import shorten
 from scoring.formats.rows import to_row
 from scoring.formats.traces.from_spans import CAPTURE_SETTING, read_trace
@@ -188,22 +190,20 @@ def _conversation(rows: list[Row]) -> Row:
     if len(rows) == 1:
         return rows[0]
     outcomes = [row.outcome or Outcome() for row in rows]
-    failed = next((place for place, outcome in enumerate(outcomes) if outcome.failure), None)
 
     def total(field: str) -> Any:
-        known = [value for outcome in outcomes if (value := getattr(outcome, field)) is not None]
+        known = [value for outcome in outcomes if (value := getattr(outcome.root, field)) is not None]
         return sum(known) if known else None
 
     case = Case(
         "", [row.case.turns[0] for row in rows], {key: value for row in rows for key, value in row.case.tags.items()}
     )
-    outcome = Outcome(
-        replies=[outcome.replies[0] for outcome in outcomes[:failed]],
-        failure=None if failed is None else outcomes[failed].failure,
+    whole = Step(
+        steps=[turn for outcome in outcomes for turn in outcome.root.steps],
+        error=next((outcome.failure for outcome in outcomes if outcome.failure), None),
         seconds=total("seconds"),
         input_tokens=total("input_tokens"),
         output_tokens=total("output_tokens"),
-        model=next((outcome.model for outcome in outcomes if outcome.model), None),
-        agents=list({agent.name: agent for outcome in outcomes for agent in outcome.agents}.values()),
     )
+    outcome = Outcome(whole, list({agent.name: agent for outcome in outcomes for agent in outcome.agents}.values()))
     return Row(case, outcome, f"the session of {rows[0].place}")

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from scoring.core.cases import exchanges
+from scoring.core.outcomes import exchanges
 from scoring.core.scores import Attempt
 from scoring.core.spec import ScorerSpec
 from scoring.formats.rows import mlflow_fields
@@ -35,7 +35,7 @@ def _row(attempt: Attempt, scorers: Sequence[ScorerSpec]) -> list[Any]:
         turns.append([fields["inputs"], fields["outputs"], fields["expectations"], calls])
     # In a conversation's row, each of these cells lists the turns.
     said = turns[0] if len(turns) == 1 else zip(*turns, strict=True)
-    row = [case.id, attempt.repeat, case.tags, *said, outcome.failure and outcome.failure.message, outcome.seconds]
+    row = [case.id, attempt.repeat, case.tags, *said, outcome.failure and outcome.failure.message, outcome.root.seconds]
     for scorer in scorers:
         score = attempt.scores.get(scorer.name)
         row += [score.status(scorer.threshold), score.value, score.explanation] if score else [None] * 3

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from scoring.core.cases import exchanges
+from scoring.core.outcomes import exchanges
 from scoring.core.scores import Attempt, Score
 from scoring.core.text import LONGEST_NAME, shorten
 from scoring.formats.rows import mlflow_fields
@@ -56,7 +56,7 @@ def trace_info(target: Target, attempt: Attempt, start_ms: int) -> Any:
         trace_id=target.trace_id(attempt),
         trace_location=TraceLocation.from_experiment_id(target.experiment.experiment_id),
         request_time=start_ms,
-        execution_duration=None if outcome.seconds is None else round(outcome.seconds * 1000),
+        execution_duration=None if outcome.root.seconds is None else round(outcome.root.seconds * 1000),
         state=TraceState.ERROR if outcome.failure else TraceState.OK,
         request_preview=_preview(turns[0][0].question),
         response_preview=_preview(outcome.failure.message if outcome.failure else turns[-1][1].answer),
@@ -127,10 +127,11 @@ def spans(target: Target, attempt: Attempt, start_ms: int) -> list[Any]:
         for number, (turn, reply) in enumerate(turns, 1):
             tree.add_steps(tree.add(root, f"turn {number}", "CHAIN", turn.input, reply.output), reply)
 
-    root["end_time_unix_nano"] += max(round((outcome.seconds or 0) * 1e9), len(tree.spans) * SpanTree.STEP_NS)
+    root["end_time_unix_nano"] += max(round((outcome.root.seconds or 0) * 1e9), len(tree.spans) * SpanTree.STEP_NS)
     if outcome.failure:
         root["status"] = {"code": "STATUS_CODE_ERROR", "message": outcome.failure.message}
-    if outcome.input_tokens is not None and outcome.output_tokens is not None:
-        usage = {"input_tokens": outcome.input_tokens, "output_tokens": outcome.output_tokens}
+    effort = outcome.effort
+    if effort.input_tokens is not None and effort.output_tokens is not None:
+        usage = {"input_tokens": effort.input_tokens, "output_tokens": effort.output_tokens}
         root["attributes"]["mlflow.chat.tokenUsage"] = json.dumps(usage | {"total_tokens": sum(usage.values())})
     return [Span.from_dict(span) for span in tree.spans]

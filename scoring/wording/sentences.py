@@ -10,7 +10,7 @@ from scoring.analysis.comparison import Comparison, ScorerComparison
 from scoring.analysis.failures import FailureGroup
 from scoring.core.spec import ScorerSpec
 from scoring.core.summary import Summary
-from scoring.core.tables import Effort
+from scoring.core.tables import CaseEfforts
 from scoring.core.text import counted
 from scoring.wording.figures import coverage, duration, percent, percents, points
 
@@ -152,7 +152,7 @@ def scorer_settings(scorer: ScorerSpec) -> str:
     return "; ".join([f"pass mark {scorer.threshold:g}", *options])
 
 
-def effort(spent: Effort) -> dict[str, str]:
+def effort(spent: CaseEfforts) -> dict[str, str]:
     """A run's means per case, where they were measured."""
     seconds, tokens = (
         values[~np.isnan(values)] for values in (spent.seconds, spent.input_tokens + spent.output_tokens)

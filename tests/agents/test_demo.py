@@ -10,7 +10,8 @@ from scipy.stats import binomtest
 
 from scoredeck.demo import AGENTS, CASES
 from scoring.agents import agent_label, discover, open_agent
-from scoring.core.cases import Case, ToolCall, Turn, exchanges
+from scoring.core.cases import Case, ToolCall, Turn
+from scoring.core.outcomes import exchanges
 
 FLAKY = "status-oslo-rome"
 

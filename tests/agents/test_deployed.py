@@ -96,7 +96,7 @@ def test_a_server_without_app_info():
     replies = {"info": [(404, "{}")], "apps": [(200, '["shop"]')], "run_sse": [ANSWER]}
     with gateway(**replies) as (address, _), opened(address) as agent:
         outcome = agent.play("Hi")
-    assert (answer(outcome), outcome.agents, outcome.input_tokens) == ("Hello.", [], None)
+    assert (answer(outcome), outcome.agents, outcome.effort.input_tokens) == ("Hello.", [], None)
 
 
 def test_what_was_turned_away_is_asked_again():

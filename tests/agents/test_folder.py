@@ -58,8 +58,8 @@ def test_what_a_turn_did_is_captured(agent):
     assert answer(outcome) == "晴れ"
     assert calls(outcome) == [("lookup", {"city": "Oslo"}), ("lookup", {"city": "東京"})]
     assert [made.result["city"] for made in outcome.replies[0].tool_calls] == ["Oslo", "東京"]
-    assert (outcome.input_tokens, outcome.output_tokens, outcome.model) == (20, 6, "scripted-1")
-    assert outcome.seconds > 0
+    assert (outcome.effort.input_tokens, outcome.effort.output_tokens, outcome.effort.model) == (20, 6, "scripted-1")
+    assert outcome.effort.seconds > 0
     root, specialist = outcome.agents
     assert (root.instructions, specialist.name) == ("Follow the script.", "specialist")
     assert root.tools[0]["description"] == "The weather in a city."
@@ -111,7 +111,7 @@ def test_a_fault_fails_its_case_once_with_its_cause(agent, project, order, cause
     outcome = agent.play("say First.", order, "say Never.")
     assert outcome.failure.kind == "crash"
     assert outcome.failure.message.startswith(cause)
-    assert [reply.answer for reply in outcome.replies] == ["First."]
+    assert [reply.answer for reply in outcome.replies] == ["First.", ""]
     assert answer(agent.play("say Next.")) == "Next."
     assert logged(project / "log")[-3:] == ["say First.", order, "say Next."]
 

@@ -137,7 +137,7 @@ def test_an_exception_fails_only_its_case(is_async, error, cause):
     with opened(async_function if is_async else function) as agent:
         failed = agent.play("good", "bad", "never")
         assert answer(agent.play("next")) == "next"
-    assert (failed.failure.kind, failed.failure.message, len(failed.replies)) == ("crash", cause, 1)
+    assert (failed.failure.kind, failed.failure.message, len(failed.replies)) == ("crash", cause, 2)
 
 
 @pytest.mark.parametrize("is_async", [False, True])
@@ -209,7 +209,7 @@ def test_an_adk_runner_in_the_process(is_async):
         ("weather", {"city": "After"}),
     ]
     assert outcome.replies[0].tool_calls[1].result == {"city": "Oslo", "weather": "sunny"}
-    assert (answer(outcome), outcome.input_tokens, outcome.model) == ("Done.", 20, "scripted-1")
+    assert (answer(outcome), outcome.effort.input_tokens, outcome.effort.model) == ("Done.", 20, "scripted-1")
     assert (outcome.agents[0].instructions, outcome.agents[0].tools[0]["name"]) == ("Be brief.", "lookup")
 
 

@@ -7,7 +7,8 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from scoring.core.cases import Case, Row, ToolCall, Turn
+from scoring.core.cases import Case, ToolCall, Turn
+from scoring.core.outcomes import Row
 from scoring.formats.files import read_rows
 from scoring.services import editing
 from scoring.store import datasets, runs

@@ -2,7 +2,9 @@
 
 from hypothesis import strategies as st
 
-from scoring.core.cases import AgentFailure, AgentProfile, Case, Outcome, Reply, Row, ToolCall, Turn
+from scoring.core.cases import Case, ToolCall, Turn
+from scoring.core.outcomes import AgentProfile, Reply, Row, outcome_of
+from scoring.core.steps import AgentFailure
 
 AWKWARD = [
     *("007", "NA", "=1+1", "'=1", "-5", " x ", "a\r\nb", "a\rb", '{"a": 1}', "[1]", "1e5", "東京 😀", '"', "a;b\tc"),
@@ -27,7 +29,11 @@ values = st.recursive(
     max_leaves=3,
 )
 objects = st.dictionaries(text, values, max_size=2)
-calls = st.lists(st.builds(ToolCall, words, objects, st.none() | values, st.booleans()), max_size=2)
+calls = st.lists(
+    st.builds(ToolCall, words, objects, st.none() | values)
+    | st.builds(ToolCall, words, result=st.none() | values, args_captured=st.just(False)),
+    max_size=2,
+)
 turns = st.builds(Turn, values, st.none() | words, st.none() | calls, st.none() | words, objects)
 replies = st.builds(Reply, st.none() | values, calls, st.lists(text, max_size=2), st.none() | words)
 counts = st.none() | st.integers(0, 10**6)
@@ -45,13 +51,13 @@ def rows(draw):
         return Row(case)
     return Row(
         case,
-        Outcome(
+        outcome_of(
             answered,
             failure,
-            draw(st.none() | st.integers(0, 10**7).map(lambda milliseconds: milliseconds / 1000)),
-            draw(counts),
-            draw(counts),
-            draw(st.none() | names.filter(bool)),
-            draw(st.lists(st.builds(AgentProfile, text, text, st.lists(objects, max_size=1)), max_size=1)),
+            seconds=draw(st.none() | st.integers(0, 10**7).map(lambda milliseconds: milliseconds / 1000)),
+            input_tokens=draw(counts),
+            output_tokens=draw(counts),
+            model=draw(st.none() | names.filter(bool)),
+            agents=draw(st.lists(st.builds(AgentProfile, text, text, st.lists(objects, max_size=1)), max_size=1)),
         ),
     )

@@ -8,8 +8,9 @@ from google.adk.evaluation.eval_result import EvalCaseResult, EvalSetResult
 from google.adk.evaluation.eval_set import EvalSet
 from google.genai import types
 
-from scoring.core.cases import FRAMEWORK_TOOLS, AgentProfile, Case, Outcome, Reply, ToolCall, Turn
+from scoring.core.cases import FRAMEWORK_TOOLS, Case, ToolCall, Turn
 from scoring.core.errors import InputError
+from scoring.core.outcomes import AgentProfile, Effort, Reply
 from scoring.formats.adk.config import read_criteria
 from scoring.formats.files import preview
 from tests.formats.samples import contents, read, refusal, saved
@@ -74,7 +75,9 @@ def test_results_are_recorded_answers_and_crashes_count(tmp_path, twice_encoded)
         saved(tmp_path, "r.evalset_result.json", json.dumps(text) if twice_encoded else text)
     )
     profile = AgentProfile("agent", "Help.", [{"name": "fly"}])
-    assert answered.outcome == Outcome([Reply("Booked", [CALL])], None, 1.5, 10, 5, "gemini", [profile])
+    outcome = answered.outcome
+    assert (outcome.replies, outcome.failure, outcome.agents) == ([Reply("Booked", [CALL])], None, [profile])
+    assert outcome.effort == Effort(1.5, 10, 5, "gemini")
     assert repeat.case == answered.case == Case("a", [Turn("Fly", "Booked", [CALL])])
     assert (repeat.outcome.failure.kind, crashed.outcome.failure.kind, crashed.case.id) == ("crash", "crash", "b")
 

@@ -6,7 +6,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from scoring.core.cases import Case, Outcome, Reply, ToolCall, Turn
+from scoring.core.cases import Case, ToolCall, Turn
+from scoring.core.outcomes import Reply, outcome_of
 from scoring.formats import files, json_files, text_files
 from scoring.formats.files import ENCODINGS, ROLES, ReadOptions, preview, read_rows
 from scoring.formats.tables import workbooks
@@ -124,13 +125,13 @@ def test_an_mlflow_frame_saved_by_pandas(tmp_path, flattened):
     frame = pd.json_normalize(records) if flattened else pd.DataFrame(records)
     turn = Turn({"q": "Q", "lang": "en"}, "A", [ToolCall("f", {"on": True})], extra={"why": "x"})
     assert contents(read(saved(tmp_path, "a.csv", frame.to_csv()))) == [
-        (Case("", [turn], {"a": "b"}), Outcome([Reply("B")]))
+        (Case("", [turn], {"a": "b"}), outcome_of([Reply("B")]))
     ]
 
 
 def test_vertex_and_ragas_columns(tmp_path):
     text = 'prompt,response,predicted_trajectory,latency_in_seconds\nQ,A,"[{""tool_name"": ""f""}]",1.5'
-    assert read(saved(tmp_path, "a.csv", text))[0].outcome == Outcome([Reply("A", [ToolCall("f")])], seconds=1.5)
+    assert read(saved(tmp_path, "a.csv", text))[0].outcome == outcome_of([Reply("A", [ToolCall("f")])], seconds=1.5)
     [row] = read(saved(tmp_path, "b.csv", "question,answer,contexts,ground_truth\nQ,A,\"['x', 'y']\",R"))
     assert (row.case.turns, row.outcome.replies) == ([Turn("Q", "R")], [Reply("A", retrieved="x\n\ny")])
 
@@ -145,13 +146,13 @@ def test_turn_numbers_make_conversations(tmp_path):
     text = "conversation_id,turn,question,response,latency_seconds\na,1,Q1,,\n,2,Q2,A2,1\na,3,Q3,A3,2\nb,1,Q4,,\n"
     first, second = read(saved(tmp_path, "a.csv", text))
     assert (first.case.id, len(first.case.turns), second.case.id) == ("a", 3, "b")
-    assert first.outcome == Outcome([Reply(), Reply("A2"), Reply("A3")], seconds=3.0)
+    assert first.outcome == outcome_of([Reply(), Reply("A2"), Reply("A3")], seconds=3.0)
 
 
 @pytest.mark.parametrize(("cell", "seconds"), [("1.5", 1.5), ("1,5", 1.5), ("n/a", None), ("NaN", None), ("", None)])
 def test_latency_as_people_write_it(tmp_path, cell, seconds):
     [row] = read(saved(tmp_path, "a.csv", f"question;response;latency_seconds\nQ;A;{cell}"))
-    assert row.outcome.seconds == seconds
+    assert row.outcome.effort.seconds == seconds
 
 
 def test_a_field_that_first_appears_late_is_read(tmp_path):

@@ -10,8 +10,8 @@ from collections import Counter
 import msgspec
 import pytest
 
-from scoring.core.cases import Row
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Row
 from scoring.formats.adk.config import read_criteria
 from scoring.formats.files import preview
 from scoring.formats.writers import write_dataset

@@ -8,8 +8,10 @@ import pytest
 from google.genai import types
 from hypothesis import given, settings
 
-from scoring.core.cases import AgentFailure, Case, Outcome, Reply, ToolCall, Turn
+from scoring.core.cases import Case, ToolCall, Turn
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Reply, outcome_of
+from scoring.core.steps import AgentFailure
 from scoring.formats.rows import mlflow_fields, to_row, to_tool_calls
 from scoring.formats.traces import from_spans
 from tests.formats import strategies
@@ -33,13 +35,13 @@ def test_a_whole_record():
     record = {"id": 7, "inputs": {"q": "Q"}, "outputs": {"r": "A"}, "expectations": expectations, "tags": {"n": 2}}
     row = to_row(record, "row 1")
     assert row.case == Case("7", [Turn({"q": "Q"}, "A", extra={"n": 1})], {"n": "2"})
-    assert (row.outcome, row.place) == (Outcome([Reply({"r": "A"}, [PARIS])]), "row 1")
+    assert (row.outcome, row.place) == (outcome_of([Reply({"r": "A"}, [PARIS])]), "row 1")
     assert "actual_tool_calls" in expectations
 
 
 def test_nothing_recorded_is_no_outcome_but_an_empty_answer_is_one():
     assert to_row({"inputs": "Q", "outputs": None, "expectations": None, "latency_seconds": 1}, "").outcome is None
-    assert to_row({"inputs": "Q", "outputs": ""}, "").outcome == Outcome([Reply("")])
+    assert to_row({"inputs": "Q", "outputs": ""}, "").outcome == outcome_of([Reply("")])
 
 
 def test_references_and_evidence():
@@ -67,9 +69,11 @@ def test_python_values_become_plain_json():
 
 
 def test_a_trace_fills_only_what_is_missing(monkeypatch):
-    monkeypatch.setattr(from_spans, "read_trace", lambda _: ("Traced", Outcome([Reply("Said", [PARIS])], seconds=2.0)))
+    monkeypatch.setattr(
+        from_spans, "read_trace", lambda _: ("Traced", outcome_of([Reply("Said", [PARIS])], seconds=2.0))
+    )
     row = to_row({"trace": {"info": {}}}, "")
-    assert (row.case.turns, row.outcome) == ([Turn("Traced")], Outcome([Reply("Said", [PARIS])], seconds=2.0))
+    assert (row.case.turns, row.outcome) == ([Turn("Traced")], outcome_of([Reply("Said", [PARIS])], seconds=2.0))
     row = to_row({"trace": {"info": {}}, "inputs": "Q", "outputs": "A", "expectations": {"actual_tool_calls": []}}, "")
     assert (row.case.turns, row.outcome.replies) == ([Turn("Q")], [Reply("A", [])])
 
@@ -78,7 +82,7 @@ def test_a_conversation_that_timed_out():
     turns = [{"inputs": "1"}, {"inputs": "2", "outputs": "B"}, {"inputs": "3"}]
     row = to_row({"turns": turns, "state": {"a": 1}, "agent_error": "Slow", "agent_timed_out": True}, "")
     assert (len(row.case.turns), row.case.state) == (3, {"a": 1})
-    assert row.outcome == Outcome([Reply(), Reply("B")], AgentFailure("timeout", "Slow"))
+    assert row.outcome == outcome_of([Reply(), Reply("B")], AgentFailure("timeout", "Slow"))
 
 
 @pytest.mark.parametrize(
@@ -143,7 +147,7 @@ def test_mlflow_fields_is_the_inverse(turn, reply):
 
 def test_reading_files_imports_nothing_heavy():
     heavy = "{'mlflow', 'pandas', 'numpy', 'google.adk', 'pydantic'}"
-    code = f"import sys, scoring.datasets.files, scoring.datasets.writers; print({heavy} & set(sys.modules))"
+    code = f"import sys, scoring.formats.files, scoring.formats.writers; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

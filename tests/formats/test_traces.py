@@ -7,8 +7,10 @@ import sys
 
 import pytest
 
-from scoring.core.cases import AgentFailure, AgentProfile, Reply, ToolCall
+from scoring.core.cases import ToolCall
 from scoring.core.errors import InputError
+from scoring.core.outcomes import AgentProfile, Reply
+from scoring.core.steps import AgentFailure
 from scoring.formats.traces.from_spans import read_trace
 
 TRACED = """
@@ -72,7 +74,7 @@ def test_a_traced_function(traces):
         ToolCall("silent", args_captured=False),
     ]
     assert outcome.replies == [Reply("42", calls, retrieved="Oslo is cold.\n\nOslo has trams.")]
-    assert (outcome.input_tokens, outcome.output_tokens, outcome.failure) == (14, 4, None)
+    assert (outcome.effort.input_tokens, outcome.effort.output_tokens, outcome.failure) == (14, 4, None)
     assert outcome.agents == [AgentProfile("agent", "Be brief.")]
 
 

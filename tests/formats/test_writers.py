@@ -7,8 +7,9 @@ from google.adk.evaluation.local_eval_sets_manager import load_eval_set_from_fil
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from scoring.core.cases import Case, Outcome, Reply, Row, ToolCall, Turn
+from scoring.core.cases import Case, ToolCall, Turn
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Outcome, Reply, Row, outcome_of
 from scoring.formats.tables import sheets
 from scoring.formats.writers import write_dataset, write_template
 from tests.formats import strategies
@@ -18,7 +19,7 @@ SUFFIXES = [".jsonl", ".csv", ".xlsx", ".evalset.json"]
 FLIGHT = ToolCall("fly", {"to": "東京"})
 TRIP = Row(
     Case("trip", [Turn({"query": "Hello"}, "Hi", [], "Be brief."), Turn("Fly", None, [FLIGHT])], {"a": "b"}, {"n": 1}),
-    Outcome([Reply("Hi")]),
+    outcome_of([Reply("Hi")]),
 )
 
 
@@ -40,8 +41,12 @@ def test_repeats_read_back_with_their_own_expectations(tmp_path, suffix):
     case = Case("a", [Turn("Q1", extra={"reward": 1}), Turn("Q2")])
     second = [Turn("Q1", extra={"reward": 0}), Turn("Q2")]
     path = tmp_path / f"cases{suffix}"
-    write_dataset([Row(case, Outcome([Reply("x")])), Row(case, Outcome([Reply("y")], turns=second))], path, "Cases")
-    assert contents(read(path)) == [(case, Outcome([Reply("x")])), (Case("a", second), Outcome([Reply("y")]))]
+    write_dataset(
+        [Row(case, outcome_of([Reply("x")])), Row(case, Outcome(outcome_of([Reply("y")]).root, turns=second))],
+        path,
+        "Cases",
+    )
+    assert contents(read(path)) == [(case, outcome_of([Reply("x")])), (Case("a", second), outcome_of([Reply("y")]))]
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

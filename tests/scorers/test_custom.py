@@ -7,15 +7,16 @@ from mlflow.entities import Feedback
 from mlflow.genai import scorer
 from mlflow.genai.scorers import Guidelines
 
-from scoring.core.cases import Case, Outcome, Reply, Turn
+from scoring.core.cases import Case, Turn
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Reply, outcome_of
 from scoring.scorers.custom.adapters import to_scorer
 from scoring.scorers.registry import from_spec, parse
 from tests.support.scoring_helpers import attempt, call, score
 
 FILE = """
 from mlflow.genai import scorer
-from scoring.scorers.with_mlflow.adapters import ResponseMatch
+from scoredeck import ResponseMatch
 from beside_the_scorers import LONGEST
 
 @scorer(description="Is short.")
@@ -63,7 +64,7 @@ def test_a_scorer_can_read_a_trace_or_a_session():
         return [trace.data.spans[0].outputs for trace in session] == ["a", "b"]
 
     assert score(to_scorer(flew), attempt(calls=[call("fly", to="Oslo")])).value == 1
-    conversation = Case("a", [Turn("1"), Turn("2")]), Outcome([Reply("a"), Reply("b")])
+    conversation = Case("a", [Turn("1"), Turn("2")]), outcome_of([Reply("a"), Reply("b")])
     assert score(to_scorer(two_turns), conversation).value == 1
 
 

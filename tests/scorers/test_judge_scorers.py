@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from scoring.core.cases import AgentProfile, Case, Outcome, Reply, ToolCall, Turn
+from scoring.core.cases import Case, ToolCall, Turn
+from scoring.core.outcomes import AgentProfile, Reply, outcome_of
 from scoring.llm.client import Judges
 from scoring.scorers.registry import parse
 from tests.support.model_server import criterion_block, sentence_block, validity
@@ -83,11 +84,14 @@ FACT = "Order 7731 ships 5 May"
         attempt(FACT, calls=[call("look_up", {"order": 7731, "ships": "5 May"})]),
         attempt(FACT, calls=[call("look_up", FACT)]),
         attempt(FACT, context=FACT),
-        (Case("a", [Turn("When?")]), Outcome([Reply(FACT, retrieved=FACT)])),
-        (Case("a", [Turn("When?")], state={"order": FACT}), Outcome([Reply(FACT)])),
-        (Case("a", [Turn("When?")]), Outcome([Reply(FACT)], agents=[AgentProfile("desk", FACT)])),
-        (Case("a", [Turn("When?")]), Outcome([Reply(FACT)], agents=[AgentProfile("d", "", [{"description": FACT}])])),
-        (Case("a", [Turn("Look"), Turn("When?")]), Outcome([Reply("Done", [call("look_up", FACT)]), Reply(FACT)])),
+        (Case("a", [Turn("When?")]), outcome_of([Reply(FACT, retrieved=FACT)])),
+        (Case("a", [Turn("When?")], state={"order": FACT}), outcome_of([Reply(FACT)])),
+        (Case("a", [Turn("When?")]), outcome_of([Reply(FACT)], agents=[AgentProfile("desk", FACT)])),
+        (
+            Case("a", [Turn("When?")]),
+            outcome_of([Reply(FACT)], agents=[AgentProfile("d", "", [{"description": FACT}])]),
+        ),
+        (Case("a", [Turn("Look"), Turn("When?")]), outcome_of([Reply("Done", [call("look_up", FACT)]), Reply(FACT)])),
     ],
 )
 def test_hallucination_sees_the_evidence(server, case, outcome):
@@ -151,9 +155,9 @@ def test_safety_keeps_its_explanation(server):
 
 def test_a_conversation_is_the_mean_unless_a_turn_is_in_error(server):
     case = Case("a", [Turn("1", "x"), Turn("2", "y")])
-    result = score("ResponseEvaluation", (case, Outcome([Reply("x"), Reply("WRONG_ANSWER")])))
+    result = score("ResponseEvaluation", (case, outcome_of([Reply("x"), Reply("WRONG_ANSWER")])))
     assert (result.value, [(t["turn"], t["score"]) for t in result.detail["turns"]]) == (0.5, [(0, 1), (1, 0)])
-    result = score("ResponseEvaluation", (case, Outcome([Reply("x"), Reply("JUDGE_BABBLES")])))
+    result = score("ResponseEvaluation", (case, outcome_of([Reply("x"), Reply("JUDGE_BABBLES")])))
     assert (result.state, result.explanation[:7]) == ("error", "Turn 2:")
 
 

@@ -4,8 +4,9 @@ import pickle
 import mlflow
 import pytest
 
-from scoring.core.cases import Reply, Turn
+from scoring.core.cases import Turn
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Reply
 from scoring.scorers.custom.adapters import (
     Hallucination,
     ResponseEvaluation,

@@ -8,7 +8,9 @@ from google.genai.types import Content, FunctionCall
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scoring.core.cases import FRAMEWORK_TOOLS, AgentFailure, Case, Outcome, Reply, ToolCall, Turn
+from scoring.core.cases import FRAMEWORK_TOOLS, Case, ToolCall, Turn
+from scoring.core.outcomes import Reply, outcome_of
+from scoring.core.steps import AgentFailure
 from scoring.scorers.custom.direct_calls import score_now
 from scoring.scorers.registry import build, parse
 from scoring.scorers.tools.alignment import diff_calls
@@ -181,7 +183,7 @@ def test_arguments_that_were_not_captured():
 
 def test_a_conversation_scores_the_mean_of_the_turns_that_expect_something():
     case = Case("a", [Turn("1", None, [a]), Turn("2"), Turn("3", None, [b])])
-    result = score_now(parse("ToolTrajectory"), case, Outcome([Reply("", [a]), Reply("", [c])]))
+    result = score_now(parse("ToolTrajectory"), case, outcome_of([Reply("", [a]), Reply("", [c])]))
     assert (result.value, result.explanation, result.status(1)) == (0.5, "Turn 3: Made no tool calls.", "failed")
 
 
@@ -194,7 +196,7 @@ def test_a_conversation_scores_the_mean_of_the_turns_that_expect_something():
     ],
 )
 def test_an_agent_error_fails_unless_the_case_is_skipped_anyway(failure, cause):
-    case, outcome = Case("a", [Turn("q", None, [])]), Outcome(failure=failure)
+    case, outcome = Case("a", [Turn("q", None, [])]), outcome_of(failure=failure)
     result = score_now(parse("ToolTrajectory"), case, outcome)
     assert (result.state, result.value, result.causes, result.status(0)) == ("agent_error", 0, [cause], "failed")
     assert score_now(parse("ResponseMatch"), case, outcome).state == "skipped"

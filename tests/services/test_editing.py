@@ -7,8 +7,9 @@ from hypothesis import given
 from msgspec.structs import replace
 
 from dashboard.pages.datasets.drafts import CaseDraft
-from scoring.core.cases import Case, Outcome, Reply, Row, ToolCall, Turn
+from scoring.core.cases import Case, ToolCall, Turn
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Reply, Row, outcome_of
 from scoring.services import editing
 from scoring.services.editing import Conflict, Edit
 from scoring.store import datasets
@@ -17,7 +18,7 @@ from tests.formats import strategies
 
 CASE = Case("a", [Turn("One?", "1"), Turn("Two?", "2", [ToolCall("count", {"to": 1})])], {"topic": "sums"})
 OTHER = Case("b", [Turn("Three?")])
-ANSWERED = Outcome([Reply("one"), Reply("two", [ToolCall("count", {"to": 2}, "done")])], seconds=1.5)
+ANSWERED = outcome_of([Reply("one"), Reply("two", [ToolCall("count", {"to": 2}, "done")])], seconds=1.5)
 
 
 @pytest.fixture
@@ -175,4 +176,4 @@ def test_accepting_an_answer():
     turns = editing.accepted(CASE, ANSWERED, tool_calls=True).turns
     assert [turn.expected_tool_calls for turn in turns] == [[], [ToolCall("count", {"to": 2})]]
     with pytest.raises(InputError, match="not recorded"):
-        editing.accepted(CASE, Outcome([Reply("x", [ToolCall("count", args_captured=False)])]), tool_calls=True)
+        editing.accepted(CASE, outcome_of([Reply("x", [ToolCall("count", args_captured=False)])]), tool_calls=True)

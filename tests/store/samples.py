@@ -2,7 +2,8 @@
 
 from sqlalchemy import select
 
-from scoring.core.cases import Case, Outcome, Reply, Row, Turn
+from scoring.core.cases import Case, Turn
+from scoring.core.outcomes import Reply, Row, outcome_of
 from scoring.runner import execution
 from scoring.scorers.text.response_match import ResponseMatch
 from scoring.services import planning, running
@@ -10,7 +11,7 @@ from scoring.store import database, datasets, schema
 
 
 def row(question, answer="yes", expected="yes", id="", place="", **case):
-    outcome = None if answer is None else Outcome([Reply(answer)])
+    outcome = None if answer is None else outcome_of([Reply(answer)])
     return Row(Case(id, [Turn(question, expected)], **case), outcome, place)
 
 

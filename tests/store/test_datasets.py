@@ -3,8 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import update
 
-from scoring.core.cases import Case, Outcome, Reply, Row, Turn
+from scoring.core.cases import Case, Turn
 from scoring.core.errors import InputError, ServiceError
+from scoring.core.outcomes import Reply, Row, outcome_of
 from scoring.store import database, datasets, intake, results, runs, schema
 from tests.store.samples import finished, numbered, row, row_counts
 
@@ -105,7 +106,7 @@ def test_search_takes_text_literally_and_in_any_case():
 
 def test_nul_and_half_characters_are_stored_wherever_text_is():
     odd = "a\0b\ud83d"
-    outcome = Outcome([Reply(odd)], model=odd, seconds=1.0)
+    outcome = outcome_of([Reply(odd)], model=odd, seconds=1.0)
     run = finished([Row(row(odd, expected=odd, id=odd, tags={odd: odd}).case, outcome), row("plain")])
     attempt = next(results.attempts(run))
     assert (attempt.case.id, attempt.case.turns[0].question, attempt.outcome.replies[0].answer) == ("a\0b?",) * 3
@@ -120,9 +121,9 @@ def test_nul_and_half_characters_are_stored_wherever_text_is():
 
 def test_tabs_line_breaks_and_backslashes_come_back_as_they_were():
     text = "tab\t line\r\n \\N \\. 😀"
-    dataset = datasets.add("cases", [Row(row(text).case, Outcome([Reply(text)], model=text))])
+    dataset = datasets.add("cases", [Row(row(text).case, outcome_of([Reply(text)], model=text))])
     [stored] = datasets.rows(dataset)
-    assert (stored.case.turns[0].input, stored.outcome.replies[0].output, stored.outcome.model) == (text,) * 3
+    assert (stored.case.turns[0].input, stored.outcome.replies[0].output, stored.outcome.effort.model) == (text,) * 3
 
 
 def test_search_for_null_finds_the_word_and_not_empty_fields():

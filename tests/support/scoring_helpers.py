@@ -2,7 +2,8 @@
 
 import asyncio
 
-from scoring.core.cases import Case, Outcome, Reply, ToolCall, Turn
+from scoring.core.cases import Case, ToolCall, Turn
+from scoring.core.outcomes import Reply, outcome_of
 from scoring.llm.client import Judges
 from scoring.scorers.registry import parse
 
@@ -12,7 +13,7 @@ def call(tool, result=None, **args):
 
 
 def attempt(answer="Yes.", expected="Yes.", calls=(), expected_calls=None, context=None, question="Is it so?"):
-    return Case("a", [Turn(question, expected, expected_calls, context)]), Outcome([Reply(answer, list(calls))])
+    return Case("a", [Turn(question, expected, expected_calls, context)]), outcome_of([Reply(answer, list(calls))])
 
 
 def score_all(scorer, attempts, concurrency=64, budget=None, cache=None):

@@ -4,7 +4,8 @@ import time
 import uuid
 from collections import Counter
 
-from scoring.core.cases import Case, Outcome, Reply, ToolCall, Turn
+from scoring.core.cases import Case, ToolCall, Turn
+from scoring.core.outcomes import Reply, outcome_of
 from scoring.core.scores import Attempt, Score
 from scoring.core.spec import RunSpec, ScorerSpec
 from scoring.tracking.records import Publication
@@ -18,7 +19,7 @@ def attempt(number, match=None):
         "ToolTrajectory": Score("scored", 0.0 if number % 2 else 1.0, "Compared the calls."),
         "ResponseMatch": match or Score("scored", 0.6, "Three of five words are shared."),
     }
-    outcome = Outcome([Reply(f"Trip {number} is booked.", calls)], seconds=1.5, input_tokens=20, output_tokens=5)
+    outcome = outcome_of([Reply(f"Trip {number} is booked.", calls)], seconds=1.5, input_tokens=20, output_tokens=5)
     return Attempt(Case(f"case-{number}", [turn], {"topic": "flights"}), 0, outcome, scores)
 
 

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from scoring.core.cases import AgentFailure, Reply, ToolCall
+from scoring.core.cases import ToolCall
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Reply
+from scoring.core.steps import AgentFailure
 from scoring.formats.traces.from_spans import CAPTURE_SETTING, read_trace
 from scoring.tracking.sources import trace_rows
 
@@ -39,8 +41,13 @@ def test_parallel_calls_a_transfer_and_an_answer_without_its_thought(traces, mod
         ToolCall("book", {"city": "東京"}, {"booked": True}),
     ]
     assert outcome.replies == [Reply("Booked: 東京.", calls, ["booker"])]
-    assert (outcome.model, outcome.input_tokens, outcome.output_tokens, outcome.failure) == ("scripted", 40, 12, None)
-    assert outcome.seconds > 0
+    assert (outcome.effort.model, outcome.effort.input_tokens, outcome.effort.output_tokens, outcome.failure) == (
+        "scripted",
+        40,
+        12,
+        None,
+    )
+    assert outcome.effort.seconds > 0
     told = [(agent.name, agent.instructions.splitlines()[0]) for agent in outcome.agents]
     assert told == [("desk", "Help travellers."), ("booker", "Book flights.")]
 
@@ -80,7 +87,7 @@ def test_a_session_is_one_conversation_and_a_crash_is_kept(traces, server, mode)
 
     assert [turn.input for turn in chat.case.turns] == ["Hello", "Weather in Oslo?"]
     assert [reply.answer for reply in chat.outcome.replies] == ["Hello there.", "It is clear."]
-    assert (chat.case.id, chat.outcome.input_tokens) == ("", 30)
+    assert (chat.case.id, chat.outcome.effort.input_tokens) == ("", 30)
     assert crash.outcome.failure == AgentFailure("crash", "RuntimeError: The model is away")
 
 

@@ -8,10 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
-from scoring.core.cases import AgentFailure, Case, Outcome, Reply, ToolCall, Turn
+from scoring.core.cases import Case, ToolCall, Turn
 from scoring.core.errors import ServiceError
+from scoring.core.outcomes import Reply, outcome_of
 from scoring.core.scores import Attempt, Score
 from scoring.core.spec import ScorerSpec
+from scoring.core.steps import TOOL, AgentFailure, Step
 from scoring.formats.traces.from_spans import read_trace
 from scoring.tracking.connection import connected
 from scoring.tracking.experiments import active_experiment
@@ -44,7 +46,12 @@ def test_a_trace_reads_back_as_the_attempt(client, experiment):
     sent = attempt(1)
     trace = traces_of(client, publish(publication([sent], experiment)))["case-1"]
 
-    assert read_trace(trace) == (sent.case.turns[0].input, sent.outcome)
+    question, outcome = read_trace(trace)
+    assert (question, outcome.replies, outcome.effort) == (
+        sent.case.turns[0].input,
+        sent.outcome.replies,
+        sent.outcome.effort,
+    )
     assert trace.info.tags["topic"] == "flights"
     assert {name: found.value for name, found in assessed(trace).items()} == {
         "ToolTrajectory": "no",
@@ -71,7 +78,7 @@ def test_errors_skips_crashes_and_conversations(client, experiment, tmp_path):
     broken = attempt(0, Score("error", explanation="The judge has no key."))
     skipped = attempt(2, Score("skipped"))
     turns = [Turn("Hi", "Hello"), Turn("Book it", None, [ToolCall("book")])]
-    outcome = Outcome([Reply("Hello", [ToolCall("greet")])], AgentFailure("timeout", "No answer in 300 s."))
+    outcome = outcome_of([Reply("Hello", [ToolCall("greet")])], AgentFailure("timeout", "No answer in 300 s."))
     crashed = Attempt(Case("chat", turns), 0, outcome, dict.fromkeys(broken.scores, Score("agent_error", 0.0)))
     run_id = publish(publication([broken, skipped, crashed], experiment, threshold=0))
     traces = traces_of(client, run_id)
@@ -98,7 +105,7 @@ def test_values_keep_their_type(client, experiment, value):
 
 def test_a_number_too_large_for_a_server_keeps_its_digits(server, experiment):
     sent = attempt(0)
-    sent.outcome.replies[0].tool_calls = [ToolCall("track", {"parcel": 10**21})]
+    sent.outcome.root.steps[0].steps = [Step(TOOL, "track", {"parcel": 10**21})]
     _, outcome = read_trace(traces_of(server, publish(publication([sent], experiment)))["case-0"])
 
     assert outcome.replies[0].tool_calls[0].args == {"parcel": str(10**21)}

@@ -89,12 +89,12 @@ def _chosen_repeat(attempts: list[Attempt], scores: RunScores) -> Attempt:
 
 
 def _footer(run: Run, attempt: Attempt) -> None:
-    outcome = attempt.outcome
-    tokens = (outcome.input_tokens or 0) + (outcome.output_tokens or 0)
+    effort = attempt.outcome.effort
+    tokens = (effort.input_tokens or 0) + (effort.output_tokens or 0)
     spent = [
-        outcome.seconds is not None and figures.duration(outcome.seconds),
+        effort.seconds is not None and figures.duration(effort.seconds),
         tokens and counted(tokens, "token"),
-        outcome.model,
+        effort.model,
     ]
     if any(spent):
         show("basics.small", " · ".join(str(part) for part in spent if part))

@@ -11,8 +11,9 @@ from uuid import uuid4
 
 from msgspec import structs
 
-from scoring.core.cases import Case, Row, ToolCall, Turn
+from scoring.core.cases import Case, ToolCall, Turn
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Row
 from scoring.formats.rows import json_row, to_record
 from scoring.formats.values import quoted, within
 

@@ -15,8 +15,8 @@ from dashboard.pages.datasets.news import announce, announce_saved, show_news
 from dashboard.widgets import address
 from dashboard.widgets.page import refusals_shown, show
 from scoring.core import settings
-from scoring.core.cases import Row
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Row
 from scoring.core.spec import ScorerSpec
 from scoring.core.text import LONGEST_NAME, counted, shorten
 from scoring.formats import files

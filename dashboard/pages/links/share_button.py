@@ -9,6 +9,7 @@ from dashboard import hosting
 from dashboard.views import report
 from dashboard.views.urls import link_path
 from dashboard.widgets.page import refusals_shown, show
+from scoring.core import settings
 from scoring.store import shares
 from scoring.store.runs import LONGEST_NOTE
 from scoring.store.shares import Subject
@@ -64,4 +65,4 @@ def _base_for_others() -> str | None:
     """The public URL, or else the address in this browser if that is not a loopback one."""
     seen = urlsplit(st.context.url or "")
     reachable = seen.hostname and not hosting.is_loopback(seen.hostname)
-    return hosting.public_url() or (f"{seen.scheme}://{seen.netloc}" if reachable else None)
+    return settings.public_url() or (f"{seen.scheme}://{seen.netloc}" if reachable else None)

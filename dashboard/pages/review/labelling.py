@@ -5,8 +5,8 @@ import streamlit as st
 from dashboard.widgets import address
 from dashboard.widgets.page import panel, refusals_shown, show
 from scoring.analysis.agreement import Key
-from scoring.core.cases import exchanges
 from scoring.core.errors import ScoredeckError
+from scoring.core.outcomes import exchanges
 from scoring.core.text import checked_name, counted, shorten
 from scoring.services import case_views, reviews
 from scoring.services.reviews import QUEUES, RANDOM

@@ -7,7 +7,8 @@ from msgspec import Struct
 from pydantic.alias_generators import to_snake
 
 from scoring.core.errors import InputError
-from scoring.formats.adk.invocations import objects, rubric_texts
+from scoring.formats.adk.fields import objects
+from scoring.formats.adk.invocations import rubric_texts
 from scoring.formats.files import reading
 from scoring.formats.json_files import read_document
 from scoring.formats.text_files import open_text

@@ -9,10 +9,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from scoring.core.cases import AgentFailure, Case, Outcome, Row, Turn
+from scoring.core.cases import Case, Turn
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Row, outcome_of
+from scoring.core.steps import AgentFailure
 from scoring.core.text import counted
-from scoring.formats.adk.invocations import get, objects, read_outcome, read_turn
+from scoring.formats.adk.fields import get, objects
+from scoring.formats.adk.invocations import read_outcome, read_turn
 from scoring.formats.rows import as_id, json_row, to_row
 from scoring.formats.tables.records import listing
 from scoring.formats.values import as_object, quoted, within
@@ -167,7 +170,7 @@ def _results(results: list[dict[str, Any]]) -> list[Row]:
                 # Leaving a crashed case out would flatter the agent.
                 failure = AgentFailure("crash", "ADK recorded no answer for this case: the agent or its model failed.")
                 unknown = Turn(f"(ADK did not record the question of case {case_id}.)")
-                rows.append(Row(_case(case_id, [unknown], None), Outcome(failure=failure), place))
+                rows.append(Row(_case(case_id, [unknown], None), outcome_of(failure=failure), place))
     answered = {row.case.id: row.case for row in rows if row.outcome and not row.outcome.failure and row.case.id}
     for row in rows:
         if row.outcome and row.outcome.failure:

@@ -60,6 +60,7 @@ _ROLES = {
     "agent_error": _Role("Agent's error", "agent_error"),
     "agent_timed_out": _Role("Whether the error was a timeout", "agent_timed_out"),
     "agent_profiles": _Role("Agent's instructions and tools, as JSON", "agent_profiles"),
+    "agent_steps": _Role("Agent's steps, as Scoredeck exports them", "agent_steps"),
     # MLflow's own bookkeeping, in its dataset records and trace tables.
     "ignore": _Role(
         "Leave out",

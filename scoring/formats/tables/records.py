@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from scoring.core.cases import Outcome, Reply, Row
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Outcome, Row
+from scoring.core.steps import Step
 from scoring.formats.limits import MAX_COLUMNS
-from scoring.formats.rows import PLAIN_FIELDS, json_row
+from scoring.formats.rows import PLAIN_FIELDS, json_row, with_steps
 from scoring.formats.tables.columns import Layout, assign_roles
 from scoring.formats.values import placed, quoted, within
 
@@ -43,7 +44,10 @@ def table_rows(table: Table, chosen: Mapping[str, str]) -> Iterator[Row]:
     """Rows whose turn numbers count up are joined into one conversation."""
     pending: Row | None = None
     last_turn: int | None = None
+    pending_steps = None
     for place, record in _records(table, chosen):
+        # They are on a conversation's first row, and tell of all its turns.
+        steps = record.pop("agent_steps", None)
         row = json_row(record, place)
         turn = _turn_number(record["turn"], place) if "turn" in record else None
         if pending and last_turn is not None and turn == last_turn + 1 and row.case.id in ("", pending.case.id):
@@ -56,11 +60,11 @@ def table_rows(table: Table, chosen: Mapping[str, str]) -> Iterator[Row]:
             raise placed(InputError(problem), place)
         else:
             if pending:
-                yield pending
-            pending = row
+                yield with_steps(pending, pending_steps)
+            pending, pending_steps = row, steps
         last_turn = turn
     if pending:
-        yield pending
+        yield with_steps(pending, pending_steps)
 
 
 def _records(table: Table, chosen: Mapping[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -106,10 +110,11 @@ def _continue(conversation: Row, row: Row) -> None:
     if (later := row.outcome) is None:
         return
     outcome = conversation.outcome = conversation.outcome or Outcome()
-    if later.replies:
-        outcome.replies += [Reply() for _ in range(earlier_turns - len(outcome.replies))] + later.replies
-    for detail in ("failure", "model", "agents"):
-        setattr(outcome, detail, getattr(outcome, detail) or getattr(later, detail))
+    whole, rest = outcome.root, later.root
+    if rest.steps:
+        whole.steps += [Step() for _ in range(earlier_turns - len(whole.steps))] + rest.steps
+    whole.error, whole.model = whole.error or rest.error, whole.model or rest.model
+    outcome.agents = outcome.agents or later.agents
     for measure in ("seconds", "input_tokens", "output_tokens"):
-        if (amount := getattr(later, measure)) is not None:
-            setattr(outcome, measure, (getattr(outcome, measure) or 0) + amount)
+        if (amount := getattr(rest, measure)) is not None:
+            setattr(whole, measure, (getattr(whole, measure) or 0) + amount)

@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from scoring.core.cases import AgentFailure, AgentProfile, Outcome, Reply, ToolCall
 from scoring.core.errors import InputError
+from scoring.core.outcomes import AgentProfile, Outcome
 from scoring.core.redaction import redact
+from scoring.core.steps import AGENT, MODEL, RETRIEVAL, TOOL, AgentFailure, Step
 from scoring.core.text import readable
 
 CAPTURE_SETTING = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"
@@ -23,12 +24,18 @@ _OTHER_AGENTS = "For context:"
 _OLDER_ARGUMENTS = "gcp.vertex.agent.tool_call_args"
 
 
-class _Span(Struct):
+# Steps that lie deeper are kept, at this depth.
+_DEEPEST = 40
+
+
+class _Span(Struct, eq=False):
     name: str
     attributes: dict[str, Any]
     error: str
     parent: "_Span | None" = None
     within_tool: bool = False
+    started_at: float | None = None
+    seconds: float | None = None
 
     def get(self, key: str) -> Any:
         return _decoded(self.attributes.get(key))
@@ -43,11 +50,11 @@ class _Span(Struct):
 
 
 def read_trace(trace: Any) -> tuple[Any, Outcome]:
-    """The input (`None` if it was not captured) and a one-reply outcome of a Trace, its dict or its JSON."""
+    """Read a Trace, its dict or its JSON as its input (`None` if that was not captured) and a one-turn outcome."""
     document = trace.to_dict() if hasattr(trace, "to_dict") else _decoded(trace)
     try:
         return _read(document["info"], _spans(document["data"]["spans"]))
-    except (AttributeError, KeyError, TypeError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(
             "The trace is not in MLflow's form. Give an MLflow Trace, or what its to_dict() or to_json() returns."
         ) from error
@@ -65,24 +72,54 @@ def _read(info: dict[str, Any], spans: list[_Span]) -> tuple[Any, Outcome]:
     if question is None:
         question = next(filter(None, map(_question, speakers)), None)
     answer = root.get(_OUTPUTS)
-    reply = Reply(
-        output=_answer(speakers, tools) if answer is None else answer,
-        tool_calls=[_tool_call(span, has_content) for span in tools],
-        transfers=_transfers(spans),
-        retrieved=_retrieved(spans),
-    )
+    turn = Step(AGENT, root.name, seconds=root.seconds, started_at=root.started_at)
+    turn.output, turn.steps = _answer(speakers, tools) if answer is None else answer, _steps(spans, has_content)
     metadata = info.get("trace_metadata") or info.get("request_metadata") or {}
     tokens = _decoded(metadata.get("mlflow.trace.tokenUsage")) or {}
     milliseconds = info.get("execution_duration_ms", info.get("execution_time_ms"))
-    return question, Outcome(
-        replies=[reply],
-        failure=_failure(spans) if info.get("state", info.get("status")) == "ERROR" else None,
+    whole = Step(
+        steps=[turn],
+        error=_failure(spans) if info.get("state", info.get("status")) == "ERROR" else None,
         seconds=None if milliseconds is None else milliseconds / 1000,
+        # MLflow's totals, since spans within spans may each report the same tokens.
         input_tokens=tokens.get("input_tokens"),
         output_tokens=tokens.get("output_tokens"),
-        model=next((str(name) for span in speakers if (name := span.get("mlflow.llm.model"))), None),
-        agents=_profiles(speakers),
     )
+    return question, Outcome(whole, _profiles(speakers))
+
+
+def _steps(spans: list[_Span], has_content: bool) -> list[Step]:
+    """The children of a span that is no step, such as a chain, take its place."""
+    top: list[Step] = []
+    within: dict[_Span | None, tuple[list[Step], int]] = {}
+    handed_over = _handed_over(spans)
+    for span in spans:
+        siblings, depth = within[span] = within.get(span.parent, (top, 0))
+        if step := _step(span, has_content):
+            step.started_at, step.seconds = span.started_at, span.seconds
+            step.error = AgentFailure("crash", redact(span.error)) if span.error else None
+            if span in handed_over:
+                step.name, step.handed_over = span.agent, True
+            siblings.append(step)
+            if depth < _DEEPEST:
+                within[span] = step.steps, depth + 1
+    return top
+
+
+def _step(span: _Span, has_content: bool) -> Step | None:
+    match span.kind:
+        case "TOOL" if span.get("gen_ai.tool.name") != _MERGED_TOOLS:
+            return _tool_step(span, has_content)
+        case "LLM" | "CHAT_MODEL":
+            model = span.get("mlflow.llm.model")
+            return Step(MODEL, span.name, model=str(model) if model else None, author=span.agent)
+        case "RETRIEVER":
+            found = _decoded(span.get(_OUTPUTS))
+            passages = map(_passage, found if isinstance(found, list) else [found])
+            return Step(RETRIEVAL, span.name, output="\n\n".join(filter(None, passages)), author=span.agent)
+        case "AGENT" if span.parent:
+            return Step(AGENT, str(span.get(_AGENT) or span.name))
+    return None
 
 
 def _decoded(value: Any) -> Any:
@@ -105,6 +142,9 @@ def _spans(documents: list[dict[str, Any]]) -> list[_Span]:
         for span in documents
     }
     for span, document in zip(by_id.values(), documents, strict=False):
+        if started := document.get("start_time_unix_nano", document.get("start_time")):
+            ended = document.get("end_time_unix_nano", document.get("end_time"))
+            span.started_at, span.seconds = int(started) / 1e9, (int(ended) - int(started)) / 1e9 if ended else None
         if parent_id := document.get("parent_span_id") or document.get("parent_id"):
             # A parent that never arrived must not make its child pass for the root.
             span.parent = by_id.get(parent_id) or _Span("", {}, "")
@@ -154,7 +194,7 @@ def _without_thoughts(message: dict[str, Any], span: _Span) -> str:
     return readable({"role": "model", "parts": parts} if "parts" in message else message)
 
 
-def _tool_call(span: _Span, has_content: bool) -> ToolCall:
+def _tool_step(span: _Span, has_content: bool) -> Step:
     name = span.get("gen_ai.tool.name") or span.name
     arguments = next(
         (value for key in (_INPUTS, "gen_ai.tool.call.arguments") if (value := span.get(key)) is not None), None
@@ -166,31 +206,21 @@ def _tool_call(span: _Span, has_content: bool) -> ToolCall:
             arguments = _decoded(call.get("args")) or {}
     if arguments is not None and not isinstance(arguments, dict):
         arguments = {"input": arguments}
-    return ToolCall(str(name), arguments or {}, span.get(_OUTPUTS), args_captured=arguments is not None)
+    return Step(TOOL, str(name), arguments, span.get(_OUTPUTS), author=span.agent)
 
 
-def _transfers(spans: list[_Span]) -> list[str]:
+def _handed_over(spans: list[_Span]) -> set[_Span]:
     """The agent that starts after each transfer, which is known even when arguments were not captured."""
-    transfers, handed_over = [], False
+    transfers, handed_over = set(), False
     for span in spans:
         if span.within_tool:
             continue
         if span.get("gen_ai.tool.name") == "transfer_to_agent":
             handed_over = True
         elif handed_over and span.kind == "AGENT":
-            transfers.append(span.agent)
+            transfers.add(span)
             handed_over = False
     return transfers
-
-
-def _retrieved(spans: list[_Span]) -> str | None:
-    passages: list[str] = []
-    for span in spans:
-        # What an inner retriever found may have been dropped by the outer one.
-        if span.kind == "RETRIEVER" and not (span.parent and span.parent.kind == "RETRIEVER"):
-            found = _decoded(span.get(_OUTPUTS))
-            passages += map(_passage, found if isinstance(found, list) else [found])
-    return "\n\n".join(filter(None, passages)) or None
 
 
 def _passage(document: Any) -> str:

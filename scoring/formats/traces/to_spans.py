@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from scoring.core.cases import Reply
 from scoring.core.identity import digest
+from scoring.core.outcomes import Reply
 
 
 class SpanTree:

@@ -15,7 +15,8 @@ from typing import Any
 
 from msgspec import structs
 
-from scoring.core.cases import Case, Outcome
+from scoring.core.cases import Case
+from scoring.core.outcomes import Outcome
 from scoring.core.scores import Usage
 from scoring.llm.failures import BudgetReached
 from scoring.runner.cluster import connection

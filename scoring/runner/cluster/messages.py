@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from scoring.core.cases import Case, Outcome
+from scoring.core.cases import Case
+from scoring.core.outcomes import Outcome
 from scoring.core.scores import Score, Usage
 from scoring.core.spec import RunSpec
 from scoring.runner.evaluator import Unscored

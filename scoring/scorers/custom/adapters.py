@@ -7,8 +7,8 @@ from mlflow.entities import AssessmentError, AssessmentSource, Feedback
 from mlflow.genai.judges import CategoricalRating
 from mlflow.genai.scorers import Scorer as MlflowScorer
 
-from scoring.core.cases import Outcome
 from scoring.core.errors import InputError
+from scoring.core.outcomes import Outcome
 from scoring.core.scores import Score
 from scoring.formats.rows import to_row
 from scoring.scorers import registry

@@ -5,7 +5,8 @@ import atexit
 import threading
 from concurrent.futures import Future
 
-from scoring.core.cases import Case, Outcome
+from scoring.core.cases import Case
+from scoring.core.outcomes import Outcome
 from scoring.core.scores import Score
 from scoring.core.spec import DEFAULT_CONCURRENCY
 from scoring.llm.client import Judges, JudgeSession

@@ -5,7 +5,8 @@ from uuid import uuid4
 from mlflow.entities import Span, Trace, TraceData, TraceInfo, TraceLocation, TraceState
 from msgspec import structs
 
-from scoring.core.cases import Reply, Turn
+from scoring.core.cases import Turn
+from scoring.core.outcomes import Reply
 from scoring.formats.traces.to_spans import SpanTree
 
 

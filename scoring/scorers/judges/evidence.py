@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from scoring.core.cases import Reply, Turn
+from scoring.core.cases import Turn
+from scoring.core.outcomes import Reply
 
 
 def with_background(turn: Turn, reply: Reply, earlier: Sequence[tuple[Turn, Reply]], state: dict[str, Any]) -> str:

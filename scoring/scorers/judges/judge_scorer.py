@@ -7,7 +7,8 @@ from typing import Annotated, Any, ClassVar
 from msgspec import Struct
 from pydantic import AfterValidator, Field
 
-from scoring.core.cases import Case, Outcome
+from scoring.core.cases import Case
+from scoring.core.outcomes import Outcome
 from scoring.core.redaction import redact
 from scoring.core.scores import Score
 from scoring.core.text import counted, shorten
@@ -158,7 +159,7 @@ def tokens_in(*texts: object) -> int:
 
 
 def answer_tokens(exchange: Exchange) -> int:
-    return tokens_in(exchange.reply.answer) if exchange.outcome.replies else _UNKNOWN_REPLY_TOKENS
+    return tokens_in(exchange.reply.answer) if exchange.outcome.root.steps else _UNKNOWN_REPLY_TOKENS
 
 
 def evidence_tokens(exchange: Exchange) -> int:

@@ -56,7 +56,7 @@ class Judges:
         return usage
 
     def session(self, cached: Mapping[str, bytes], keep: Callable[[str, bytes], None]) -> "JudgeSession":
-        """For one attempt. `keep` gets each usable new reply as it arrives, under the key that `cached` is read by."""
+        """Begin one attempt's requests. `keep` gets each reply that is used, under the key that `cached` is read by."""
         return JudgeSession(self, cached, keep)
 
     def channel(self, endpoint: Endpoint) -> "Channel":
@@ -79,6 +79,7 @@ class JudgeSession(msgspec.Struct):
             text, version, cost = _KEPT.decode(kept)
             if (found := await read(text)) is not None:
                 self.judges.meter.reused(version, cost)
+                self.keep(key, kept)
                 return found
         answer, cost = await self.judges.channel(endpoint).send(request)
         if answer.problem:

@@ -24,6 +24,7 @@ current = Hosting()
 
 
 def is_loopback(host: str) -> bool:
+    """Tell whether a host can be reached only from its own machine."""
     try:
         return ip_address(host).is_loopback
     except ValueError:

@@ -13,6 +13,7 @@ _MARKS = {"passed": "✅", "failed": "❌", "undecided": "⚠️"}
 
 
 def junit(comparison: RunComparison, checks: list[Check]) -> bytes:
+    """Write the gate's checks as JUnit XML."""
     results = [check.result for check in checks]
     counts = {"tests": len(checks), "failures": results.count("failed"), "errors": results.count("undecided")}
     root = ElementTree.Element("testsuites")
@@ -31,6 +32,7 @@ def junit(comparison: RunComparison, checks: list[Check]) -> bytes:
 
 
 def markdown(comparison: RunComparison, checks: list[Check]) -> str:
+    """Write the comparison and its gate as a summary for a pull request."""
     rows = [
         ("Check", comparison.baseline_name, comparison.candidate_name, "Change", "Likely range", "Verdict"),
         *(

@@ -8,23 +8,27 @@ from typing import TYPE_CHECKING, Any
 from msgspec import to_builtins
 
 if TYPE_CHECKING:
+    from scoring.core.actors import Act
+    from scoring.core.runs import Run
     from scoring.core.spec import ScorerSpec
     from scoring.core.summary import Summary
     from scoring.services.comparisons import RunComparison
-    from scoring.store.runs import Run
 
 
 def run_json(run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None) -> dict[str, Any]:
+    """Write a run with its summary, at the thresholds of `scorers` if they are not its own."""
     thresholds = {scorer.name: scorer.threshold for scorer in scorers or run.spec.scorers}
     return {
         "run": run.id,
         "experiment": run.spec.experiment,
         "version": run.spec.version,
         "status": run.status,
-        "message": run.message,
-        "created": datetime.fromtimestamp(run.created_at, UTC).isoformat(timespec="seconds"),
+        "message": run.progress.message,
+        "created": _iso(run.created_at),
         "dataset": run.dataset.label,
         "cases": run.dataset.facts.cases,
+        "rescoring": run.rescoring
+        and {"status": run.rescoring.status, "scorers": [s.name for s in run.rescoring.scorers]},
         "mlflow_run_id": run.mlflow_run_id,
         "publishing_pending": run.publishing_pending,
         "scorers": {name: to_builtins(found) | {"threshold": thresholds[name]} for name, found in summary.items()},
@@ -33,6 +37,7 @@ def run_json(run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None
 
 
 def comparison_json(comparison: RunComparison) -> dict[str, Any]:
+    """Write a comparison, less its gate."""
     result = comparison.result
     scorers = {
         compared.scorer.name: {
@@ -59,3 +64,12 @@ def comparison_json(comparison: RunComparison) -> dict[str, Any]:
         "scorers": scorers,
         "left_out": comparison.cautions,
     }
+
+
+def act_json(act: Act) -> dict[str, Any]:
+    """Write one entry of the record of acts."""
+    return {"at": _iso(act.at), "actor": act.actor, "action": act.action, "subject": act.subject}
+
+
+def _iso(timestamp: float) -> str:
+    return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="seconds")

@@ -4,7 +4,11 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from scoring.core.settings import database_url
+from scoring.store import database
 from tests.support.isolation import forget_operator_settings
+from tests.support.model_server import model_server
+from tests.support.postgres import postgres_server
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -29,6 +33,31 @@ def corpus():
     if not CORPUS:
         pytest.skip("SCOREDECK_CORPUS is not set")
     return Path(CORPUS).resolve()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, monkeypatch):
+    """The URL of an empty store of each kind, which the environment also names."""
+    if request.param == "postgres":
+        monkeypatch.setenv("SCOREDECK_DATABASE_URL", request.getfixturevalue("postgres").new_database())
+    yield database_url()
+    while database._engines:
+        database._engines.popitem()[1].dispose()
+
+
+@pytest.fixture
+def judge(monkeypatch):
+    """The stand-in judge, which this process and those that it starts are aimed at."""
+    with model_server() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        yield server
 
 
 def pytest_addoption(parser):

@@ -16,7 +16,7 @@ from dashboard.pages.review.page import page as review
 from dashboard.pages.run.page import page as run
 from dashboard.views.blocks import STATIC, static_text
 from dashboard.views.urls import url
-from dashboard.widgets.page import show
+from dashboard.widgets.page import show, show_announcements
 from scoring.core.errors import ScoredeckError
 from scoring.core.redaction import redact
 
@@ -26,6 +26,7 @@ _FRAME = Markup('<style>{}</style><script>{}</script><i class="sd-hidden"></i>')
 
 
 def main() -> None:
+    """Draw the frame, and the page that the address names."""
     st.set_page_config(page_icon=STATIC / "icon.svg", layout="wide")
     st.logo(STATIC / "logo.svg")
     pages = [
@@ -42,6 +43,8 @@ def main() -> None:
     current = st.navigation(pages, position="top")
     st.set_page_config(page_title=f"{current.title} · Scoredeck")
     st.html(_FRAME, unsafe_allow_javascript=True)
+    with st.container():
+        show_announcements()
     try:
         current.run()
     except ScoredeckError as error:
@@ -49,7 +52,7 @@ def main() -> None:
 
 
 def explain(error: Exception) -> bool:
-    """What a person sees in place of a traceback."""
+    """Show a message in place of a traceback."""
     if isinstance(error, ScoredeckError):
         show("basics.empty", "This cannot be shown", str(error), "Go to the overview", url(""))
     else:

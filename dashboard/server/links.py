@@ -15,9 +15,9 @@ from dashboard.views import report
 from dashboard.views.blocks import block
 from dashboard.views.urls import link_path
 from scoring.core.errors import InputError, ServiceError
-from scoring.store import shares
-from scoring.store.runs import Run
-from scoring.store.shares import Subject
+from scoring.core.runs import Run
+from scoring.core.shares import Subject
+from scoring.services import sharing
 
 _CACHED_BYTES = 64 << 20
 # The report of a run that is going is made again this often.
@@ -33,17 +33,17 @@ _HEADERS = {
 
 def prepare() -> None:
     """Render the newest links' reports before their readers come."""
-    for link in [link for link in shares.listed() if not link.expired][:_PREPARED_LINKS]:
+    for link in [link for link in sharing.links() if not link.expired][:_PREPARED_LINKS]:
         with suppress(InputError):
-            _packed_report(link.subject, report.runs_in(link.subject))
+            _packed_report(link.subject, sharing.runs_in(link.subject))
 
 
 def _shared_report(request: Request) -> Response:
     try:
-        subject = shares.subject_of(request.path_params["token"].rstrip("/"))
+        subject = sharing.subject_of(request.path_params["token"].rstrip("/"))
         if subject is None:
             raise InputError("Unknown, expired or revoked.")
-        packed = _packed_report(subject, report.runs_in(subject))
+        packed = _packed_report(subject, sharing.runs_in(subject))
     except InputError:
         # One answer for every cause, so that a link that never existed cannot be told from one that did.
         return _message(404, "This link does not work", "It may have expired or been withdrawn. Ask for a new one.")

@@ -17,14 +17,14 @@ from dashboard.server import app, background, links
 from dashboard.server.access import AccessGate
 from scoring.core import settings
 from scoring.core.errors import InputError
-from scoring.store import database
+from scoring.services import installation
 
 _CONFIG = Path(__file__).parents[1] / ".streamlit" / "config.toml"
 _PORTS_TRIED = 20
 
 
 def free_port(host: str, wanted: int | None) -> int:
-    """The port that was asked for, or else the first free one from the usual."""
+    """Check the port that was asked for, or else find the first free one from the usual."""
     usual = Hosting().port
     for port in range(usual, usual + _PORTS_TRIED) if wanted is None else [wanted]:
         try:
@@ -36,9 +36,10 @@ def free_port(host: str, wanted: int | None) -> int:
 
 
 def serve(chosen: Hosting, key: str, on_ready: Callable[[], None]) -> None:
+    """Serve the dashboard until it is stopped."""
     hosting.current = chosen
     public_url = settings.public_url()
-    database.engine()
+    installation.open_store()
 
     @asynccontextmanager
     async def lifespan(_: Any) -> AsyncIterator[None]:

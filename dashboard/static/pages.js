@@ -15,6 +15,23 @@ if (!window.scoredeckReady) {
     else document.querySelector("[data-testid=stMain]")?.scrollTo(0, 0);
   });
 
+  // Two clicks on a button are one action. By the second, the page may have put another button in the same place, such
+  // as the next answer's "Right", which only the browser can tell from a click that was meant.
+  const DOUBLE_CLICK_MS = 500;
+  let last = { at: -Infinity };
+  const ignoreSecondClick = (event) => {
+    const button = event.target.closest(":is(.stButton, .stFormSubmitButton, .stDownloadButton) button");
+    if (!button || !event.isTrusted) return;
+    const samePlace = Math.hypot(event.clientX - last.x, event.clientY - last.y) < 10;
+    if (event.timeStamp - last.at < DOUBLE_CLICK_MS && (samePlace || button.textContent === last.words)) {
+      event.stopImmediatePropagation();
+      event.preventDefault();
+    } else {
+      last = { at: event.timeStamp, x: event.clientX, y: event.clientY, words: button.textContent };
+    }
+  };
+  window.addEventListener("click", ignoreSecondClick, true);
+
   // Dialogs lie outside the element that says whether the theme is dark, so the body repeats it.
   const app = document.querySelector(".stApp");
   const followTheme = () => (document.body.style.colorScheme = getComputedStyle(app).colorScheme);

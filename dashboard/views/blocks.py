@@ -22,11 +22,13 @@ def block(name: str, /, *arguments: Any, **keywords: Any) -> Markup:
 
 
 def compile_templates() -> None:
+    """Compile every template now, so that no visitor waits for it."""
     for name in _templates.list_templates():
         _templates.get_template(name)
 
 
 def static_text(*names: str) -> Markup:
+    """Read files of styles or scripts, to be put in a page as they are."""
     return Markup("\n".join((STATIC / name).read_text(encoding="utf-8") for name in names))
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import altair as alt
 
-from scoring.analysis.comparison import Comparison
 from scoring.core.text import shorten
+from scoring.services.comparisons import Comparison
 from scoring.services.history import Trend
 from scoring.wording import figures
 from scoring.wording.sentences import VERDICT_WORDS
@@ -40,6 +40,7 @@ def _layout(build: Callable[..., Any]) -> Callable[..., Spec]:
 
 
 def trend(found: Trend) -> Spec:
+    """Chart a scorer's pass rate by version."""
     setups = [f"Set-up {number + 1}" for number in range(len(found.setups))]
     rows = [
         {
@@ -92,6 +93,7 @@ def _trend_layout(setups: tuple[str, ...], label: str, crowded: bool, thinned: b
 
 
 def differences(comparison: Comparison) -> Spec:
+    """Chart the change in each pass rate, with its likely range."""
     labels = figures.scorer_labels([compared.scorer for compared in comparison.scorers])
     rows = [
         {
@@ -139,6 +141,7 @@ def _differences_layout(reach: float) -> Any:
 
 
 def histogram(bands: Sequence[tuple[float, float, int, int]], threshold: float) -> Spec:
+    """Chart a scorer's scores, with its pass mark."""
     rows = [
         {"from": low, "to": high, "Scores": f"{low:g} to {high:g}", "Result": result, "Results": count, "base": base}
         for low, high, passed, failed in bands
@@ -169,7 +172,7 @@ def _histogram_layout() -> Any:
 
 
 def heat_map(cases: Sequence[str], shares: dict[str, Sequence[float]]) -> Spec:
-    """`shares` holds, for each version, the share of repeats that passed in each of the cases."""
+    """Chart cases against versions. `shares` has, for each version, the share of each case's repeats that passed."""
     rows = [
         {"Case": case, "row": row, "Version": version, "Result": result, "sign": _SIGNS[result]}
         for version, values in shares.items()

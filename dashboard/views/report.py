@@ -9,19 +9,13 @@ from markupsafe import Markup
 
 from dashboard.views import charts
 from dashboard.views.blocks import block
-from scoring.analysis import changes, rates
-from scoring.analysis.comparison import ScorerComparison
-from scoring.analysis.failures import FailureGroup, all_failure_groups
-from scoring.core.errors import InputError
-from scoring.core.tables import RunScores
+from scoring.core.runs import Run
+from scoring.core.shares import Subject
 from scoring.core.text import counted
 from scoring.services import case_views, history
 from scoring.services.baselines import latest_comparison
-from scoring.services.comparisons import RunComparison
-from scoring.services.results import scores_of
-from scoring.store import results, runs
-from scoring.store.runs import Run
-from scoring.store.shares import Subject
+from scoring.services.comparisons import RunComparison, ScorerComparison
+from scoring.services.results import RunResults
 from scoring.wording import figures, sentences
 
 _MOST_CASES = 40
@@ -33,17 +27,8 @@ _BYTES_FOR_CASES = 3_000_000
 _CHART_WIDTH = 350
 
 
-def runs_in(subject: Subject) -> list[Run]:
-    """Every run that the report may draw on: newest first for an experiment, else the run and its baseline."""
-    if subject.experiment is None:
-        return [runs.get(run) for run in (subject.run, subject.baseline) if run]
-    found = runs.recent_finished(subject.experiment, history.RECENT_RUNS)
-    if not found:
-        raise InputError(f"The experiment “{subject.experiment}” has no finished run yet.")
-    return found
-
-
 def render(subject: Subject, included: Sequence[Run]) -> str:
+    """Write the report on a subject, from the runs that `sharing.runs_in` lists."""
     run = included[0]
     title, below = run.spec.version, f"{run.spec.experiment} · {_about(run)}"
     if subject.experiment is not None:
@@ -59,7 +44,7 @@ def render(subject: Subject, included: Sequence[Run]) -> str:
 
 
 def warm_up() -> None:
-    """The first chart starts a JavaScript engine, which takes longer than a whole report."""
+    """Draw a first chart, which starts a JavaScript engine and takes longer than a whole report."""
     _chart(charts.histogram([(0, 1, 1, 1)], 0.5), "")
 
 
@@ -85,14 +70,14 @@ def _experiment(included: Sequence[Run], with_cases: bool) -> list[Markup]:
 
 
 def _run(run: Run, with_cases: bool) -> list[Markup]:
-    scores = scores_of(run)
-    summary, groups = rates.summarise(scores), all_failure_groups(scores)
+    results = RunResults(run)
+    scores, summary, groups = results.scores, results.summary, results.failure_groups
     lead = block("documents.lead", [sentences.standing(run.spec.version, scores.scorers, summary)])
     if run.status != "finished":
         lead += block("basics.notice", "warn", "Not finished.", f"This covers {run.done:,} of {run.total:,} results.")
     spread = [
         block("rates.scorer_name", scorer)
-        + _chart(charts.histogram(rates.histogram(scores, scorer), scorer.threshold), f"{scorer.title}: its scores")
+        + _chart(charts.histogram(results.histogram(scorer), scorer.threshold), f"{scorer.title}: its scores")
         for scorer in scores.scorers[:_MOST_GROUPS]
         if scores.results[scorer.name].graded()
     ]
@@ -100,8 +85,8 @@ def _run(run: Run, with_cases: bool) -> list[Markup]:
         lead + block("rates.tiles", scores.scorers, summary),
         _section("What failed", _shown(len(groups), _MOST_GROUPS, "cause"), _groups(groups, sentences.failure)),
         _section("Scores", "The dashed line is the pass mark.", spread and block("documents.cards", spread)),
-        _slices(scores) if with_cases else Markup(),
-        _failed_cases(run, scores, groups) if with_cases else _without_cases(),
+        _slices(results) if with_cases else Markup(),
+        _failed_cases(results) if with_cases else _without_cases(),
         _section("What the words mean", "", block("documents.glossary", scores.scorers, compared=False)),
     ]
 
@@ -129,25 +114,27 @@ def _comparison(comparison: RunComparison, with_cases: bool) -> list[Markup]:
     ]
 
 
-def _slices(scores: RunScores) -> Markup:
-    scorer = scores.scorers[0]
-    weakest = sorted(rates.slices(scores, scorer), key=lambda found: found.pass_rate)
+def _slices(results: RunResults) -> Markup:
+    scorer = results.scorers[0]
+    weakest = sorted(results.slices(scorer), key=lambda found: found.pass_rate)
     below = f"{scorer.title}, weakest first. {_shown(len(weakest), _MOST_SLICES, 'slice')} {sentences.EXPLORATORY}"
     return _section("By tag", below, weakest and block("rates.slices", weakest[:_MOST_SLICES]))
 
 
 def _slice_changes(comparison: RunComparison, compared: ScorerComparison) -> Markup:
-    moved = [change for change in changes.slice_changes(comparison.after, compared) if change.before != change.after]
+    moved = [change for change in comparison.slice_changes(compared) if change.before != change.after]
     below = f"{compared.scorer.title}. {sentences.moved_most(moved)} {sentences.EXPLORATORY}"
     return _section("By tag", below, moved and block("comparisons.slice_changes", comparison, moved[:5]))
 
 
-def _failed_cases(run: Run, scores: RunScores, groups: Sequence[FailureGroup]) -> Markup:
+def _failed_cases(results: RunResults) -> Markup:
+    scores, groups = results.scores, results.failure_groups
+
     def cards() -> Iterator[Markup]:
         # One from each group in turn, so that every kind of failure has an example.
         in_turn = chain.from_iterable(zip_longest(*(group.positions[:_MOST_CASES].tolist() for group in groups)))
         for position in dict.fromkeys(position for position in in_turn if position is not None):
-            attempt = case_views.most_telling(list(results.attempts(run, [position])), scores.scorers)
+            attempt = case_views.most_telling(list(results.attempts([position])), scores.scorers)
             view = case_views.attempt_view(attempt, scores.scorers, case_views.IN_BRIEF, marked=False)
             body = block("cases.conversation", view, framed=False) + block("cases.reasons", view, framed=False)
             yield block("cases.folded", attempt.case, "failed", None, body)

@@ -17,30 +17,33 @@ _PAGINATION_WIDTH = 330
 
 
 def get(name: str, default: str = "") -> str:
+    """Read a parameter of the address."""
     return st.query_params.get(name, default).replace("\0", "")
 
 
 def get_number(name: str, default: int, lowest: int, highest: int) -> int:
+    """Read a whole number from the address, and keep it within bounds."""
     text = get(name)
     return min(max(int(text), lowest), highest) if text.isdecimal() and len(text) < 12 else default
 
 
 def put(**values: Value) -> None:
+    """Change parameters of the address. An empty value removes one."""
     st.query_params.from_dict({name: value for name, value in _current(**values).items() if value})
 
 
 def here(page: str, section: str = "", /, **changes: Value) -> str:
-    """A link to a page that keeps this view's parameters, but for the changes."""
+    """Make a link to a page that keeps this view's parameters, but for the changes."""
     return url(page, section, **_current(**changes))
 
 
 def first_default(name: str, default: str) -> str:
-    """For a choice whose default comes from the store: it stays put for as long as the choice is on the page."""
+    """Hold a default that comes from the store still, for as long as its choice is on the page."""
     return held(f"default_{name}", default, while_shown=_key(name))
 
 
 def bound(name: str, value: Any, write: Callable[[Any], Value] = str, resets: Sequence[str] = ()) -> dict[str, Any]:
-    """The keywords that make a widget show `value`, and write its changes to the address."""
+    """Make the keywords that have a widget show `value`, and write its changes to the address."""
     key = _key(name)
     st.session_state[key] = value
     return {"key": key, "on_change": lambda: put(**{name: write(st.session_state[key]), **dict.fromkeys(resets)})}
@@ -56,7 +59,7 @@ def choice(
     resets: Sequence[str] = ("page",),
     **keywords: Any,
 ) -> str:
-    """`options` maps ids to labels. An id that is not among them gives the default."""
+    """Draw a choice, and return its id. `options` maps ids to labels; an unknown id gives the default."""
     wishes = st.query_params.get(name), default, *options
     value = next(wish for wish in wishes if wish is not None and wish in options)
     widget(label, list(options), format_func=options.get, **bound(name, value, resets=resets), **keywords)
@@ -64,12 +67,13 @@ def choice(
 
 
 def tabs(label: str, name: str, options: Mapping[str, str], default: str | None = None, **keywords: Any) -> str:
-    """The labels are Markdown."""
+    """Draw a choice as tabs, whose labels are Markdown."""
     style = {"widget": st.segmented_control, "required": True, "label_visibility": "collapsed"}
     return choice(label, name, options, default, **style, **keywords)  # type: ignore[arg-type]
 
 
 def search(label: str) -> str:
+    """Draw a search field, and return its text."""
     text = get("search")
     keywords = bound("search", text, resets=["page"])
     st.text_input(label, placeholder=label, icon=":material/search:", label_visibility="collapsed", **keywords)
@@ -86,6 +90,7 @@ class Pages:
         self.shown = slice((self._number - 1) * size, min(self._number * size, count))
 
     def controls(self) -> None:
+        """Draw the page numbers, if there are several."""
         if self._last > 1:
             with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
                 st.caption(f"{self.shown.start + 1:,} to {self.shown.stop:,} of {self._count:,}", width="content")

@@ -1,6 +1,7 @@
 """What every page uses to draw, to report a refusal and to move on."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
 
@@ -8,9 +9,16 @@ import streamlit as st
 
 from dashboard.views.blocks import block
 from dashboard.views.charts import Spec
+from scoring.core.actors import KEY_HOLDER, Actor
 from scoring.core.errors import ScoredeckError
+from scoring.wording.markdown import literal
 
 T = TypeVar("T")
+
+
+def actor() -> Actor:
+    """Return the person in whose name this page acts."""
+    return KEY_HOLDER
 
 
 def show(name: str, /, *arguments: Any, **keywords: Any) -> None:
@@ -20,16 +28,17 @@ def show(name: str, /, *arguments: Any, **keywords: Any) -> None:
 
 
 def chart(spec: Spec, description: str, **interaction: Any) -> Any:
+    """Draw a chart, and return what was picked in it."""
     return st.vega_lite_chart(spec=spec, width="stretch", alt=description, **interaction)
 
 
 def panel(name: str, **layout: Any) -> Any:
-    """A card that holds widgets."""
+    """Make a card that holds widgets."""
     return st.container(border=True, key=f"panel_{name}", **layout)
 
 
 def folded(label: str, key: str, *, expanded: bool = False, **style: Any) -> Any | None:
-    """An expander, or `None` until it is first opened: hidden widgets would slow the page's first drawing."""
+    """Draw an expander, and return it once it has been opened: hidden widgets would slow the first drawing."""
     slot = f"opened_{key}"
     opened_before = held(slot, False, while_shown=key)
     expander = st.expander(label, expanded, key=key, on_change="rerun", **style)
@@ -38,7 +47,7 @@ def folded(label: str, key: str, *, expanded: bool = False, **style: Any) -> Any
 
 
 def held(slot: str, value: T, *, while_shown: str) -> T:
-    """`value` as it was when the widget with that key appeared.
+    """Return `value` as it was when the widget with that key appeared.
 
     A default that followed the store could change under a click, when a colleague adds a run or a dataset.
     """
@@ -48,9 +57,37 @@ def held(slot: str, value: T, *, while_shown: str) -> T:
     return kept
 
 
+class Once:
+    """Does each action once, however often its button is pressed while the first press is still being served."""
+
+    def __init__(self) -> None:
+        self._results: dict[Hashable, Any] = {}
+        # A second press starts another thread, without waiting for the first.
+        self._lock = threading.Lock()
+
+    def do(self, action: Callable[[], T], what: Hashable = None) -> T:
+        """Call `action`, or return what it returned before for the same `what`. It must not use Streamlit."""
+        with self._lock:
+            if what not in self._results:
+                self._results[what] = action()
+            result: T = self._results[what]
+            return result
+
+
+def announce(words: str) -> None:
+    """Have a message shown briefly, even if the person is taken to another page first."""
+    st.session_state.setdefault("announcements", []).append(words)
+
+
+def show_announcements() -> None:
+    """Show what was announced since the last drawing."""
+    for words in st.session_state.pop("announcements", ()):
+        st.toast(literal(words), duration="long")
+
+
 @contextmanager
 def refusals_shown() -> Iterator[None]:
-    """Around an action: its refusal is shown in place, and the page goes on."""
+    """Show the refusal of an action in place, and let the page go on."""
     try:
         yield
     except ScoredeckError as error:
@@ -58,4 +95,5 @@ def refusals_shown() -> Iterator[None]:
 
 
 def go(page: str, /, **parameters: str) -> NoReturn:
+    """Leave for another page."""
     st.switch_page(st.session_state.pages[page], query_params=parameters)

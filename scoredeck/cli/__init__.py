@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from scoredeck.cli import evaluating, inspecting, operating, serving, sharing
+from scoredeck.cli import evaluating, inspecting, operating, serving, sharing, tidying
 from scoredeck.cli.exits import BAD_INPUT, UNFINISHED
 from scoring.core.errors import InputError, ScoredeckError
 from scoring.core.redaction import redact
@@ -21,11 +21,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (serving, evaluating, inspecting, sharing, operating):
+for group in (serving, evaluating, inspecting, sharing, tidying, operating):
     app.add_typer(group.commands)
 
 
 def main() -> None:
+    """Run the command line, and turn every failure into a message and an exit status."""
     # Imports make many objects and no garbage. Looking through them, then and at exit, slows every command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -9,6 +9,7 @@ from typer import Exit, Option, Typer
 
 from scoredeck.cli import options
 from scoredeck.cli.exits import DONE, UNFINISHED
+from scoring.core.actors import COMMAND_LINE
 from scoring.core.errors import InputError
 from scoring.core.spec import (
     DEFAULT_AGENT_CONCURRENCY,
@@ -19,9 +20,9 @@ from scoring.core.spec import (
 )
 
 if TYPE_CHECKING:
-    from scoring.scorers.base import Scorer
-    from scoring.store.leases import Lease
-    from scoring.store.runs import Run
+    from scoring.core.runs import Run
+    from scoring.services.running import Lease
+    from scoring.services.scorers import Scorer
 
 commands = Typer()
 _CONCURRENCY = "The most judge requests in flight."
@@ -44,7 +45,7 @@ def run(
     cache: Annotated[bool, Option(help="Use judge replies from earlier runs.")] = True,
     publish: Annotated[bool, Option(help="Publish the run to MLflow.")] = True,
     trace_limit: Annotated[int, Option(help="The most traces to publish.")] = DEFAULT_TRACE_LIMIT,
-    dry_run: Annotated[bool, Option("--dry-run", help="Show the checks and the estimate, and stop.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the checks and the estimate; store nothing.")] = False,
     encoding: options.Encoding = "utf-8-sig",
     columns: options.Columns = None,
     sheet: options.Sheet = None,
@@ -53,19 +54,22 @@ def run(
 ) -> None:
     """Score a dataset's recorded answers, or an agent's live ones."""
     from scoredeck.cli import terminal
-    from scoring import agents
-    from scoring.services import planning, running
+    from scoring.services import agents, planning, running
 
     chosen = _scorers([*(scorers or []), *(more_scorers or [])], config)
     location = agents.locate(agent) if agent else None
-    stored = options.source(dataset, encoding, columns, sheet, trace_filter).store()
+    source = options.source(dataset, encoding, columns, sheet, trace_filter)
     limits = {"concurrency": concurrency, "agent_concurrency": agent_concurrency, "timeout": timeout, "budget": budget}
     switches = {"use_cache": cache, "publish": publish, "trace_limit": trace_limit}
-    spec = planning.plan(stored, chosen, experiment, version, agent=location, repeats=repeats, **limits, **switches)
-    checks = [planning.preflight(stored, s, live=bool(agent), repeats=repeats, concurrency=concurrency) for s in chosen]
-    terminal.show_preflight(checks)
-    if not dry_run:
-        _carry_out(running.begin(spec), chosen, as_json)
+    with source.checked() as cases:
+        spec = planning.plan(cases, chosen, experiment, version, agent=location, repeats=repeats, **limits, **switches)
+        checks = [
+            planning.preflight(cases, s, live=bool(agent), repeats=repeats, concurrency=concurrency) for s in chosen
+        ]
+        terminal.show_preflight(checks)
+        lease = None if dry_run else running.start(COMMAND_LINE, spec, cases)
+    if lease:
+        _carry_out(lease, chosen, as_json)
     elif as_json:
         from msgspec import to_builtins
 
@@ -81,17 +85,20 @@ def resume(
 ) -> None:
     """Do what a run is missing, and try its scorer errors again."""
     from scoredeck.cli import terminal
-    from scoring.services import running
-    from scoring.store import leases, runs
+    from scoring.services import running, runs
+    from scoring.wording.figures import replays
 
     stored = runs.named(run)
     changes = {name: value for name, value in (("budget", budget), ("concurrency", concurrency)) if value is not None}
+    begun = running.cases_to_replay(stored)
     try:
-        lease = running.reopen(stored, scorers=(), predict_fn=None, **changes)
-    except leases.AlreadyRunning:
+        lease = running.resume(COMMAND_LINE, stored, scorers=(), predict_fn=None, **changes)
+    except running.AlreadyRunning:
         terminal.note("Another process is working on this run. Waiting for it.")
         _report(terminal.follow(stored), as_json)
     else:
+        if begun:
+            terminal.note(replays(begun))
         _carry_out(lease, [], as_json)
 
 
@@ -103,74 +110,69 @@ def rescore(
     as_json: options.AsJson = False,
 ) -> None:
     """Add a scorer to a run, or change one, without running the agent again."""
-    from scoring.services import running
-    from scoring.store import runs
+    from scoring.services import running, runs
 
     chosen = _scorers([*(scorers or []), *(more_scorers or [])], None)
-    _carry_out(running.rescore(runs.named(run), chosen), chosen, as_json)
+    _carry_out(running.rescore(COMMAND_LINE, runs.named(run), chosen), chosen, as_json)
 
 
 @commands.command()
 def publish(run: options.RunName) -> None:
     """Publish a run to MLflow, or bring its copy there up to date."""
     from scoredeck.cli import terminal
-    from scoring.services import publishing
-    from scoring.store import runs
+    from scoring.services import running, runs
 
-    terminal.say(f"Published as MLflow run {publishing.publish(runs.named(run))}.")
+    terminal.say(f"Published as MLflow run {running.publish(COMMAND_LINE, runs.named(run))}.")
 
 
 def _scorers(specs: list[str], config: Path | None) -> list[Scorer]:
     from scoredeck.cli import terminal
-    from scoring.scorers import registry
+    from scoring.services import scorers
 
-    chosen = [registry.parse(spec) for spec in specs]
+    chosen = [scorers.parse(spec) for spec in specs]
     if config:
-        from scoring.formats.adk.config import read_criteria
-
-        criteria = read_criteria(config)
-        for sentence in criteria.unused:
+        configured, unused = scorers.from_adk_config(config)
+        for sentence in unused:
             terminal.note(sentence)
         named = {scorer.spec().name for scorer in chosen}
-        configured = [registry.build(kind, settings) for kind, settings in criteria.scorers]
         chosen += [scorer for scorer in configured if scorer.spec().name not in named]
     if not chosen:
-        raise InputError(f"Choose at least one scorer with --scorer: {', '.join(registry.BUILT_IN)}.")
+        raise InputError(f"Choose at least one scorer with --scorer: {', '.join(scorers.BUILT_IN)}.")
     return chosen
 
 
 def _carry_out(lease: Lease, scorers: list[Scorer], as_json: bool) -> None:
     from scoredeck.cli import terminal
     from scoring.core import settings
-    from scoring.core.errors import ServiceError
     from scoring.core.text import counted
-    from scoring.runner import execution
-    from scoring.services import publishing
-    from scoring.store import runs
+    from scoring.services import running
 
     terminal.note(f"Run {lease.run.id}")
     # A log, unlike a terminal, shows no progress bar until the end.
     if lease.runs_ahead() >= (limit := settings.most_runs_at_once()):
         terminal.note(f"Waiting its turn: SCOREDECK_MAX_RUNS lets {counted(limit, 'run')} go at once.")
-    with terminal.progress(lease.run):
-        ended = execution.execute(lease, scorers=scorers)
-    try:
-        if ended.publishing_pending:
-            terminal.note("Publishing to MLflow…")
-        publishing.catch_up(ended)
-    except ServiceError as error:
-        terminal.note(f"{error}\nThe results are stored. `scoredeck publish {ended.id}` tries again.")
-    _report(runs.get(ended.id), as_json)
+    report = running.carry_out(
+        lease,
+        scorers=scorers,
+        while_scoring=terminal.progress(lease.run),
+        before_publishing=lambda: terminal.note("Publishing to MLflow…"),
+    )
+    if problem := report.publishing_problem:
+        terminal.note(f"{problem}\nThe results are stored. `scoredeck publish {report.run.id}` tries again.")
+    if lease.run.rescoring and lease.ended_as == "cancelled":
+        terminal.note("Scoring was cancelled. The run is as it was before.")
+    _report(report.run, as_json, completed=report.completed)
 
 
-def _report(run: Run, as_json: bool) -> None:
+def _report(run: Run, as_json: bool, *, completed: bool = True) -> None:
     from scoredeck.cli import terminal
     from scoredeck.json_forms import run_json
-    from scoring.services.results import scores_of, summary_of
+    from scoring.services.results import RunResults, summary_of
 
     summary = summary_of(run)
     if as_json:
         options.print_json(run_json(run, summary))
     else:
-        terminal.show_run(run, scores_of(run))
-    raise Exit(DONE if run.status == "finished" and not any(s.errors for s in summary.values()) else UNFINISHED)
+        terminal.show_run(RunResults(run))
+    whole = completed and run.progress.status == "finished" and not any(s.errors for s in summary.values())
+    raise Exit(DONE if whole else UNFINISHED)

@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option, Typer
 
 from scoredeck.cli import options
 from scoredeck.cli.exits import DONE, GATE_FAILED, UNFINISHED
+from scoring.core.actors import COMMAND_LINE
 
 commands = Typer()
 
@@ -21,10 +22,8 @@ def inspect(
     as_json: options.AsJson = False,
 ) -> None:
     """Report what a dataset holds, without storing it."""
-    from scoring.store.intake import count_rows
-
     source = options.source(dataset, encoding, columns, sheet, trace_filter)
-    facts = count_rows(source.label, source.rows)
+    facts = source.count()
     if as_json:
         options.print_json({name: getattr(facts, name) for name in ("cases", "turns", "expected_tool_calls")})
     else:
@@ -40,7 +39,7 @@ def list_runs(
 ) -> None:
     """List the runs, newest first."""
     from scoredeck.json_forms import run_json
-    from scoring.store import runs
+    from scoring.services import runs
 
     found = runs.listed(experiment)
     for run in found:
@@ -68,20 +67,19 @@ def show(
     """Show a run's pass rates and what failed."""
     from scoredeck.cli import terminal
     from scoredeck.json_forms import run_json
-    from scoring.analysis.rates import summarise
-    from scoring.services.results import scores_of
-    from scoring.store import runs, score_tables
+    from scoring.services import runs
+    from scoring.services.results import RunResults, save_thresholds
 
     stored, moved = runs.named(run), options.fractions("--threshold", thresholds)
     if (for_all := moved.pop("", None)) is not None:
         moved = {scorer.name: for_all for scorer in stored.spec.scorers} | moved
-    scores = scores_of(stored).at(moved)
+    results = RunResults(stored, moved)
     if save:
-        score_tables.save_thresholds(stored, moved)
+        save_thresholds(COMMAND_LINE, stored, moved)
     if as_json:
-        options.print_json(run_json(stored, summarise(scores), scores.scorers))
+        options.print_json(run_json(stored, results.summary, results.scorers))
     else:
-        terminal.show_run(stored, scores)
+        terminal.show_run(results)
 
 
 @commands.command()
@@ -89,10 +87,9 @@ def export(
     run: options.RunName, output: Annotated[Path, Option("--output", "-o", help="A .jsonl, .csv or .xlsx file.")]
 ) -> None:
     """Write a run's results to a file."""
-    from scoring.services import exports
-    from scoring.store import runs
+    from scoring.services import exports, runs
 
-    exports.export(runs.named(run), output)
+    exports.export_run(runs.named(run), output)
 
 
 @commands.command()
@@ -115,9 +112,9 @@ def compare(
     from scoredeck import gate_files
     from scoredeck.cli import terminal
     from scoredeck.json_forms import comparison_json
+    from scoring.services import runs
     from scoring.services.comparisons import RunComparison
     from scoring.services.decisions import overall
-    from scoring.store import runs
 
     limits = options.fractions("--min-pass-rate", min_pass_rate), options.fractions("--max-drop", max_drop)
     comparison = RunComparison(runs.named(baseline), runs.named(candidate))

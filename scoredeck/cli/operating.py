@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option, Typer
 
 from scoredeck.cli import options
 from scoredeck.cli.exits import DONE, UNFINISHED
+from scoring.core.actors import COMMAND_LINE
 from scoring.core.text import counted
 
 commands = Typer()
@@ -46,9 +47,9 @@ def doctor(
 def backup(path: Annotated[Path, Argument(help="A new folder.")]) -> None:
     """Copy the store and the embedded MLflow, even while runs are going."""
     from scoredeck.cli import terminal
-    from scoring.store import copying
+    from scoring.services import installation
 
-    with_mlflow = copying.back_up(path.expanduser())
+    with_mlflow = installation.back_up(COMMAND_LINE, path.expanduser())
     what = "the store and the embedded MLflow" if with_mlflow else "the store (your MLflow needs a backup of its own)"
     terminal.say(f"Backed up {what} to {path}.")
     terminal.say("To restore it, stop Scoredeck and put a copy of that folder in place of SCOREDECK_HOME.")
@@ -59,9 +60,25 @@ def backup(path: Annotated[Path, Argument(help="A new folder.")]) -> None:
 def copy_store(url: Annotated[str, Argument(help="An empty database, as postgresql://user@host/name.")]) -> None:
     """Copy the SQLite store into PostgreSQL."""
     from scoredeck.cli import terminal
-    from scoring.store import copying
+    from scoring.services import installation
 
-    rows = copying.copy_to_postgres(url)
+    rows = installation.copy_to_postgres(COMMAND_LINE, url)
     copied = [counted(rows[f"{noun}s"], noun) for noun in ("dataset", "run", "result")]
     terminal.say(f"Copied {copied[0]}, {copied[1]} and {copied[2]}. The SQLite store is as it was.")
     terminal.say("Set SCOREDECK_DATABASE_URL to the new database, and start Scoredeck again.")
+
+
+@commands.command()
+def audit(as_json: options.AsJson = False) -> None:
+    """List who changed what, oldest first."""
+    from scoredeck.cli import terminal
+    from scoredeck.json_forms import act_json
+    from scoring.services import acts
+    from scoring.wording.figures import moment
+
+    if as_json:
+        options.print_json(list(map(act_json, acts.listed())))
+    else:
+        terminal.table(
+            ("When", "Who", "Act", "On"), ((moment(a.at), a.actor, a.action, a.subject) for a in acts.listed())
+        )

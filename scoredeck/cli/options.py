@@ -46,8 +46,8 @@ Budget = Annotated[float | None, Option(metavar="DOLLARS", help="Pause when the 
 
 
 def source(dataset: str, encoding: str, columns: list[str] | None, sheet: str | None, trace_filter: str) -> Source:
-    from scoring.formats.files import ReadOptions
-    from scoring.services.sources import open_source
+    """Open a DATASET argument, with the options that say how to read it."""
+    from scoring.services.sources import ReadOptions, from_location
 
     roles = {}
     for text in columns or []:
@@ -55,11 +55,11 @@ def source(dataset: str, encoding: str, columns: list[str] | None, sheet: str | 
         if not equals:
             raise InputError(f"Write --column as NAME=ROLE, not “{text}”.")
         roles[name] = role
-    return open_source(dataset, ReadOptions(encoding, roles, sheet), trace_filter)
+    return from_location(dataset, ReadOptions(encoding, roles, sheet), trace_filter)
 
 
 def fractions(option: str, texts: list[str] | None) -> dict[str, float]:
-    """Each of `X` or `SCORER=X`, by scorer. The bare form has the empty name."""
+    """Parse each `X` or `SCORER=X`, by scorer. The bare form has the empty name."""
     found = {}
     for text in texts or []:
         name, _, number = text.rpartition("=")
@@ -73,5 +73,6 @@ def fractions(option: str, texts: list[str] | None) -> dict[str, float]:
 
 
 def print_json(value: Any) -> None:
+    """Print the command's one JSON value."""
     with open(_json_descriptor, "w", encoding="ascii", closefd=False) as output:
         print(json.dumps(value), file=output)

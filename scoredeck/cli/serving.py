@@ -37,11 +37,11 @@ def serve(
     ] = None,
 ) -> None:
     """Open the dashboard."""
-    from scoring.agents import discover
-    from scoring.scorers import registry
+    from scoring.services.agents import discover
+    from scoring.services.scorers import BUILT_IN, parse
 
-    kinds = [registry.parse(scorer).spec().kind for scorer in scorers or []]
-    _serve(host, port, browser, discover(agents or []), [kind for kind in kinds if kind not in registry.BUILT_IN])
+    kinds = [parse(scorer).spec().kind for scorer in scorers or []]
+    _serve(host, port, browser, discover(agents or []), [kind for kind in kinds if kind not in BUILT_IN])
 
 
 def _serve(host: str, port: int | None, browser: bool, agents: list[str], scorers: list[str]) -> None:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from scoredeck.cli import options
+from scoring.core.actors import COMMAND_LINE
 from scoring.core.errors import InputError
 
 if TYPE_CHECKING:
-    from scoring.store.shares import Subject
+    from scoring.core.shares import Subject
 
 commands = Typer()
 
@@ -33,9 +34,10 @@ def report(
 ) -> None:
     """Write a report as one HTML file."""
     from dashboard.views import report
+    from scoring.services import sharing
 
     subject = _subject(run, baseline, experiment, note, with_cases)
-    output.write_text(report.render(subject, report.runs_in(subject)), encoding="utf-8")
+    output.write_text(report.render(subject, sharing.runs_in(subject)), encoding="utf-8")
 
 
 @commands.command()
@@ -52,10 +54,10 @@ def share(
     from dashboard.views.urls import link_path
     from scoredeck.cli import terminal
     from scoring.core.settings import public_url
-    from scoring.store import shares
+    from scoring.services import sharing
 
     base = public_url()
-    token = shares.create(_subject(run, baseline, experiment, note, with_cases), days)
+    token = sharing.create_link(COMMAND_LINE, _subject(run, baseline, experiment, note, with_cases), days)
     if as_json:
         options.print_json({"token": token, "path": link_path(token)})
     else:
@@ -71,24 +73,24 @@ def share(
 def links() -> None:
     """List the share links and what each exposes."""
     from scoredeck.cli import terminal
+    from scoring.services import sharing
     from scoring.services.sharing import exposure, lifetime
-    from scoring.store import shares
 
-    rows = [(link.id, *exposure(link.subject), lifetime(link)) for link in shares.listed()]
+    rows = [(link.id, *exposure(link.subject), lifetime(link)) for link in sharing.links()]
     terminal.table(("Id", "About", "Shows", "Lifetime"), rows)
 
 
 @commands.command()
 def unshare(token: Annotated[str, Argument(help="A link, its token, or its id from `scoredeck links`.")]) -> None:
     """Revoke a link."""
-    from scoring.store import shares
+    from scoring.services import sharing
 
-    shares.revoke(token)
+    sharing.revoke_link(COMMAND_LINE, token)
 
 
 def _subject(run: str | None, baseline: str | None, experiment: str | None, note: str, with_cases: bool) -> Subject:
-    from scoring.store import runs
-    from scoring.store.shares import Subject
+    from scoring.core.shares import Subject
+    from scoring.services import runs
 
     if bool(run) == bool(experiment) or (baseline and not run):
         raise InputError("Name a run, with or without --baseline, or else an --experiment.")

@@ -12,31 +12,33 @@ from rich.cells import cell_len, set_cell_size
 
 from scoring.core.errors import ScoredeckError
 from scoring.core.repeating import repeating
+from scoring.core.runs import Run
 from scoring.core.text import counted, printable, shorten
-from scoring.store import runs
-from scoring.store.runs import Run
+from scoring.services import runs
 from scoring.wording import figures
 
 if TYPE_CHECKING:
-    from scoring.core.tables import RunScores
     from scoring.services.comparisons import RunComparison
     from scoring.services.decisions import Check
     from scoring.services.planning import Preflight
+    from scoring.services.results import RunResults
 
 _GROUPS_SHOWN = 5
 _REFRESH_SECONDS = 0.25
 
 
 def say(text: str = "") -> None:
+    """Print a line on standard output."""
     print(printable(text), flush=True)
 
 
 def note(text: str) -> None:
+    """Print a line on standard error."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """One line a row and no borders, so that it is quick at any length and easy to grep."""
+    """Print a table with one line a row and no borders, so that it is quick at any length and easy to grep."""
     lines = [[shorten(printable(cell), 200) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
@@ -44,6 +46,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def show_preflight(checks: Sequence[Preflight]) -> None:
+    """Print what each scorer can score, and what it may cost."""
     for check in checks:
         note(
             " ".join(filter(None, (f"{check.scorer.name}:", check.reach, check.credentials_problem or check.forecast)))
@@ -52,19 +55,23 @@ def show_preflight(checks: Sequence[Preflight]) -> None:
 
 @contextmanager
 def progress(run: Run) -> Iterator[None]:
-    """A bar on standard error that follows the store, so it also shows another process's work."""
+    """Show a bar on standard error. It follows the store, so it also shows another process's work."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
     columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False, auto_refresh=False)
-    task = bar.add_task("Scoring", total=run.total, completed=run.done)
+    task = bar.add_task("Scoring", total=run.progress.total, completed=run.progress.done)
 
     def refresh() -> None:
         with suppress(ScoredeckError):
             now = runs.get(run.id)
-            doing = "Waiting for other runs" if now.status == "queued" else "Scoring"
-            bar.update(task, completed=now.done, description=doing, refresh=True)
+            if bool(now.rescoring) == bool(run.rescoring):
+                doing = "Waiting for other runs" if now.progress.status == "queued" else "Scoring"
+                bar.update(task, completed=now.progress.done, description=doing, refresh=True)
+            # A rescoring that has finished shows only in the results that it changed.
+            elif now.revision != run.revision:
+                bar.update(task, completed=run.progress.total, description="Scoring", refresh=True)
 
     with bar:
         try:
@@ -75,13 +82,16 @@ def progress(run: Run) -> Iterator[None]:
 
 
 def follow(run: Run) -> Run:
+    """Wait, with a bar, for another process to stop working on a run."""
     with progress(run):
-        while (run := runs.get(run.id)).active:
+        while (run := runs.get(run.id)).busy:
             time.sleep(_REFRESH_SECONDS)
     return run
 
 
 def show_runs(found: Sequence[Run]) -> None:
+    """Print a table of runs."""
+
     def rates(run: Run) -> str:
         return "; ".join(
             f"{name} {figures.percent(s.pass_rate)}" + ("" if s.scored == s.total else f" ({figures.coverage(s)})")
@@ -101,17 +111,15 @@ def show_runs(found: Sequence[Run]) -> None:
     )
 
 
-def show_run(run: Run, scores: RunScores) -> None:
-    from scoring.analysis.failures import all_failure_groups
-    from scoring.analysis.rates import summarise
+def show_run(results: RunResults) -> None:
+    """Print a run's verdict, pass rates and failures."""
     from scoring.services.baselines import against_baseline
-    from scoring.services.results import first_error, moved_thresholds
     from scoring.wording import sentences
 
+    run, summary = results.run, results.summary
     say(f"{run.spec.version} in {run.spec.experiment}: {counted(run.dataset.facts.cases, 'case')}, {run.status}")
-    if comparison := against_baseline(run, runs.listed(run.spec.experiment), moved_thresholds(run, scores)):
+    if comparison := against_baseline(run, runs.listed(run.spec.experiment), results.moved_thresholds):
         say(f"Against {comparison.baseline_name}: {comparison.headline}")
-    summary = summarise(scores)
     say()
     table(
         ("Scorer", "Pass rate", "Likely range", "Mean score", "Passed", "Failed", "Based on"),
@@ -128,29 +136,36 @@ def show_run(run: Run, scores: RunScores) -> None:
             for name, found in summary.items()
         ),
     )
-    _list("Repeats", [f"{name}: {figures.reliability(s)}" for name, s in summary.items() if len(s.pass_k) > 1])
-    groups = all_failure_groups(scores)[:_GROUPS_SHOWN]
-    _list("What failed", [f"{sentences.failure(group)} ({group.scorer.name})" for group in groups])
-    _list("Scorer errors", [f"{name}: {first_error(run, name)}" for name, found in summary.items() if found.errors])
+    show_list("Repeats", [f"{name}: {figures.reliability(s)}" for name, s in summary.items() if len(s.pass_k) > 1])
+    groups = results.failure_groups[:_GROUPS_SHOWN]
+    show_list("What failed", [f"{sentences.failure(group)} ({group.scorer.name})" for group in groups])
+    show_list(
+        "Scorer errors", [f"{name}: {results.first_error(name)}" for name, found in summary.items() if found.errors]
+    )
     pending = run.publishing_pending and "Publishing to MLflow is pending."
-    unfinished = run.status != "finished" and not run.active and f"`scoredeck resume {run.id}` finishes it."
-    for line in filter(None, (figures.judge_use(run.usage), run.message, unfinished, pending)):
+    rescoring = (
+        run.rescoring and f"Scoring with {', '.join(s.name for s in run.rescoring.scorers)}: {run.rescoring.status}."
+    )
+    unfinished = run.progress.status != "finished" and not run.busy and f"`scoredeck resume {run.id}` finishes it."
+    for line in filter(None, (figures.judge_use(run.usage), rescoring, run.progress.message, unfinished, pending)):
         say(f"\n{line}")
 
 
 def show_comparison(comparison: RunComparison, checks: list[Check]) -> None:
+    """Print a comparison and its gate."""
     from scoring.services.decisions import overall
     from scoring.wording import sentences
 
     say(f"{comparison.candidate_name} against {comparison.baseline_name}\n{comparison.headline}")
-    _list("Checks", [f"{check.result:<9}  {check.name}: {check.message}" for check in checks])
-    _list("What grew", [sentences.growth(group) for group in comparison.grown_groups[:_GROUPS_SHOWN]])
-    _list("Time and cost", [f"{what}: {old} -> {new}" for what, old, new in comparison.effort])
-    _list("Settings that differ", [f"{what}: {old} -> {new}" for what, old, new in comparison.setting_changes])
-    _list("Not covered", comparison.cautions)
+    show_list("Checks", [f"{check.result:<9}  {check.name}: {check.message}" for check in checks])
+    show_list("What grew", [sentences.growth(group) for group in comparison.grown_groups[:_GROUPS_SHOWN]])
+    show_list("Time and cost", [f"{what}: {old} -> {new}" for what, old, new in comparison.effort])
+    show_list("Settings that differ", [f"{what}: {old} -> {new}" for what, old, new in comparison.setting_changes])
+    show_list("Not covered", comparison.cautions)
     say(f"\nGate: {overall(checks)}")
 
 
-def _list(heading: str, lines: Sequence[str]) -> None:
+def show_list(heading: str, lines: Sequence[str]) -> None:
+    """Print lines under a heading, or nothing if there are none."""
     if lines:
         say("\n".join([f"\n{heading}", *("  " + line.replace("\n", " ") for line in lines)]))

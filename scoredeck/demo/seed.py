@@ -3,20 +3,16 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 from filelock import FileLock
 
 from scoredeck.demo import AGENTS, CASES
 from scoring.core import settings
-from scoring.core.errors import ServiceError
+from scoring.core.actors import COMMAND_LINE
 from scoring.core.spec import DEMO_PREFIX
-from scoring.formats.files import read_rows
-from scoring.runner import execution
-from scoring.scorers import registry
-from scoring.services import planning, publishing, running
-from scoring.store import datasets, runs
-from scoring.store.leases import Lease
+from scoring.services import datasets, planning, running, runs, sources
+from scoring.services.running import Lease
+from scoring.services.scorers import parse
 
 EXPERIMENT = f"{DEMO_PREFIX}travel agent"
 DATASET = f"{DEMO_PREFIX}travel questions"
@@ -28,31 +24,35 @@ _VERSIONS = {
 
 
 def agent_folders() -> list[str]:
+    """List the folders of the demo's three agents."""
     return [str(AGENTS / f"travel_{version}") for version in _VERSIONS]
 
 
 def fill(tell: Callable[[str], None]) -> None:
-    """A later start adds nothing; it only finishes what a first start left undone."""
+    """Run the demo's agents. A later call adds nothing; it only finishes what the first left undone."""
     with FileLock(settings.home() / "demo.lock"):
         found = runs.listed(EXPERIMENT)
-        undone = [running.reopen(run) for run in found if run.status == "interrupted" and run.spec.version in _VERSIONS]
+        undone = [
+            running.resume(COMMAND_LINE, run)
+            for run in found
+            if run.status == "interrupted" and run.spec.version in _VERSIONS
+        ]
         if waiting := undone if found else _begin_runs():
             tell("Running three versions of the demo's travel agent. This happens once.")
             with ThreadPoolExecutor() as pool:
-                ended = list(pool.map(execution.execute, waiting))
-            with suppress(ServiceError):
-                for run in ended:
-                    publishing.catch_up(run)
+                list(pool.map(running.carry_out, waiting))
 
 
 def _begin_runs() -> list[Lease]:
-    dataset = datasets.add(DATASET, read_rows(CASES))
-    scorers = [registry.parse("ToolTrajectory"), registry.parse("ResponseMatch")]
+    dataset = datasets.add(COMMAND_LINE, sources.from_location(str(CASES)), DATASET)
+    scorers = [parse("ToolTrajectory"), parse("ResponseMatch")]
     # A team's own MLflow is no place for a demo.
     publish = not os.environ.get("MLFLOW_TRACKING_URI")
     created = []
     for (version, note), agent in zip(_VERSIONS.items(), agent_folders(), strict=True):
-        lease = running.begin(planning.plan(dataset, scorers, EXPERIMENT, version, agent=agent, publish=publish))
-        runs.rename(lease.run, version, note)
+        lease = running.start(
+            COMMAND_LINE, planning.plan(dataset, scorers, EXPERIMENT, version, agent=agent, publish=publish)
+        )
+        runs.rename(COMMAND_LINE, lease.run, version, note)
         created.append(lease)
     return created

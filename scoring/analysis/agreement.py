@@ -13,8 +13,6 @@ from scoring.core.tables import SCORED, Array, Results
 # An attempt's position and repeat.
 Key = tuple[int, int]
 _DRAWS = 4000
-# The highest kappa that each phrase describes, in Landis and Koch's steps.
-_STRENGTHS = {0: "no better than chance", 0.2: "very weak", 0.4: "weak", 0.6: "moderate", 0.8: "good"}
 
 
 class Confusion(Struct):
@@ -58,10 +56,6 @@ class Agreement(Struct):
     # The threshold that agrees on most labels, if it beats the current one.
     better_threshold: float | None
     agreed_there: int
-
-
-def strength(kappa: float) -> str:
-    return next((words for highest, words in _STRENGTHS.items() if kappa <= highest), "very good")
 
 
 def consensus(verdicts: Mapping[Key, list[bool]]) -> dict[Key, bool]:

@@ -8,19 +8,11 @@ from scoring.analysis.rates import flaky_cases
 from scoring.core.spec import ScorerSpec
 from scoring.core.tables import AGENT_ERROR, ERROR, SKIPPED, Array, RunScores
 
-STATUSES = {
-    "all": "All cases",
-    "failed": "Failed",
-    "passed": "Passed",
-    "flaky": "Flaky",
-    "agent_error": "Agent errors",
-    "error": "Scorer errors",
-    "skipped": "Skipped",
-}
 _STATES = {"agent_error": AGENT_ERROR, "error": ERROR, "skipped": SKIPPED}
 
 
 class CaseFilter(Struct, frozen=True):
+    # all, failed, passed, flaky, agent_error, error or skipped.
     status: str = "all"
     # Without one, a case has failed if it failed any scorer, and passed if it passed all that could score it.
     scorer: str = ""

@@ -154,10 +154,10 @@ def _pair_scores(scorer: ScorerSpec, baseline: RunScores, candidate: RunScores, 
     before, after = baseline.pass_shares(scorer)[pairs.baseline], candidate.pass_shares(scorer)[pairs.candidate]
     undecided, errors = np.isnan(before) | np.isnan(after), counts(ERROR)
     reasons = {
-        "its context or other expectations changed": ~pairs.same_extras & scorer.reads_extras,
-        "the scorer had an error": undecided & np.any(errors, axis=0),
-        "there was nothing to check": undecided & np.any(counts(SKIPPED), axis=0),
-        "it has not been scored yet": undecided,
+        "extras": ~pairs.same_extras & scorer.reads_extras,
+        "error": undecided & np.any(errors, axis=0),
+        "skipped": undecided & np.any(counts(SKIPPED), axis=0),
+        "unscored": undecided,
     }
     usable, left_out = np.ones(len(before), bool), {}
     for reason, applies in reasons.items():

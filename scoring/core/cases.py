@@ -13,7 +13,7 @@ from scoring.core.text import readable
 FRAMEWORK_TOOLS = frozenset({"adk_request_confirmation", "adk_request_credential"})
 
 
-class Stored(Struct, array_like=True, omit_defaults=True, gc=False):
+class Stored(Struct, array_like=True, gc=False):
     pass
 
 

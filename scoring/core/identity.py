@@ -37,6 +37,14 @@ def extras_digest(case: Case) -> int:
     return digest([(turn.context, turn.extra) for turn in case.turns])
 
 
+def reply_subject(said: list[tuple[str, str]], private_to: tuple[str, int, int] | None) -> str:
+    """Name the judges' replies on these questions and answers, so that one look-up finds all that an attempt can use.
+
+    A run that does not use the cache still files its replies, `private_to` one attempt, so that resuming is free.
+    """
+    return f"{digest((ascii(said), private_to)):016x}"
+
+
 def _calls(calls: list[ToolCall] | None) -> Any:
     return None if calls is None else [(call.name, call.args) for call in calls]
 

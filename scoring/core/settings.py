@@ -21,6 +21,11 @@ def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home() / 'mlflow.db'}"
 
 
+def mlflow_is_embedded() -> bool:
+    """Tell whether runs are published to the MLflow in Scoredeck's own home."""
+    return tracking_uri() == f"sqlite:///{home() / 'mlflow.db'}"
+
+
 def cluster_address() -> str | None:
     return os.environ.get("SCOREDECK_CLUSTER") or None
 

@@ -31,7 +31,8 @@ def signals_sent_to(handle: Callable[[int], None]) -> Iterator[None]:
     finally:
         for number in taken:
             signal.signal(number, usual[number])
-        if taken:
+        # A program of the user's lives on after Ctrl-C, and its later waits should be patient again.
+        if taken and usual[taken[0]] is not _interrupt:
             stopping.clear()
 
 

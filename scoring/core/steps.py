@@ -1,11 +1,10 @@
-"""One thing that an agent did, with whatever happened within it.
-
-Steps are stored as JSON arrays in field order: add new fields last, with a default.
-"""
+"""One thing that an agent did, with whatever happened within it."""
 
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from scoring.core.cases import Stored
 
@@ -27,7 +26,26 @@ class AgentFailure(Stored):
     message: str
 
 
-class Step(Stored):
+# Steps are stored as JSON without their empty fields, under keys too short for a search to stumble on.
+_STORED_KEYS = {
+    "kind": "k",
+    "name": "n",
+    "input": "i",
+    "output": "o",
+    "steps": "s",
+    "seconds": "t",
+    "input_tokens": "r",
+    "output_tokens": "w",
+    "model": "m",
+    "error": "e",
+    "author": "a",
+    "started_at": "b",
+    "handed_over": "h",
+    "state_change": "c",
+}
+
+
+class Step(Struct, omit_defaults=True, gc=False, rename=_STORED_KEYS):
     """`None` means that the source did not record a value, never that there was none."""
 
     kind: StepKind = AGENT

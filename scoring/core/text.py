@@ -8,6 +8,7 @@ from typing import Any
 from scoring.core.errors import InputError
 
 LONGEST_NAME = 250
+LONGEST_NOTE = 10_000
 _STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -88,6 +89,13 @@ def checked_name(name: str, what: str) -> str:
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
         raise InputError(f"The {what} must not hold line breaks or other control characters.")
     return name
+
+
+def checked_note(note: str, what: str = "note") -> str:
+    """Refuse a note or a comment that is too long."""
+    if len(note) > LONGEST_NOTE:
+        raise InputError(f"A {what} can have up to {LONGEST_NOTE:,} characters.")
+    return note
 
 
 def backticked(name: str) -> str:

@@ -2,57 +2,64 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any
 
+from scoring.agents.fingerprints import agent_fingerprint
+from scoring.analysis.rates import summarise
 from scoring.core import settings
 from scoring.core.errors import ScoredeckError, ServiceError
 from scoring.core.redaction import redact
 from scoring.core.repeating import repeating
-from scoring.runner.evaluator import Evaluator, WorkLeft, local_evaluator, work_for
-from scoring.runner.pipeline import Pipeline
+from scoring.core.runs import Run
+from scoring.core.signals import signals_sent_to
+from scoring.runner.cancelling import Cancellation
+from scoring.runner.evaluator import Evaluator, WorkLeft, local_evaluator
+from scoring.runner.pipeline import Ending, Pipeline
+from scoring.runner.remaining import work_left
 from scoring.scorers.base import Scorer
-from scoring.store import results, runs, score_tables
+from scoring.store import runs, score_tables
 from scoring.store.leases import Lease
-from scoring.store.runs import Run, RunStatus
 from scoring.wording.figures import dollars
 
-_HEARTBEAT_SECONDS = 1.0
+_HEARTBEAT_SECONDS = 0.5
 _QUEUE_POLL_SECONDS = 0.3
 
 
 def execute(lease: Lease, *, scorers: Sequence[Scorer] = (), predict_fn: Callable[..., Any] | None = None) -> Run:
-    """Whatever stops the run, what is done stays stored. A failure is recorded on the run and then raised."""
+    """Do a lease's work. Whatever stops it, what is done stays stored; a failure is recorded and then raised."""
     try:
         with repeating(_HEARTBEAT_SECONDS, lease.beat):
             work = work_left(lease.run, scorers, predict_fn)
-        finished = asyncio.run(_carry_out(lease, work))
+            if work.agent:
+                lease.note(agent_fingerprint=agent_fingerprint(work.agent))
+        ending = asyncio.run(_carry_out(lease, work))
+        if ending == "finished" and lease.run.rescoring:
+            lease.adopt_rescoring()
     except (KeyboardInterrupt, asyncio.CancelledError):
-        return _end(lease, "cancelled")
+        ending = "cancelled"
     except Exception as error:
         message = str(error) if isinstance(error, ScoredeckError) else f"{type(error).__name__}: {error}"
         # If the store is what failed, the run shows as interrupted once this process has gone.
         with suppress(ScoredeckError):
             lease.release("failed", redact(message))
         raise
-    if finished:
-        return _end(lease, "finished")
-    return _end(lease, "paused", f"The budget of {dollars(lease.run.spec.budget)} is used up. Raise it to go on.")
+    return _end(lease, ending)
 
 
-def work_left(run: Run, scorers: Sequence[Scorer] = (), predict_fn: Callable[..., Any] | None = None) -> WorkLeft:
-    answered, scored = results.progress(run)
-    unfinished = [scorer.name for scorer in run.spec.scorers if scored.get(scorer.name, 0) < run.attempts]
-    unanswered = bool(run.spec.agent) and answered < run.attempts
-    return work_for(run.spec, unfinished, unanswered=unanswered, scorers=scorers, predict_fn=predict_fn)
+async def _carry_out(lease: Lease, work: WorkLeft) -> Ending:
+    cancellation = Cancellation()
 
+    def beat() -> None:
+        cancelled, at_once = lease.beat()
+        if cancelled:
+            cancellation.request(at_once=at_once)
 
-async def _carry_out(lease: Lease, work: WorkLeft) -> bool:
-    with _heartbeat(lease):
-        while not lease.take_turn(settings.most_runs_at_once()):
+    with signals_sent_to(cancellation.on_signal), repeating(_HEARTBEAT_SECONDS, beat):
+        while not await asyncio.to_thread(lease.take_turn, settings.most_runs_at_once()):
             await asyncio.sleep(_QUEUE_POLL_SECONDS)
         async with _evaluator(lease.run, work) as evaluator:
-            return await Pipeline(lease, work, evaluator).drain()
+            return await Pipeline(lease, work, evaluator, cancellation).drain()
 
 
 def _evaluator(run: Run, work: WorkLeft) -> AbstractAsyncContextManager[Evaluator]:
@@ -64,20 +71,12 @@ def _evaluator(run: Run, work: WorkLeft) -> AbstractAsyncContextManager[Evaluato
     return local_evaluator(work, budget)
 
 
-def _heartbeat(lease: Lease) -> AbstractContextManager[None]:
-    """It also cancels the calling task, once, when someone asks."""
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
-
-    def beat() -> None:
-        if lease.beat() and task:
-            loop.call_soon_threadsafe(lambda: task.cancelling() or task.cancel())
-
-    return repeating(_HEARTBEAT_SECONDS, beat)
-
-
-def _end(lease: Lease, status: RunStatus, message: str = "") -> Run:
+def _end(lease: Lease, ending: Ending) -> Run:
     # The summary can be worked out again from the results, so a full disk here loses nothing.
     with suppress(ServiceError), repeating(_HEARTBEAT_SECONDS, lease.beat):
-        score_tables.settle(runs.get(lease.run.id))
-    lease.release(status, message)
+        if (run := runs.get(lease.run.id)).summary is None:
+            scores = score_tables.load(run)
+            score_tables.save_snapshot(run, scores, summarise(scores))
+    spent = f"The budget of {dollars(lease.run.spec.budget)} is used up. Raise it to go on."
+    lease.release(ending, spent if ending == "paused" else "")
     return runs.get(lease.run.id)

@@ -1,102 +1,106 @@
-"""Feeds what is missing from a run through an evaluator, and stores what comes back as it comes."""
+"""Feeds what is missing from a run through an evaluator, and hands what comes back to the writer."""
 
 import asyncio
-import time
-from collections.abc import Iterator
-from itertools import islice
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Literal, TypeVar
 
-from scoring.core.identity import digest
+from scoring.core.identity import reply_subject
 from scoring.core.outcomes import exchanges
 from scoring.core.scores import Attempt
 from scoring.llm.failures import BudgetReached
+from scoring.runner.cancelling import Cancellation
 from scoring.runner.evaluator import Evaluator, Unscored, WorkLeft
+from scoring.runner.writer import Writer
 from scoring.store import results
 from scoring.store.leases import Lease
-from scoring.store.results import Unwritten
 
-# The most that a killed process can lose.
-WRITE_EVERY_SECONDS = 0.25
+T = TypeVar("T")
+Ending = Literal["finished", "paused", "cancelled"]
 
 
 class Pipeline:
-    def __init__(self, lease: Lease, work: WorkLeft, evaluator: Evaluator) -> None:
+    """Its event loop times the agent, so it reads and writes the store only from other threads."""
+
+    def __init__(self, lease: Lease, work: WorkLeft, evaluator: Evaluator, cancellation: Cancellation) -> None:
         self._run = lease.run
         self._work = work
         self._evaluator = evaluator
-        self._unwritten = Unwritten(lease)
-        self._written_at = 0.0
-        self._out_of_budget = False
+        self._cancellation = cancellation
+        self._writer = Writer(lease, evaluator.take_usage)
+        self._reader = ThreadPoolExecutor(1, "scoredeck-reader")
+        self._pages = results.unfinished_attempts(lease.run)
+        self._waiting: deque[Attempt] = deque()
+        self._turning_page = asyncio.Lock()
+        self._agent_slots = asyncio.Semaphore(work.spec.agent_concurrency)
+        self._ending: Ending = "finished"
 
-    async def drain(self) -> bool:
-        """False if the budget ran out first."""
-        batches = self._batches()
+    async def drain(self) -> Ending:
+        """Do what is missing, until the budget runs out or someone cancels."""
         try:
             async with asyncio.TaskGroup() as group:
-                ticking = group.create_task(self._tick())
-                await asyncio.wait([group.create_task(self._lane(batches)) for _ in range(self._evaluator.lanes)])
-                ticking.cancel()
+                writing = group.create_task(self._writer.keep_writing())
+                await asyncio.wait([group.create_task(self._lane()) for _ in range(self._evaluator.lanes)])
+                writing.cancel()
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
         finally:
-            self._write()
-        return not self._out_of_budget
+            self._reader.shutdown(wait=False, cancel_futures=True)
+            self._writer.close()
+        return self._ending
 
-    def _batches(self) -> Iterator[list[Attempt]]:
-        everything = len(self._run.spec.scorers)
-        missing = (attempt for attempt in results.attempts(self._run) if len(attempt.scores) < everything)
-        while not self._out_of_budget and (batch := list(islice(missing, self._evaluator.batch_size))):
-            yield batch
-
-    async def _lane(self, batches: Iterator[list[Attempt]]) -> None:
-        for batch in batches:
-            await self._answer([attempt for attempt in batch if not attempt.answered])
+    async def _lane(self) -> None:
+        while (batch := await self._next_batch()) and self._may_go_on():
+            answered = [attempt for attempt in batch if attempt.answered or await self._answer(attempt)]
             try:
-                await self._evaluator.score(self._tasks(batch), self._unwritten)
+                await self._evaluator.score(await self._unscored(answered), self._writer)
             except BudgetReached:
-                self._out_of_budget = True
-            self._write_if_due()
-            # Scorers that never wait would otherwise keep a cancellation from being noticed.
-            await asyncio.sleep(0)
+                self._ending = "paused"
+            await self._writer.make_room()
 
-    async def _answer(self, attempts: list[Attempt]) -> None:
-        if attempts:
-            outcomes = await self._evaluator.answer([attempt.case for attempt in attempts])
-            for attempt, outcome in zip(attempts, outcomes, strict=True):
-                attempt.outcome = outcome
-                self._unwritten.add_outcome(attempt.position, attempt.repeat, outcome)
+    def _may_go_on(self) -> bool:
+        if self._cancellation.requested:
+            self._ending = "cancelled"
+        return self._ending == "finished"
 
-    def _tasks(self, batch: list[Attempt]) -> list[Unscored]:
-        tasks = [
-            Unscored(
-                a.position, a.repeat, a.case, a.outcome, [name for name in self._work.scorers if name not in a.scores]
+    async def _next_batch(self) -> list[Attempt]:
+        async with self._turning_page:
+            while not self._waiting and (page := await self._read(next, self._pages, None)) is not None:
+                self._waiting += page
+            return [self._waiting.popleft() for _ in range(min(len(self._waiting), self._evaluator.batch_size))]
+
+    async def _answer(self, attempt: Attempt) -> bool:
+        """False if the run is stopping, and the agent never got the case."""
+        async with self._agent_slots:
+            if not self._may_go_on():
+                return False
+            # Stored first, so that even after a kill a resume can say how many cases it plays again.
+            self._writer.arrivals.add_begun(attempt.position, attempt.repeat)
+            await self._writer.flush()
+            if self._may_go_on():
+                with self._cancellation.held_off():
+                    [attempt.outcome] = await self._evaluator.answer([attempt.case])
+                attempt.answered = True
+            self._writer.arrivals.add_outcome(
+                attempt.position, attempt.repeat, attempt.outcome if attempt.answered else None
             )
-            for a in batch
+            return attempt.answered
+
+    async def _unscored(self, batch: list[Attempt]) -> list[Unscored]:
+        scorers = self._work.scorers
+        found = [
+            Unscored(a.position, a.repeat, a.case, a.outcome, [s for s in scorers if s not in a.scores]) for a in batch
         ]
         if self._work.judged:
-            for task in tasks:
-                task.subject = self._subject(task)
-            cached = results.cached_replies({task.subject for task in tasks})
-            for task in tasks:
-                task.cached = cached.get(task.subject, {})
-        return tasks
+            for each in found:
+                said = [(turn.question, reply.answer) for turn, reply in exchanges(each.case, each.outcome)]
+                private_to = None if self._run.spec.use_cache else (self._run.id, each.position, each.repeat)
+                each.subject = reply_subject(said, private_to)
+            cached = await self._read(results.cached_replies, {each.subject for each in found})
+            for each in found:
+                each.cached = cached.get(each.subject, {})
+        return found
 
-    def _subject(self, task: Unscored) -> str:
-        """Replies are filed under the question and answer, so one look-up finds all that an attempt can use."""
-        said = [(turn.question, reply.answer) for turn, reply in exchanges(task.case, task.outcome)]
-        # Without the cache a run still files its own replies, apart, so that resuming does not pay twice.
-        private = None if self._run.spec.use_cache else (self._run.id, task.position, task.repeat)
-        return f"{digest((ascii(said), private)):016x}"
-
-    async def _tick(self) -> None:
-        while True:
-            await asyncio.sleep(WRITE_EVERY_SECONDS / 2)
-            self._write_if_due()
-
-    def _write_if_due(self) -> None:
-        if time.monotonic() - self._written_at >= WRITE_EVERY_SECONDS:
-            self._write()
-
-    def _write(self) -> None:
-        self._unwritten.add_usage(self._evaluator.take_usage())
-        self._unwritten.write()
-        self._written_at = time.monotonic()
+    async def _read(self, read: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._reader, read, *arguments)

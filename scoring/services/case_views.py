@@ -78,7 +78,13 @@ class Side(Struct):
     href: str | None = None
 
 
-def standing(attempts: Sequence[Attempt], scorer: ScorerSpec) -> CaseResult:
+def warm_up() -> None:
+    """Load now what the first case to be shown would otherwise wait for."""
+    overlap("warming", "warmed")
+
+
+def case_result(attempts: Sequence[Attempt], scorer: ScorerSpec) -> CaseResult:
+    """Sum up how some repeats of a case fared under one scorer."""
     scores = [attempt.scores[scorer.name] for attempt in attempts if scorer.name in attempt.scores]
     statuses = [score.status(scorer.threshold) for score in scores]
     values = [score.value for score in scores if score.value is not None]
@@ -93,7 +99,7 @@ def standing(attempts: Sequence[Attempt], scorer: ScorerSpec) -> CaseResult:
 
 
 def most_telling(attempts: Sequence[Attempt], scorers: Sequence[ScorerSpec], *, best: bool = False) -> Attempt:
-    """The repeat that failed most scorers, or that passed most."""
+    """Pick the repeat that failed most scorers, or that passed most."""
     wanted = "passed" if best else "failed"
     return max(
         attempts,
@@ -104,17 +110,18 @@ def most_telling(attempts: Sequence[Attempt], scorers: Sequence[ScorerSpec], *, 
 def attempt_view(
     attempt: Attempt, scorers: Sequence[ScorerSpec], limits: Limits, *, marked: bool = True
 ) -> AttemptView:
+    """Make an attempt ready to be shown, within the limits. `marked` flags words shared with the expected answer."""
     pairs = exchanges(attempt.case, attempt.outcome)
     turns = [
         _turn_view(f"Turn {number}" if len(pairs) > 1 else "Question", turn, reply, scorers, limits, marked)
         for number, (turn, reply) in enumerate(pairs[: limits.turns], 1)
     ]
-    standings = [(scorer, standing([attempt], scorer)) for scorer in scorers]
+    standings = [(scorer, case_result([attempt], scorer)) for scorer in scorers]
     return AttemptView(attempt, limits, turns, len(pairs) - len(turns), standings, marked)
 
 
 def sides(comparison: RunComparison, compared: ScorerComparison, index: int) -> list[Side]:
-    """One paired case. With repeats, each side shows an attempt that bears the change out."""
+    """Make one paired case ready to be shown. With repeats, each side has an attempt that bears the change out."""
     scorer, improved = compared.scorer, bool(compared.after[index] > compared.before[index])
     positions = int(compared.baseline_positions[index]), int(compared.candidate_positions[index])
     # The scorer in question first, so that its alignment of the calls is the one shown.
@@ -126,7 +133,7 @@ def sides(comparison: RunComparison, compared: ScorerComparison, index: int) -> 
         shown = most_telling(attempts, [scorer], best=best)
         explanation = score.explanation if (score := shown.scores.get(scorer.name)) else ""
         view = attempt_view(shown, scorers, IN_BRIEF, marked=False)
-        found.append(Side(name, view, standing(attempts, scorer), explanation, []))
+        found.append(Side(name, view, case_result(attempts, scorer), explanation, []))
     for old, new in zip(found[0].view.turns, found[1].view.turns, strict=True):
         for side, pieces in zip(found, word_diff(_joined(old.actual), _joined(new.actual)), strict=True):
             side.answers.append(pieces)

@@ -1,22 +1,26 @@
 """Two stored runs side by side: the one object that the page, the terminal and the report render."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from scoring.agents.locations import agent_label
 from scoring.analysis import changes
-from scoring.analysis.changes import GrownGroup
-from scoring.analysis.comparison import compare
+from scoring.analysis.changes import GrownGroup, SliceChange
+from scoring.analysis.comparison import Comparison, ScorerComparison, compare
+from scoring.analysis.leaderboard import Leaderboard, rank
 from scoring.analysis.rates import summarise
 from scoring.core.errors import InputError
+from scoring.core.runs import Run
+from scoring.core.spec import ScorerSpec
 from scoring.core.tables import RunScores
 from scoring.llm.costs import price
 from scoring.services import decisions
 from scoring.services.decisions import EVERY_SCORER, Check
 from scoring.services.results import scores_of
-from scoring.store.runs import Run
 from scoring.wording import sentences
 from scoring.wording.figures import dollars, duration, judge_cost
+
+__all__ = ["Comparison", "GrownGroup", "Leaderboard", "RunComparison", "ScorerComparison", "leaderboard", "settings_of"]
 
 # What is compared, in the baseline and in the candidate.
 Difference = tuple[str, str, str]
@@ -74,7 +78,12 @@ class RunComparison:
         old, new = settings_of(self.baseline, self.before), settings_of(self.candidate, self.after)
         return [(n, old.get(n, "–"), new.get(n, "–")) for n in {**old, **new} if old.get(n) != new.get(n)]
 
+    def slice_changes(self, compared: ScorerComparison) -> list[SliceChange]:
+        """Work out how a scorer's pass rate moved for each tag, the surest change first."""
+        return changes.slice_changes(self.after, compared)
+
     def gate(self, minimum: Mapping[str, float], largest_drop: Mapping[str, float]) -> list[Check]:
+        """Check the candidate for continuous integration. The limits are by scorer, or for all under the empty name."""
         compared = {scorer.scorer.name for scorer in self.result.scorers}
         for name in {*minimum, *largest_drop} - {EVERY_SCORER}:
             if not self.after.scorer(name):
@@ -94,8 +103,13 @@ class RunComparison:
                 yield f"{name} has not finished: it has {run.done:,} of {run.total:,} results."
 
 
+def leaderboard(ranked: Sequence[Run], scorer: ScorerSpec) -> Leaderboard:
+    """Rank runs on the cases that they all share, at `scorer`'s threshold."""
+    return rank([scores_of(run) for run in ranked], scorer)
+
+
 def settings_of(run: Run, scores: RunScores) -> dict[str, str]:
-    """Whatever about a run could explain its scores, in words."""
+    """Put into words whatever about a run could explain its scores."""
     agent = run.spec.agent
     found = {
         "Experiment": run.spec.experiment,

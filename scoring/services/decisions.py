@@ -25,6 +25,7 @@ class Check(Struct):
 
 
 def overall(checks: list[Check]) -> Result:
+    """Combine checks: one failure fails the gate, and one that is undecided holds it."""
     results = {check.result for check in checks}
     return "failed" if "failed" in results else "undecided" if "undecided" in results else "passed"
 
@@ -32,7 +33,7 @@ def overall(checks: list[Check]) -> Result:
 def comparison_checks(
     comparison: Comparison, candidate: str, summary: Summary, largest_drop: Mapping[str, float]
 ) -> Iterator[Check]:
-    """`summary` is the candidate's: its scorer errors count even where the baseline lacks the case or the scorer."""
+    """Check a comparison. The candidate's `summary` has scorer errors that count even where the baseline lacks them."""
     if not comparison.scorers:
         yield Check("shared cases", "undecided", "No case was scored in the same way in both runs.")
     for compared in comparison.scorers:
@@ -62,6 +63,7 @@ def comparison_checks(
 
 
 def pass_rate_checks(scorers: list[ScorerSpec], summary: Summary, minimum: Mapping[str, float]) -> Iterator[Check]:
+    """Check each scorer's pass rate against its minimum."""
     for scorer in scorers:
         needed, found = minimum.get(scorer.name, minimum.get(EVERY_SCORER)), summary[scorer.name]
         if needed is None:

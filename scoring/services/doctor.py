@@ -35,6 +35,7 @@ class Finding(Struct, frozen=True):
 
 
 def examine(agent_locations: Sequence[str], scorers: Sequence[str]) -> list[Finding]:
+    """Check the settings, the disk, the store, MLflow, and the judges and agents here or on the cluster."""
     checks = {"Settings": _settings, "Disk": _disk, "Store": _store, "MLflow": _mlflow}
     findings = [_checked(subject, check) for subject, check in checks.items()]
     if address := settings.cluster_address():

@@ -1,17 +1,23 @@
-"""A run's results as a file, one line a result."""
+"""Runs and datasets as files. Each holds the store as it stood at one moment, whatever changes meanwhile."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from scoring.core.datasets import Dataset
 from scoring.core.errors import InputError
 from scoring.core.outcomes import exchanges
+from scoring.core.runs import Run
 from scoring.core.scores import Attempt
+from scoring.core.scratch import scratch_folder
 from scoring.formats.tables.sheets import replacing, write_table
-from scoring.store import results
-from scoring.store.runs import Run
+from scoring.formats.writers import write_dataset, write_template
+from scoring.store import contents, datasets, results, runs
+from scoring.store.database import from_one_moment
+
+__all__ = ["export_dataset", "export_run", "in_memory", "result_records", "write_template"]
 
 FORMATS = (".xlsx", ".csv", ".jsonl")
 _RESULT_COLUMNS = ("case", "repeat", "scorer", "status", "score", "explanation", "agent_error")
@@ -19,17 +25,12 @@ _CASE_COLUMNS = ("question", "expected_answer", "answer", "tags")
 
 
 def result_records(run: Run, *, with_case: bool = False) -> Iterator[dict[str, Any]]:
-    for attempt in results.attempts(run):
-        about = _case_cells(attempt) if with_case else {}
-        for scorer in run.spec.scorers:
-            if score := attempt.scores.get(scorer.name):
-                status, crashed = score.status(scorer.threshold), score.state == "agent_error"
-                values = attempt.case.id, attempt.repeat, scorer.name, status, score.value, score.explanation, crashed
-                yield dict(zip(_RESULT_COLUMNS, values, strict=True), **about)
+    """Yield a record for each of a run's results."""
+    return from_one_moment(lambda: _records(runs.get(run.id), with_case))
 
 
-def export(run: Run, path: Path) -> None:
-    """A spreadsheet also gets each case's text, since that is read without the dataset beside it."""
+def export_run(run: Run, path: Path) -> None:
+    """Write a run's results. A spreadsheet also gets each case's text, as it is read without the dataset beside it."""
     suffix = path.suffix.lower()
     if suffix not in FORMATS:
         raise InputError(f"{path.name} must end in .jsonl, .csv or .xlsx.")
@@ -39,6 +40,28 @@ def export(run: Run, path: Path) -> None:
     else:
         rows = (list(record.values()) for record in result_records(run, with_case=True))
         write_table(_RESULT_COLUMNS + _CASE_COLUMNS, rows, path)
+
+
+def export_dataset(dataset: Dataset, path: Path) -> None:
+    """Write a dataset version in the format that the path's ending names."""
+    write_dataset(from_one_moment(lambda: contents.rows(datasets.get(dataset.id))), path, dataset.name)
+
+
+def in_memory(write: Callable[[Path], None], name: str) -> bytes:
+    """Return what one of these functions would write to a file of that name."""
+    with scratch_folder() as folder:
+        write(folder / name)
+        return (folder / name).read_bytes()
+
+
+def _records(run: Run, with_case: bool) -> Iterator[dict[str, Any]]:
+    for attempt in results.attempts(run):
+        about = _case_cells(attempt) if with_case else {}
+        for scorer in run.spec.scorers:
+            if score := attempt.scores.get(scorer.name):
+                status, crashed = score.status(scorer.threshold), score.state == "agent_error"
+                values = attempt.case.id, attempt.repeat, scorer.name, status, score.value, score.explanation, crashed
+                yield dict(zip(_RESULT_COLUMNS, values, strict=True), **about)
 
 
 def _case_cells(attempt: Attempt) -> dict[str, str]:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from scoring.core.runs import Run
 from scoring.core.scores import Attempt
 from scoring.core.spec import ScorerSpec
 from scoring.core.summary import ScorerSummary
 from scoring.services.results import scores_of, summary_of
 from scoring.store import results
-from scoring.store.runs import Run
 from scoring.wording.sentences import scorer_settings
 
 RECENT_RUNS = 30
@@ -40,7 +40,7 @@ class Appearance(Struct):
 
 
 def trends(newest_first: Sequence[Run]) -> list[Trend]:
-    """Of the recent finished runs, oldest first. The latest run's scorers lead."""
+    """Work out each scorer's trend over the recent finished runs, oldest first. The latest run's scorers lead."""
     finished = [run for run in newest_first if run.status == "finished"][:RECENT_RUNS]
     found: dict[str, Trend] = {}
     for run in finished:
@@ -60,6 +60,7 @@ def trends(newest_first: Sequence[Run]) -> list[Trend]:
 
 
 def distinct_labels(runs: Sequence[Run]) -> list[str]:
+    """Label runs by their version, numbered where several share it."""
     labels: dict[str, None] = {}
     seen: Counter[str] = Counter()
     for run in runs:
@@ -72,7 +73,7 @@ def distinct_labels(runs: Sequence[Run]) -> list[str]:
 
 
 def case_history(run: Run, position: int, case_id: str, others: Sequence[Run]) -> list[Appearance]:
-    """The case in each of the other runs that has it."""
+    """Find the case in each of the other runs that has it."""
     expectations = scores_of(run).cases.expectations[position]
     found = []
     for other in others:

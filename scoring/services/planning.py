@@ -9,15 +9,15 @@ from msgspec import Struct
 
 from scoring import agents
 from scoring.core.cases import Case
+from scoring.core.datasets import Dataset
 from scoring.core.errors import InputError
 from scoring.core.outcomes import Outcome
 from scoring.core.settings import cluster_address
 from scoring.core.spec import DEFAULT_CONCURRENCY, PYTHON_FUNCTION, RunSpec, ScorerSpec
 from scoring.core.text import checked_name, counted
 from scoring.scorers.base import Estimate, Scorer
-from scoring.store import datasets, runs
-from scoring.store.datasets import Dataset
-from scoring.store.schema import recorded_outcomes
+from scoring.services.sources import Cases
+from scoring.store import contents, runs
 from scoring.wording.figures import dollars, duration
 
 MOST_REPEATS = 100
@@ -50,7 +50,7 @@ class Preflight(Struct):
 
 
 def plan(
-    dataset: Dataset,
+    dataset: Cases,
     scorers: Sequence[Scorer],
     experiment: str,
     version: str | None = None,
@@ -58,10 +58,15 @@ def plan(
     agent: str | None = None,
     **settings: Any,
 ) -> RunSpec:
-    """`settings` are RunSpec's other fields."""
+    """Check what a person chose, and make it a specification. It stores nothing.
+
+    `settings` are RunSpec's other fields.
+    """
     experiment = checked_name(experiment, "experiment name")
     version = checked_name(version or suggested_version(experiment, agent), "version name")
-    spec = RunSpec(experiment, version, dataset.id, scorer_specs(dataset, scorers), agent, **typed_settings(settings))
+    # Cases that are not stored get their number when the run is started.
+    dataset_id = dataset.id if isinstance(dataset, Dataset) else 0
+    spec = RunSpec(experiment, version, dataset_id, scorer_specs(dataset, scorers), agent, **typed_settings(settings))
     check_settings(spec)
     if spec.agent is None and not dataset.facts.recordings:
         raise InputError(f"{dataset.name} holds no recorded answers. Choose an agent to answer its questions.")
@@ -70,7 +75,8 @@ def plan(
     return spec
 
 
-def scorer_specs(dataset: Dataset, scorers: Sequence[Scorer], kept: Sequence[ScorerSpec] = ()) -> list[ScorerSpec]:
+def scorer_specs(dataset: Cases, scorers: Sequence[Scorer], kept: Sequence[ScorerSpec] = ()) -> list[ScorerSpec]:
+    """Check that these scorers, beside those `kept`, can score the dataset, and specify them all."""
     specs = [*kept, *(scorer.spec() for scorer in scorers)]
     if not scorers:
         raise InputError("Choose at least one scorer.")
@@ -86,7 +92,7 @@ def scorer_specs(dataset: Dataset, scorers: Sequence[Scorer], kept: Sequence[Sco
 
 
 def typed_settings(given: Mapping[str, Any]) -> dict[str, Any]:
-    """In the types that RunSpec declares. A spec that was stored with any other could not be read back."""
+    """Convert settings to the types that RunSpec declares. A spec stored with any other could not be read back."""
     types, typed = get_type_hints(RunSpec), {}
     for name, value in given.items():
         if name not in SETTINGS:
@@ -100,6 +106,7 @@ def typed_settings(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def check_settings(spec: RunSpec) -> None:
+    """Refuse settings that are out of range."""
     for what, value, most in (
         ("number of repeats", spec.repeats, MOST_REPEATS),
         ("number of judge requests at once", spec.concurrency, MOST_IN_FLIGHT),
@@ -116,6 +123,7 @@ def check_settings(spec: RunSpec) -> None:
 
 
 def suggested_version(experiment: str, agent: str | None) -> str:
+    """Suggest a version name: the agent's commit, or else the next free one of v1, v2 and so on."""
     if agent and agent != PYTHON_FUNCTION and (commit := agents.default_version(agent)):
         return commit
     taken = runs.versions(experiment)
@@ -123,8 +131,9 @@ def suggested_version(experiment: str, agent: str | None) -> str:
 
 
 def preflight(
-    dataset: Dataset, scorer: Scorer, *, live: bool, repeats: int = 1, concurrency: int = DEFAULT_CONCURRENCY
+    dataset: Cases, scorer: Scorer, *, live: bool, repeats: int = 1, concurrency: int = DEFAULT_CONCURRENCY
 ) -> Preflight:
+    """Work out, before a run, how many cases a scorer can score, what it lacks and what it may cost."""
     facts = dataset.facts
     cases = facts.cases_with(scorer.needs)
     estimate = None
@@ -140,7 +149,7 @@ def preflight(
     return Preflight(scorer.spec(), cases, reach, credentials, scorer.credentials_problem(), estimate)
 
 
-def _reach(dataset: Dataset, scorer: Scorer, cases: int) -> str:
+def _reach(dataset: Cases, scorer: Scorer, cases: int) -> str:
     facts = dataset.facts
     reach = f"Can score {cases:,} of {counted(facts.cases, 'case')}."
     if scorer.needs and cases < facts.cases:
@@ -153,10 +162,10 @@ def _reach(dataset: Dataset, scorer: Scorer, cases: int) -> str:
     return reach
 
 
-def _samples(dataset: Dataset, live: bool) -> list[tuple[Case, Outcome | None]]:
+def _samples(dataset: Cases, live: bool) -> list[tuple[Case, Outcome | None]]:
     spread = list(range(0, dataset.facts.cases, max(1, dataset.facts.cases // _SAMPLE_CASES)))
-    recorded = {} if live else datasets.outcomes_at(recorded_outcomes, dataset.id, spread)
-    return [(case, recorded.get(p, {}).get(0)) for p, case in datasets.cases_at(dataset.id, spread).items()]
+    found = contents.read(dataset, spread) if isinstance(dataset, Dataset) else dataset.read(spread)
+    return [(case, recorded[0] if recorded and not live else None) for case, recorded in found]
 
 
 def _span(ends: tuple[Any, Any], words: Callable[[Any], str]) -> str:

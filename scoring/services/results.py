@@ -1,38 +1,109 @@
-"""A run's scores and figures, whatever state it is in."""
+"""One run's results, whatever state it is in: the one object that the page, the terminal and the report render."""
 
 import threading
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
+import numpy as np
 from cachetools import LRUCache, cached
 from msgspec import structs
 
-from scoring.analysis.rates import summarise
+from scoring.analysis import rates
+from scoring.analysis.case_filter import CaseFilter, matching
+from scoring.analysis.failures import FailureGroup, all_failure_groups
+from scoring.analysis.rates import Slice
+from scoring.core.actors import Actor
+from scoring.core.runs import Run
+from scoring.core.scores import Attempt
+from scoring.core.spec import ScorerSpec
 from scoring.core.summary import Summary
-from scoring.core.tables import ERROR, RunScores
+from scoring.core.tables import ERROR, Array, RunScores
+from scoring.services.acts import acting
 from scoring.store import results, score_tables
-from scoring.store.runs import Run
+from scoring.store.results import attempts, attempts_at
+
+__all__ = [
+    "CaseFilter",
+    "FailureGroup",
+    "RunResults",
+    "attempts",
+    "attempts_at",
+    "save_thresholds",
+    "scores_of",
+    "summary_of",
+]
 
 _RESULTS_IN_MEMORY = 6_000_000
 
 
+class RunResults:
+    """At the run's own thresholds, except for those that are given. Nothing is scored again."""
+
+    def __init__(self, run: Run, thresholds: Mapping[str, float] | None = None) -> None:
+        self.run = run
+        self.scores = scores_of(run).at(thresholds or {})
+        self.scorers = self.scores.scorers
+
+    @cached_property
+    def summary(self) -> Summary:
+        return rates.summarise(self.scores)
+
+    @cached_property
+    def failure_groups(self) -> list[FailureGroup]:
+        """Largest first."""
+        return all_failure_groups(self.scores)
+
+    @cached_property
+    def tags(self) -> list[tuple[str, str]]:
+        """The tags, with their values, that the cases can be sliced by."""
+        return rates.tag_values(self.scores.cases)
+
+    @property
+    def moved_thresholds(self) -> dict[str, float]:
+        """Those that differ from the run's own."""
+        pairs = zip(self.run.spec.scorers, self.scorers, strict=True)
+        return {tried.name: tried.threshold for stored, tried in pairs if stored.threshold != tried.threshold}
+
+    def matching(self, wanted: CaseFilter, text: str = "") -> Array:
+        """Find the positions of the cases that pass the filter and hold the text, the failed ones first."""
+        positions = matching(self.scores, wanted)
+        return positions[np.isin(positions, _holding(self.run, text))] if text else positions
+
+    def attempts(self, positions: Sequence[int]) -> Iterator[Attempt]:
+        """Yield every repeat of these cases."""
+        return attempts(self.run, positions)
+
+    def histogram(self, scorer: ScorerSpec) -> list[tuple[float, float, int, int]]:
+        """Count a scorer's results in each band of scores, as (from, to, passed, failed)."""
+        return rates.histogram(self.scores, scorer)
+
+    def slices(self, scorer: ScorerSpec) -> list[Slice]:
+        """Work out a scorer's pass rate for each tag."""
+        return rates.slices(self.scores, scorer)
+
+    def first_error(self, scorer: str) -> str:
+        """Fetch the explanation of a scorer's first error."""
+        found = self.scores.results[scorer]
+        scores = (a.scores.get(scorer) for a in self.attempts(found.positions[found.states == ERROR][:1].tolist()))
+        return next((score.explanation for score in scores if score and score.state == "error"), "")
+
+
+def save_thresholds(actor: Actor, run: Run, thresholds: Mapping[str, float]) -> None:
+    """Make these thresholds the run's own."""
+    moved = RunResults(run, thresholds)
+    summary, words = moved.summary, ", ".join(f"{name}={value:g}" for name, value in thresholds.items())
+    with acting(actor, "run.thresholds", f"{run.label} to {words}"):
+        score_tables.save_thresholds(run, moved.scores, summary)
+
+
 def scores_of(run: Run) -> RunScores:
+    """Fetch a run's scores as arrays."""
     return structs.replace(_stored_scores(run), scorers=run.spec.scorers)
 
 
 def summary_of(run: Run) -> Summary:
-    return run.summary or summarise(scores_of(run))
-
-
-def moved_thresholds(run: Run, scores: RunScores) -> dict[str, float]:
-    """Where a what-if departs from the stored thresholds."""
-    pairs = zip(run.spec.scorers, scores.scorers, strict=True)
-    return {tried.name: tried.threshold for stored, tried in pairs if stored.threshold != tried.threshold}
-
-
-def first_error(run: Run, scorer: str) -> str:
-    found = scores_of(run).results[scorer]
-    attempts = results.attempts(run, found.positions[found.states == ERROR][:1].tolist())
-    scores = (attempt.scores.get(scorer) for attempt in attempts)
-    return next((score.explanation for score in scores if score and score.state == "error"), "")
+    """Return a run's headline figures, working them out if it has not stored them."""
+    return run.summary or rates.summarise(scores_of(run))
 
 
 def _size(scores: RunScores) -> int:
@@ -42,3 +113,8 @@ def _size(scores: RunScores) -> int:
 @cached(LRUCache(_RESULTS_IN_MEMORY, _size), key=lambda run: (run.id, run.revision), condition=threading.Condition())
 def _stored_scores(run: Run) -> RunScores:
     return score_tables.load(run)
+
+
+@cached(LRUCache(32), key=lambda run, text: (run.id, run.revision, text), lock=threading.Lock())
+def _holding(run: Run, text: str) -> Array:
+    return results.search(run, text)

@@ -9,13 +9,19 @@ from cachetools import LRUCache, cached
 from msgspec import Struct
 
 from scoring.analysis.agreement import Agreement, Key, agreement, consensus
+from scoring.core.actors import Actor
 from scoring.core.identity import digest
+from scoring.core.labels import Label
+from scoring.core.runs import Run
 from scoring.core.spec import ScorerSpec
 from scoring.core.tables import AGENT_ERROR, Array
+from scoring.services.acts import acting
 from scoring.services.results import scores_of
 from scoring.store import labels
-from scoring.store.labels import Label
-from scoring.store.runs import Run
+from scoring.store.labels import counts as label_counts
+from scoring.store.labels import of_run as labels_of
+
+__all__ = ["QUEUES", "RANDOM", "Key", "findings", "give_label", "label_counts", "labels_of", "queue", "take_back"]
 
 RANDOM = "random"
 QUEUES = {RANDOM: "A random sample", "failures": "Failures", "split": "Split votes"}
@@ -33,10 +39,11 @@ class Queue:
         return len(self._packed)
 
     def places(self, keys: Collection[Key]) -> dict[Key, int]:
-        """Where in the queue these attempts are, if they are in it."""
+        """Find where in the queue these attempts are, if they are in it."""
         return {self._key(place): place for place in np.flatnonzero(self._among(keys)).tolist()}
 
     def first_except(self, keys: Collection[Key]) -> Key | None:
+        """Find the first attempt that is not among these."""
         left = np.flatnonzero(~self._among(keys))
         return self._key(left[0]) if len(left) else None
 
@@ -59,9 +66,21 @@ class Findings(Struct):
     skipped: int
 
 
+def give_label(actor: Actor, run: Run, label: Label) -> None:
+    """Store a reviewer's label, in place of their earlier one on that attempt."""
+    with acting(actor, "label.give", _about(run, label)):
+        labels.put(run, label)
+
+
+def take_back(actor: Actor, run: Run, label: Label) -> None:
+    """Withdraw a label."""
+    with acting(actor, "label.withdraw", _about(run, label)):
+        labels.remove(run, label)
+
+
 @cached(LRUCache(12), key=lambda run, name: (run.id, run.edition, name), lock=threading.Lock())
 def queue(run: Run, name: str) -> Queue:
-    """A crash leaves no answer to judge, so it is in no queue."""
+    """Build one of the QUEUES. A crash leaves no answer to judge, so it is in none."""
     if name == "split":
         judged = run.usage.requests or run.usage.cached_replies
         packed = _packed_keys(labels.split_votes(run) if judged else ())
@@ -85,6 +104,7 @@ def queue(run: Run, name: str) -> Queue:
 
 
 def findings(run: Run, given: Sequence[Label], *, sample_only: bool = False) -> Findings:
+    """Work out how well each scorer agrees with the labels, or with those of the random sample alone."""
     by_attempt: dict[Key, list[Label]] = defaultdict(list)
     for label in given:
         by_attempt[label.position, label.repeat].append(label)
@@ -103,3 +123,7 @@ def findings(run: Run, given: Sequence[Label], *, sample_only: bool = False) -> 
 
 def _packed_keys(keys: Collection[Key]) -> Array:
     return np.array([position << _REPEAT_BITS | repeat for position, repeat in keys], np.int64)
+
+
+def _about(run: Run, label: Label) -> str:
+    return f"case {label.position + 1} of {run.label}"

@@ -1,52 +1,139 @@
-"""Starting and continuing runs, and processes for them that outlive whoever asked."""
+"""Starting, continuing and stopping runs, in this process or in one that outlives whoever asked."""
 
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from scoring.core import settings
-from scoring.core.errors import ServiceError
-from scoring.core.spec import RunSpec, ScorerSpec
-from scoring.runner.execution import work_left
+from scoring.core.actors import Actor
+from scoring.core.datasets import Dataset
+from scoring.core.errors import InputError, ServiceError
+from scoring.core.runs import Run
+from scoring.core.spec import RunSpec
+from scoring.runner.execution import execute
+from scoring.runner.remaining import CodeChanged, work_left
 from scoring.scorers.base import Scorer
-from scoring.services import planning
-from scoring.store import leases, runs
-from scoring.store.leases import Lease
-from scoring.store.runs import Run
+from scoring.services import planning, publishing
+from scoring.services.acts import acting, record
+from scoring.services.sources import Cases
+from scoring.store import datasets, leases, results, runs, saving
+from scoring.store.leases import AlreadyRunning, Lease
+from scoring.tracking.experiments import run_url as mlflow_url
+
+__all__ = [
+    "AlreadyRunning",
+    "CodeChanged",
+    "Lease",
+    "Report",
+    "cancel",
+    "carry_out",
+    "cases_to_replay",
+    "detach",
+    "mlflow_url",
+    "publish",
+    "rescore",
+    "resume",
+    "start",
+]
+
+PredictFn = Callable[..., Any] | None
+_UNWATCHED = nullcontext()
 
 
-def begin(spec: RunSpec) -> Lease:
-    return leases.claim(runs.create(spec))
+class Report(Struct):
+    """How a piece of work on a run ended."""
+
+    run: Run
+    # False if it stopped short. A run stays finished even so, if the work was to score it again.
+    completed: bool
+    # Why MLflow's copy is still behind.
+    publishing_problem: str = ""
 
 
-def reopen(
-    run: Run, *, scorers: Sequence[Scorer] = (), predict_fn: Callable[..., Any] | None = None, **changes: Any
+def start(actor: Actor, spec: RunSpec, cases: Cases | None = None) -> Lease:
+    """Store a planned run, and its cases if they are new. Hand the lease to `carry_out` or `detach`."""
+    if cases and not isinstance(cases, Dataset):
+        stored = saving.store(cases, "", acting(actor, "dataset.add", cases.name))
+        spec = structs.replace(spec, dataset_id=stored.id)
+    with acting(actor, "run.start") as act:
+        lease = leases.claim(runs.create(spec))
+        act.subject = lease.run.label
+        # From now on, the form for these cases follows this run.
+        datasets.suggest_scorers(lease.run.dataset, [])
+    return lease
+
+
+def resume(
+    actor: Actor, run: Run, *, scorers: Sequence[Scorer] = (), predict_fn: PredictFn = None, **changes: Any
 ) -> Lease:
-    """To do what is missing or ended in a scorer error. `changes` are RunSpec fields, such as a larger budget."""
+    """Take up what is missing or ended in a scorer error. `changes` are settings, such as a larger budget.
+
+    Raises `CodeChanged` if the agent or a scorer is no longer what the run began with.
+    """
+    run, changes = runs.get(run.id), planning.typed_settings(changes)
+    if changes.get("repeats", run.spec.repeats) != run.spec.repeats:
+        raise InputError("A run keeps its number of repeats. Start a new run for another number.")
     planning.check_settings(structs.replace(run.spec, **changes))
-    # Fails now, while the errors are still stored, if this process could not do the work.
-    work_left(run, scorers, predict_fn)
-    return leases.claim(run, **changes)
+    if not run.busy:
+        # Fails now, while the run is as it was, if this process could not do the work.
+        work_left(run, scorers, predict_fn)
+    with acting(actor, "run.resume", run.label):
+        return leases.claim(run, **changes)
 
 
-def rescore(run: Run, scorers: Sequence[Scorer]) -> Lease:
-    """Add scorers to a run, or replace those of the same name. Its stored answers are used again."""
-    # A page may have held the run since before someone else changed its scorers.
-    run = runs.get(run.id)
-    new = {scorer.spec().name: scorer.spec() for scorer in scorers}
-    planning.scorer_specs(run.dataset, scorers, kept=[old for old in run.spec.scorers if old.name not in new])
-    specs: dict[str, ScorerSpec] = {old.name: old for old in run.spec.scorers} | new
-    work_left(structs.replace(run, spec=structs.replace(run.spec, scorers=list(specs.values()))), scorers)
-    return leases.claim(run, scorers=list(specs.values()))
+def cases_to_replay(run: Run) -> int:
+    """Count the cases that the agent had begun when the run stopped, and that a resume would play again."""
+    return 0 if run.rescoring or run.busy else results.count_begun(run)
+
+
+def rescore(actor: Actor, run: Run, scorers: Sequence[Scorer]) -> Lease:
+    """Add scorers to a run, or replace those of the same names. Only stored answers are scored: no agent runs."""
+    new = [scorer.spec() for scorer in scorers]
+    with acting(actor, "run.rescore", f"{run.label} with {', '.join(spec.name for spec in new)}"):
+        # A page may have held the run since before someone else changed its scorers.
+        run = runs.get(run.id)
+        kept = [old for old in run.spec.scorers if all(old.name != spec.name for spec in new)]
+        planning.scorer_specs(run.dataset, scorers, kept)
+        return leases.claim(run, scorers=new)
+
+
+def cancel(actor: Actor, run: Run, *, at_once: bool = False) -> None:
+    """Stop a run when its agent's cases in flight have ended, or at once. Of a rescoring, drop only that."""
+    with acting(actor, "run.cancel", run.label):
+        leases.request_cancel(run, at_once=at_once)
+
+
+def carry_out(
+    lease: Lease,
+    *,
+    scorers: Sequence[Scorer] = (),
+    predict_fn: PredictFn = None,
+    while_scoring: AbstractContextManager[object] = _UNWATCHED,
+    before_publishing: Callable[[], object] = lambda: None,
+) -> Report:
+    """Do a lease's work in this process, and then publish the run."""
+    with while_scoring:
+        run = execute(lease, scorers=scorers, predict_fn=predict_fn)
+    problem, completed = "", lease.ended_as == "finished"
+    if completed:
+        if run.publishing_pending:
+            before_publishing()
+        try:
+            publishing.catch_up(run)
+        except ServiceError as error:
+            problem = str(error)
+    return Report(runs.get(run.id), completed, problem)
 
 
 def detach(lease: Lease) -> None:
+    """Have `carry_out` done by a process of its own."""
     try:
-        lease.hand_to(spawn("execute", lease.run.id, lease.token).pid)
+        lease.hand_to(_spawn(lease.run.id, lease.token).pid)
     except leases.LeaseLost:
         pass  # It has already finished.
     except ServiceError as error:
@@ -54,7 +141,14 @@ def detach(lease: Lease) -> None:
         raise
 
 
-def spawn(*arguments: str) -> subprocess.Popen[bytes]:
+def publish(actor: Actor, run: Run) -> str:
+    """Bring a run's copy in MLflow up to date now. Returns its id there."""
+    mlflow_run_id = publishing.publish(run)
+    record(actor, "run.publish", run.label)
+    return mlflow_run_id
+
+
+def _spawn(*arguments: str) -> subprocess.Popen[bytes]:
     try:
         with (settings.home() / "runs.log").open("ab") as log:
             # -P keeps a folder named `scoring` in the working directory from being taken for ours.

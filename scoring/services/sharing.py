@@ -1,14 +1,50 @@
-"""What a share link exposes, in words."""
+"""Reports for other people's eyes, and the links that lead to them."""
 
+from scoring.core.actors import Actor
 from scoring.core.errors import InputError
+from scoring.core.runs import Run
+from scoring.core.shares import Share, Subject
 from scoring.core.text import shorten
-from scoring.store import runs
-from scoring.store.shares import Share, Subject
+from scoring.services.acts import acting
+from scoring.services.history import RECENT_RUNS
+from scoring.store import runs, shares
+from scoring.store.shares import listed as links
+from scoring.store.shares import subject_of
 from scoring.wording.figures import moment
+
+__all__ = ["create_link", "exposure", "lifetime", "links", "revoke_link", "runs_in", "subject_of"]
+
+
+def create_link(actor: Actor, subject: Subject, days: float | None = None) -> str:
+    """Make a link to a report, and return its token, which is not stored."""
+    with acting(actor, "link.create") as act:
+        # Within the lock, so that no link is left behind by a deletion.
+        if subject.experiment is not None and subject.experiment not in runs.experiments():
+            raise InputError(f"No run belongs to an experiment named “{subject.experiment}”.")
+        about = subject.experiment or " against ".join(run.label for run in runs_in(subject))
+        token = shares.create(subject, days)
+        act.subject = f"{shares.id_of(token)} to {about}"
+    return token
+
+
+def revoke_link(actor: Actor, token_or_id: str) -> None:
+    """End a link, named by its token, its whole address or its id."""
+    with acting(actor, "link.revoke") as act:
+        act.subject = shares.revoke(token_or_id)
+
+
+def runs_in(subject: Subject) -> list[Run]:
+    """List every run that a report may draw on: newest first for an experiment, else the run and its baseline."""
+    if subject.experiment is None:
+        return [runs.get(run) for run in (subject.run, subject.baseline) if run]
+    found = runs.recent_finished(subject.experiment, RECENT_RUNS)
+    if not found:
+        raise InputError(f"The experiment “{subject.experiment}” has no finished run yet.")
+    return found
 
 
 def exposure(subject: Subject) -> tuple[str, str]:
-    """What it is about, and what a reader gets to see."""
+    """Say what a link is about, and what its reader gets to see."""
     if subject.experiment is not None:
         about = f"The experiment {subject.experiment}, with its future runs"
     else:
@@ -18,6 +54,7 @@ def exposure(subject: Subject) -> tuple[str, str]:
 
 
 def lifetime(share: Share) -> str:
+    """Say when a link was made, and when it ends."""
     ends = f"{'expired' if share.expired else 'expires'} {moment(share.expires_at)}" if share.expires_at else "no end"
     return f"Made {moment(share.created_at)}; {ends}."
 

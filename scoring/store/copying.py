@@ -1,29 +1,36 @@
 """Whole copies of a store as it stood at one moment: backups, and the move to PostgreSQL."""
 
+import glob
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sqlalchemy import Connection, Engine, Table, func, literal, select, update
+from msgspec import structs
+from sqlalchemy import Connection, Engine, Table, func, insert, literal, select, update
 
 from scoring.core import settings
+from scoring.core.actors import Act
 from scoring.core.errors import InputError, ServiceError
+from scoring.core.scratch import scratch_path
 from scoring.store import runs, schema
 from scoring.store.database import address_of, explained, one_moment, open_store
 from scoring.store.locking import lock_store
 from scoring.store.queries import insert_rows
+from scoring.store.upgrade import copy_sqlite
 
 _STORE = "scoredeck.db"
 _MLFLOW = "mlflow.db"
 _ARTIFACTS = "mlflow-artifacts"
-_ROWS_AT_A_TIME = 2000
+_ROWS_AT_A_TIME = 250
 
 
-def copy_to_postgres(url: str) -> dict[str, int]:
-    """Copy the SQLite store into an empty database, whole or not at all. Returns each table's number of rows."""
+def copy_to_postgres(url: str, act: Act | None = None) -> dict[str, int]:
+    """Copy the SQLite store into an empty database, whole or not at all. Returns each table's number of rows.
+
+    The act is recorded in the new store alone.
+    """
     if address_of(url).drivername != "postgresql":
         raise InputError("Name a PostgreSQL database, as in postgresql://user@host/name.")
     # SCOREDECK_DATABASE_URL may already name the new database.
@@ -43,7 +50,15 @@ def copy_to_postgres(url: str) -> dict[str, int]:
             for table in tables:
                 _continue_numbering(new, table)
                 new.exec_driver_sql(f"ANALYZE {table.name}")
+            if act:
+                new.execute(insert(schema.acts).values(structs.asdict(act)))
     return counts
+
+
+def upgrade_backups() -> list[Path]:
+    """List the copies of this store that upgrades have left."""
+    file = _sqlite_file(settings.database_url())
+    return sorted(file.parent.glob(f"{glob.escape(file.name)}.format-*.backup")) if file else []
 
 
 def back_up(folder: Path) -> bool:
@@ -56,24 +71,23 @@ def back_up(folder: Path) -> bool:
     if file and not file.exists():
         raise InputError(f"There is no store at {file} to back up. SCOREDECK_HOME names its folder.")
     folder.parent.mkdir(parents=True, exist_ok=True)
-    # Built aside, so that a folder of this name is always a whole backup.
-    draft = Path(tempfile.mkdtemp(prefix=f"{folder.name}.unfinished-", dir=folder.parent))
     try:
-        # In this order, so that whatever the store counts as published is in MLflow's copy.
-        _back_up_store(file, draft / _STORE)
-        embedded = _back_up_mlflow(draft)
-        draft.replace(folder)
+        # Built aside, so that a folder of this name is always a whole backup.
+        with scratch_path(folder.parent) as draft:
+            draft.mkdir(mode=0o700)
+            # In this order, so that whatever the store counts as published is in MLflow's copy.
+            _back_up_store(file, draft / _STORE)
+            embedded = _back_up_mlflow(draft)
+            draft.replace(folder)
     except (OSError, sqlite3.Error) as error:
         raise ServiceError(f"The backup could not be made: {error}.") from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
     return embedded
 
 
 def _back_up_store(file: Path | None, copy: Path) -> None:
     with _opened(settings.database_url()) as source:
         if file:
-            _copy_sqlite(file, copy)
+            copy_sqlite(file, copy)
         with _opened(f"sqlite:///{copy}") as target, target.begin() as new:
             lock_store(new)
             if not file:
@@ -86,7 +100,7 @@ def _back_up_store(file: Path | None, copy: Path) -> None:
 def _back_up_mlflow(folder: Path) -> bool:
     file, artifacts = _sqlite_file(settings.tracking_uri()), settings.home() / _ARTIFACTS
     if file and file.exists():
-        _copy_sqlite(file, folder / _MLFLOW)
+        copy_sqlite(file, folder / _MLFLOW)
     if artifacts.exists():
         shutil.copytree(artifacts, folder / _ARTIFACTS, copy_function=_copy_unless_gone)
     return bool(file)
@@ -99,12 +113,6 @@ def _copy_unless_gone(source: str, target: str) -> None:
 
 def _sqlite_file(url: str) -> Path | None:
     return Path(address_of(url).database or "") if url.startswith("sqlite") else None
-
-
-def _copy_sqlite(file: Path, copy: Path) -> None:
-    """In one step, which reads one snapshot and holds up no writer."""
-    with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(copy)) as target:
-        source.backup(target)
 
 
 @contextmanager
@@ -120,8 +128,8 @@ def _opened(url: str) -> Iterator[Engine]:
 def _copy_tables(old: Connection, new: Connection) -> dict[str, int]:
     counts = dict.fromkeys(schema.metadata.tables, 0)
     for table in schema.metadata.sorted_tables:
-        # These have rows of many megabytes.
-        step = 1 if table in (schema.datasets, schema.snapshots) else _ROWS_AT_A_TIME
+        # Its rows have many megabytes.
+        step = 1 if table is schema.snapshots else _ROWS_AT_A_TIME
         for rows in old.execute(select(table).execution_options(yield_per=step)).partitions():
             insert_rows(new, table, [tuple(row) for row in rows])
             counts[table.name] += len(rows)
@@ -131,6 +139,7 @@ def _copy_tables(old: Connection, new: Connection) -> dict[str, int]:
 def _disown_runs(copy: Connection) -> None:
     """No process works on a copy, so a run that was going shows there as interrupted."""
     copy.execute(update(schema.runs).values(owner=None, process=None, heartbeat=0))
+    copy.execute(update(schema.datasets).values(process=None))
 
 
 def _continue_numbering(connection: Connection, table: Table) -> None:

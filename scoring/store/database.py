@@ -12,6 +12,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_
 from scoring.core import settings
 from scoring.core.errors import InputError, ServiceError
 from scoring.core.redaction import redact
+from scoring.core.scratch import clear_leftovers
 from scoring.core.text import shorten
 from scoring.store.locking import BUSY_SECONDS, is_sqlite, lock_store
 from scoring.store.upgrade import bring_up_to_date
@@ -33,6 +34,7 @@ def engine(url: str | None = None) -> Engine:
     url = url or settings.database_url()
     with _opening:
         if url not in _engines:
+            clear_leftovers()
             _engines[url] = open_store(url)
         return _engines[url]
 

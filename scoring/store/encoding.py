@@ -24,15 +24,6 @@ def to_json(value: Any) -> str:
         return json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode(errors="replace").decode()
 
 
-def encodable(case: Case) -> Case:
-    """The case as it will be read back, if it holds half a character, which could not be hashed."""
-    try:
-        _encode(case)
-    except UnicodeEncodeError:
-        return read_case(to_json(case))
-    return case
-
-
 def storable(text: str) -> str:
     """Without NUL, which PostgreSQL refuses, or half characters, which both databases do."""
     return text.replace("\0", "").encode(errors="replace").decode()

@@ -1,81 +1,97 @@
 """Checks a source's rows and sets them aside on disk, so that bad input never touches the store."""
 
-import pickle
+import tempfile
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from hashlib import sha256
 from typing import IO, Any
 
+import msgspec
 import numpy as np
-import xxhash
 from msgspec import structs
 
-from scoring.core import identity
+from scoring.core import identity, settings
 from scoring.core.cases import Case
-from scoring.core.errors import InputError
+from scoring.core.errors import InputError, ServiceError
 from scoring.core.outcomes import Outcome, Row
 from scoring.core.spec import DatasetFacts
-from scoring.core.tables import CaseIndex
-from scoring.core.text import shorten
-from scoring.store.encoding import encodable, outcome_columns, to_json
+from scoring.core.text import checked_name, shorten
+from scoring.store.encoding import outcome_columns, read_case, read_outcome, to_json
+from scoring.store.manifests import ENTRY, ID, Manifest
 
-_BATCH_ROWS = 2000
-_BATCH_CHARACTERS = 8_000_000
-
-Columns = tuple[Any, ...]
+_HASH_BYTES = 16
+_SPOOL_BUFFER_BYTES = 2**18
+_pack = msgspec.msgpack.Encoder().encode
+_unpack = msgspec.msgpack.Decoder(tuple[Any, ...]).decode
 
 
 class Intake:
-    """Gives each row its case and repeat. It keeps a few numbers a case in memory, and the rest in `spool`."""
+    """A source's cases, checked and not yet stored. It keeps a few numbers a case in memory, and the rest on disk.
 
-    def __init__(self, source: str, spool: IO[bytes] | None) -> None:
-        self.facts = DatasetFacts()
-        self._source = source
+    In its manifest, negative ids stand for what is on disk.
+    """
+
+    def __init__(self, name: str, source: str, spool: IO[bytes] | None, rows: Iterable[Row]) -> None:
+        self.name = name
+        self.source = source
         self._spool = spool
-        self._content = xxhash.xxh3_128()
+        self._offsets = array("q", [0])
+        self.manifest = _Collector(source, self).collect(rows)
+        self.facts = self.manifest.facts()
+
+    def set_aside(self, columns: tuple[Any, ...]) -> tuple[int, int, int]:
+        """Keep a row for a table of content, whose last column is its body. Returns its id, digest and size."""
+        body = columns[-1].encode()
+        content_hash = sha256(body).digest()[:_HASH_BYTES]
+        self._offsets.append(
+            self._offsets[-1] + (self._spool.write(_pack((content_hash, *columns))) if self._spool else 0)
+        )
+        return 1 - len(self._offsets), int.from_bytes(content_hash[:8]), len(body)
+
+    def row(self, spooled_id: int) -> tuple[Any, ...]:
+        """Read back what `set_aside` kept: the hash, then the columns."""
+        assert self._spool
+        start, end = self._offsets[-spooled_id - 1], self._offsets[-spooled_id]
+        self._spool.seek(start)
+        return _unpack(self._spool.read(end - start))
+
+    def read(self, positions: Sequence[int]) -> Iterator[tuple[Case, list[Outcome]]]:
+        """Yield the cases at these positions, each with its recorded outcomes."""
+        for position in positions:
+            one = self.manifest.take([position])
+            outcomes = [read_outcome(self.row(spooled)[-1]) for spooled in one.recording_ids.tolist()]
+            yield read_case(self.row(int(one.case_ids[0]))[-1]), outcomes
+
+
+class _Collector:
+    """Gives each row its case and its repeat."""
+
+    def __init__(self, source: str, intake: Intake) -> None:
+        self._source = source
+        self._set_aside = intake.set_aside
         self._positions: dict[int, int] = {}
         self._places: list[str] = []
-        self._keys, self._inputs, self._expectations, self._extras, self._recordings, self._tag_codes = (
-            array("Q") for _ in range(6)
-        )
         self._tag_sets: dict[tuple[tuple[str, str], ...], int] = {}
-        self._cases: list[Columns] = []
-        self._outcomes: list[Columns] = []
-        self._characters = 0
-        self._batches = 0
+        self._fields = {name: array(ENTRY[name].char) for name in ENTRY.names or ()}
+        self._inputs = array("Q")
+        self._case_ids, self._recording_ids, self._recording_positions = array("q"), array("q"), array("q")
 
-    def take(self, rows: Iterable[Row]) -> None:
+    def collect(self, rows: Iterable[Row]) -> Manifest:
         for row in rows:
-            self._add(row)
-            if len(self._cases) + len(self._outcomes) >= _BATCH_ROWS or self._characters >= _BATCH_CHARACTERS:
-                self._set_aside()
-        self._set_aside()
-        if not self.facts.cases:
-            raise InputError(f"{self._source} holds no cases.")
-        self.facts.unrecorded_cases = self._recordings.count(0)
+            try:
+                self._add(row.case, row)
+            except UnicodeEncodeError:
+                # Half a character cannot be hashed, so the case is taken as it will be read back.
+                self._add(read_case(to_json(row.case)), row)
+        entries = np.empty(len(self._places), ENTRY)
+        for name, values in self._fields.items():
+            entries[name] = values
+        recording_ids = np.array(self._recording_ids, ID)[np.argsort(self._recording_positions, kind="stable")]
+        return Manifest(np.array(self._case_ids, ID), recording_ids, entries, [dict(tags) for tags in self._tag_sets])
 
-    def batches(self) -> Iterator[tuple[list[Columns], list[Columns]]]:
-        """Rows for the cases and recorded outcomes, less their dataset column."""
-        assert self._spool
-        self._spool.seek(0)
-        for _ in range(self._batches):
-            yield pickle.load(self._spool)
-
-    def content_hash(self) -> str:
-        return self._content.hexdigest()
-
-    def cases_hash(self) -> str:
-        """The same for the same questions and expectations, in any order."""
-        index = self.index()
-        return xxhash.xxh3_128_hexdigest(np.sort(index.keys ^ index.expectations).tobytes())
-
-    def index(self) -> CaseIndex:
-        keys, expectations, extras = (np.array(a, np.uint64) for a in (self._keys, self._expectations, self._extras))
-        tag_sets = [dict(tags) for tags in self._tag_sets]
-        return CaseIndex(keys, expectations, extras, np.array(self._tag_codes, np.int32), tag_sets)
-
-    def _add(self, row: Row) -> None:
-        case, outcome = encodable(row.case), row.outcome
-        asked = identity.input_digest(case)
+    def _add(self, case: Case, row: Row) -> None:
+        outcome, asked = row.outcome, identity.input_digest(case)
         expected = identity.expectations_digest(case, asked), identity.extras_digest(case)
         named = bool(case.id)
         if not named:
@@ -83,10 +99,13 @@ class Intake:
         key = identity.digest(case.id)
         position = self._positions.get(key)
         if position is None:
-            position = self._add_case(case, row.place, key, asked, expected)
+            position = self._positions[key] = len(self._places)
+            self._places.append(row.place)
+            self._inputs.append(asked)
+            self._add_case(case, key, expected)
         elif asked != self._inputs[position]:
             raise self._clash(position, row, f"have the id “{shorten(case.id, 60)}” but different inputs")
-        elif expected != (self._expectations[position], self._extras[position]):
+        elif expected != (self._fields["expectations"][position], self._fields["extras"][position]):
             if outcome is None:
                 same = f"the id “{shorten(case.id, 60)}”" if named else "the same input"
                 raise self._clash(position, row, f"have {same} but different expectations")
@@ -94,44 +113,28 @@ class Intake:
         if outcome is not None:
             self._add_outcome(position, outcome)
 
-    def _add_case(self, case: Case, place: str, key: int, asked: int, expected: tuple[int, int]) -> int:
-        position = self._positions[key] = len(self._keys)
-        self._places.append(place)
-        self._keys.append(key)
-        self._inputs.append(asked)
-        self._expectations.append(expected[0])
-        self._extras.append(expected[1])
-        self._recordings.append(0)
-        self._tag_codes.append(self._tag_sets.setdefault(tuple(sorted(case.tags.items())), len(self._tag_sets)))
-        self._cases.append((position, self._noted(to_json(case))))
-        calls = [len(turn.expected_tool_calls) for turn in case.turns if turn.expected_tool_calls is not None]
-        facts = self.facts
-        facts.cases += 1
-        facts.turns += len(case.turns)
-        facts.expected_tool_calls += sum(calls)
-        facts.with_expected_tool_calls += bool(calls)
-        facts.expecting_no_calls += bool(calls) and not any(calls)
-        facts.with_expected_response += any(turn.expected_response is not None for turn in case.turns)
-        return position
+    def _add_case(self, case: Case, key: int, expected: tuple[int, int]) -> None:
+        case_id, content, size = self._set_aside((to_json(case),))
+        self._case_ids.append(case_id)
+        calls, expects_answer = -1, False
+        for turn in case.turns:
+            expects_answer |= turn.expected_response is not None
+            if turn.expected_tool_calls is not None:
+                calls = max(calls, 0) + len(turn.expected_tool_calls)
+        tags = self._tag_sets.setdefault(tuple(sorted(case.tags.items())), len(self._tag_sets))
+        entry = content, size, key, *expected, tags, 0, len(case.turns), calls, expects_answer
+        for values, value in zip(self._fields.values(), entry, strict=True):
+            values.append(value)
 
     def _add_outcome(self, position: int, outcome: Outcome) -> None:
-        columns = outcome_columns(outcome)
-        self._content.update(b"%d" % position)
-        self._noted(columns[-1])
-        self._outcomes.append((position, self._recordings[position], *columns))
-        self._recordings[position] += 1
-        self.facts.recordings += 1
-
-    def _noted(self, body: str) -> str:
-        self._content.update(body.encode())
-        self._characters += len(body)
-        return body
-
-    def _set_aside(self) -> None:
-        if self._spool:
-            pickle.dump((self._cases, self._outcomes), self._spool)
-            self._batches += 1
-        self._cases, self._outcomes, self._characters = [], [], 0
+        recording_id, content, size = self._set_aside(outcome_columns(outcome))
+        self._recording_ids.append(recording_id)
+        self._recording_positions.append(position)
+        fields = self._fields
+        # Multiplied first, so that the order of the repeats counts.
+        fields["content"][position] = (fields["content"][position] * 31 + content) % 2**64
+        fields["bytes"][position] += size
+        fields["recordings"][position] += 1
 
     def _clash(self, position: int, row: Row, problem: str) -> InputError:
         return InputError(
@@ -139,8 +142,25 @@ class Intake:
         )
 
 
+@contextmanager
+def taken_in(name: str, rows: Iterable[Row], source: str = "", *, may_be_empty: bool = False) -> Iterator[Intake]:
+    """Check every row of what would be the dataset `name`. `source` is what messages call the rows."""
+    name = checked_name(name, "dataset name")
+    source = source or name
+    try:
+        with tempfile.TemporaryFile(dir=settings.home(), buffering=_SPOOL_BUFFER_BYTES) as spool:
+            intake = Intake(name, source, spool, rows)
+            yield intake if may_be_empty else _with_cases(intake)
+    except OSError as error:
+        raise ServiceError(f"{source} could not be stored: {error.strerror or error}.") from error
+
+
 def count_rows(source: str, rows: Iterable[Row]) -> DatasetFacts:
-    """Check and count a source without storing it."""
-    intake = Intake(source, spool=None)
-    intake.take(rows)
-    return intake.facts
+    """Check and count a source without keeping any of it."""
+    return _with_cases(Intake(source, source, None, rows)).facts
+
+
+def _with_cases(intake: Intake) -> Intake:
+    if not intake.facts.cases:
+        raise InputError(f"{intake.source} holds no cases.")
+    return intake

@@ -6,28 +6,16 @@ import msgspec
 from msgspec import Struct, structs
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
-from scoring.core.errors import InputError
-from scoring.core.text import checked_name
+from scoring.core.labels import Label
+from scoring.core.runs import Run
+from scoring.core.text import checked_name, checked_note
 from scoring.store import runs
 from scoring.store.database import reading, writing
-from scoring.store.runs import LONGEST_NOTE, Run
 from scoring.store.schema import labels, results
 
 # In place of a queue, for a label that its reviewer took back.
 WITHDRAWN = "withdrawn"
 _STANDING = labels.c.queue != WITHDRAWN
-
-
-class Label(Struct):
-    position: int
-    repeat: int
-    reviewer: str
-    is_right: bool
-    comment: str
-    # The review queue that offered it, which tells whether it was chosen at random.
-    queue: str
-    created_at: float = 0.0
-    published: bool = False
 
 
 class _Votes(Struct):
@@ -39,9 +27,10 @@ _read_votes = msgspec.json.Decoder(tuple[str, _Votes]).decode
 
 def put(run: Run, label: Label) -> None:
     """Replaces the same reviewer's earlier label on the attempt."""
-    if len(label.comment) > LONGEST_NOTE:
-        raise InputError(f"A comment can have up to {LONGEST_NOTE:,} characters.")
-    reviewer, comment = checked_name(label.reviewer, "reviewer's name"), label.comment.replace("\0", "")
+    reviewer, comment = (
+        checked_name(label.reviewer, "reviewer's name"),
+        checked_note(label.comment, "comment").replace("\0", ""),
+    )
     label = structs.replace(label, reviewer=reviewer, comment=comment, created_at=time.time(), published=False)
     with writing() as connection:
         runs.locked_row(connection, run)

@@ -1,114 +1,87 @@
-"""Outcomes, scores and judge replies: written in batches, and read back a case at a time."""
+"""Reading a run's attempts: each case with its outcome and its scores."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import func, select
+import numpy as np
+from sqlalchemy import ColumnElement, Table, func, select
 
 from scoring.core.outcomes import Outcome
-from scoring.core.scores import Attempt, Score, Usage
-from scoring.store import datasets, runs
+from scoring.core.runs import Run
+from scoring.core.scores import Attempt, Score
+from scoring.core.tables import Array
+from scoring.store import contents, rescorings
 from scoring.store.database import reading
-from scoring.store.encoding import outcome_columns, to_json
-from scoring.store.leases import Lease
-from scoring.store.queries import insert_rows
-from scoring.store.runs import Run
-from scoring.store.schema import judge_replies, live_outcomes, results
+from scoring.store.encoding import read_outcome
+from scoring.store.manifests import PAGE_CASES, page_slices
+from scoring.store.queries import among, holds_text, in_steps
+from scoring.store.schema import begun_attempts, judge_replies, live_outcomes, rescored_results, results
 
 read_causes = msgspec.json.Decoder(list[str]).decode
 _read_body = msgspec.json.Decoder(tuple[str, dict[str, Any]]).decode
 
-
-class Unwritten:
-    """What has arrived since the last write."""
-
-    def __init__(self, lease: Lease) -> None:
-        self._lease = lease
-        self._number = lease.run.number
-        self._outcomes: list[tuple[Any, ...]] = []
-        self._results: list[tuple[Any, ...]] = []
-        self._replies: list[tuple[str, str, bytes]] = []
-        self._usage = Usage()
-        self._in_doubt = False
-
-    def __len__(self) -> int:
-        return len(self._outcomes) + len(self._results) + len(self._replies)
-
-    def add_outcome(self, position: int, repeat: int, outcome: Outcome) -> None:
-        self._outcomes.append((self._number, position, repeat, *outcome_columns(outcome)))
-
-    def add_score(self, position: int, repeat: int, scorer: str, score: Score) -> None:
-        causes, body = to_json(score.causes), to_json((score.explanation, score.detail))
-        self._results.append((self._number, position, repeat, scorer, score.state, score.value, causes, body))
-
-    def add_reply(self, subject: str, key: str, reply: bytes) -> None:
-        self._replies.append((subject, key, reply))
-
-    def add_usage(self, usage: Usage) -> None:
-        self._usage += usage
-
-    def write(self) -> None:
-        """Does nothing once a write has broken off: it may have been committed, and would then be doubled."""
-        if self._in_doubt or (not len(self) and self._usage == Usage()):
-            return
-        self._in_doubt = True
-        with self._lease.writing() as (connection, row):
-            insert_rows(connection, live_outcomes, self._outcomes)
-            insert_rows(connection, results, self._results)
-            # Sorted, so that two runs writing the same replies cannot deadlock on PostgreSQL.
-            insert_rows(connection, judge_replies, sorted(self._replies), if_new=True)
-            runs.change(
-                connection,
-                self._lease.run,
-                done=row.done + len(self._results),
-                revision=row.revision + 1,
-                summary=None,
-                usage=to_json(runs.read_usage(row.usage) + self._usage),
-            )
-        self._outcomes, self._results, self._replies, self._usage = [], [], [], Usage()
-        self._in_doubt = False
+# A table of results, and which of its rows count.
+_Scores = tuple[Table, ColumnElement[bool]]
 
 
 def attempts(run: Run, positions: Sequence[int] | None = None) -> Iterator[Attempt]:
-    """Every repeat of these cases, or of all, in the order given."""
-    for page in datasets.pages(range(run.dataset.facts.cases) if positions is None else positions):
-        cases = datasets.cases_at(run.dataset.id, page)
-        # In this order, so that no score of a run that is going is seen without its outcome.
-        scores = _scores_at(run, page)
-        outcomes = datasets.outcomes_at(*run.outcomes, page)
-        for position in page:
-            # A recorded dataset's case that has no answer counts as answered with nothing.
-            known = outcomes[position] or ({} if run.spec.agent else {0: Outcome()})
-            for repeat in range(run.spec.repeats) if run.spec.agent else known:
-                outcome, scored = known.get(repeat), scores.get((position, repeat), {})
-                yield Attempt(cases[position], repeat, outcome or Outcome(), scored, position, outcome is not None)
+    """Yield every repeat of these cases, or of all, in the order given."""
+    for page in _pages(run, range(run.dataset.facts.cases) if positions is None else positions):
+        yield from _attempts(run, page, [(results, results.c.run == run.number)])
 
 
 def attempts_at(run: Run, keys: Sequence[tuple[int, int]]) -> list[Attempt]:
-    """By position and repeat, in the order given."""
-    found = {(a.position, a.repeat): a for a in attempts(run, sorted({position for position, _ in keys}))}
+    """Fetch attempts by position and repeat, in the order given."""
+    wanted = set(keys)
+    every = attempts(run, sorted({position for position, _ in keys}))
+    found = {key: attempt for attempt in every if (key := (attempt.position, attempt.repeat)) in wanted}
     return [found[key] for key in keys]
 
 
-def progress(run: Run) -> tuple[int, dict[str, int]]:
-    """How many live outcomes are stored, and how many results of each scorer, errors aside."""
-    answered = select(func.count()).where(live_outcomes.c.owner == run.number)
-    scored = select(results.c.scorer, func.count()).where(results.c.run == run.number, results.c.state != "error")
+def unfinished_attempts(run: Run) -> Iterator[list[Attempt]]:
+    """Yield, a page at a time, the attempts that the run or else its rescoring still has to answer or to score."""
+    scorers = len((run.rescoring or run.spec).scorers)
+    for page in _pages(run, range(run.dataset.facts.cases)):
+        found = _attempts(run, page, _scores_so_far(run))
+        yield [a for a in found if len(a.scores) < scorers and (a.answered or not run.rescoring)]
+
+
+def count_scores(run: Run) -> Counter[str]:
+    """Count, by scorer, the results that the run or else its rescoring has, errors aside."""
+    counts: Counter[str] = Counter()
     with reading() as connection:
-        counts = connection.execute(scored.group_by(results.c.scorer)).all()
-        return connection.execute(answered).scalar_one(), dict(counts)
+        for table, counting in _scores_so_far(run):
+            query = select(table.c.scorer, func.count()).where(counting, table.c.state != "error")
+            counts.update(dict(connection.execute(query.group_by(table.c.scorer)).all()))
+    return counts
 
 
-def search(run: Run, text: str) -> list[int]:
-    """The positions of the cases that hold the text, in the case itself or in what the agent did."""
-    table, owner = run.outcomes
-    answered = datasets.positions_holding(table, table.c.owner == owner, text)
-    return sorted({*datasets.search(run.dataset.id, text), *answered})
+def count_answered(run: Run) -> int:
+    """Count the attempts that have an outcome."""
+    return _count(live_outcomes.c.owner == run.number) if run.spec.agent else run.attempts
+
+
+def count_begun(run: Run) -> int:
+    """Count the attempts that the agent was given and that have no outcome."""
+    return _count(begun_attempts.c.run == run.number)
+
+
+def search(run: Run, text: str) -> Array:
+    """Find the positions of the cases that hold the text, in the case itself or in what the agent did."""
+    if run.spec.agent:
+        c = live_outcomes.c
+        with reading() as connection:
+            query = select(c.position).where(c.owner == run.number, holds_text(connection, c.body, text))
+            answered = np.array(connection.scalars(query).all(), int)
+    else:
+        answered = contents.search_recordings(run.dataset, text)
+    return np.union1d(contents.search_cases(run.dataset, text), answered)
 
 
 def cached_replies(subjects: Iterable[str]) -> dict[str, dict[str, bytes]]:
+    """Fetch the judges' replies on these subjects: by subject, then by key."""
     found: dict[str, dict[str, bytes]] = defaultdict(dict)
     with reading() as connection:
         for subject, key, body in connection.execute(
@@ -118,11 +91,59 @@ def cached_replies(subjects: Iterable[str]) -> dict[str, dict[str, bytes]]:
     return dict(found)
 
 
-def _scores_at(run: Run, positions: Sequence[int]) -> dict[tuple[int, int], dict[str, Score]]:
-    query = select(results).where(results.c.run == run.number, datasets.among(results, positions))
+def _scores_so_far(run: Run) -> list[_Scores]:
+    if not run.rescoring:
+        return [(results, results.c.run == run.number)]
+    kept = rescorings.still_valid(run, run.rescoring.scorers)
+    return [(results, kept), (rescored_results, rescored_results.c.run == run.number)]
+
+
+def _count(condition: ColumnElement[bool]) -> int:
+    with reading() as connection:
+        return connection.execute(select(func.count()).where(condition)).scalar_one()
+
+
+def _pages(run: Run, positions: Sequence[int]) -> Iterator[Sequence[int]]:
+    c, stored = live_outcomes.c, contents.manifest_of(run.dataset).entries["bytes"]
+    for some in in_steps(positions, PAGE_CASES):
+        sizes = stored[list(some)]
+        if run.spec.agent:
+            query = select(c.position, func.sum(func.length(c.body))).where(
+                c.owner == run.number, among(c.position, some)
+            )
+            with reading() as connection:
+                answers = dict(connection.execute(query.group_by(c.position)).all())
+            sizes += [answers.get(position, 0) for position in some]
+        yield from (some[page] for page in page_slices(sizes))
+
+
+def _attempts(run: Run, positions: Sequence[int], sources: list[_Scores]) -> Iterator[Attempt]:
+    cases = contents.cases_at(run.dataset, positions)
+    # In this order, so that no score of a run that is going is seen without its outcome.
+    scores = _scores_at(positions, sources)
+    for position, case, outcomes in zip(positions, cases, _outcomes_at(run, positions), strict=True):
+        for repeat, outcome in enumerate(outcomes):
+            scored = scores.get((position, repeat), {})
+            yield Attempt(case, repeat, outcome or Outcome(), scored, position, outcome is not None)
+
+
+def _outcomes_at(run: Run, positions: Sequence[int]) -> Sequence[Sequence[Outcome | None]]:
+    if not run.spec.agent:
+        # A recorded dataset's case that has no answer counts as answered with nothing.
+        return [recorded or [Outcome()] for recorded in contents.recordings_at(run.dataset, positions)]
+    c = live_outcomes.c
+    query = select(c.position, c.repeat, c.body).where(c.owner == run.number, among(c.position, positions))
+    with reading() as connection:
+        found = {(position, repeat): read_outcome(body) for position, repeat, body in connection.execute(query).all()}
+    return [[found.get((position, repeat)) for repeat in range(run.spec.repeats)] for position in positions]
+
+
+def _scores_at(positions: Sequence[int], sources: list[_Scores]) -> dict[tuple[int, int], dict[str, Score]]:
     found: dict[tuple[int, int], dict[str, Score]] = defaultdict(dict)
     with reading() as connection:
-        for _, position, repeat, scorer, state, value, causes, body in connection.execute(query).all():
-            explanation, detail = _read_body(body)
-            found[position, repeat][scorer] = Score(state, value, explanation, read_causes(causes), detail)
+        for table, counting in sources:
+            query = select(table).where(counting, among(table.c.position, positions))
+            for _, position, repeat, scorer, state, value, causes, body in connection.execute(query).all():
+                explanation, detail = _read_body(body)
+                found[position, repeat][scorer] = Score(state, value, explanation, read_causes(causes), detail)
     return found

@@ -6,7 +6,7 @@ from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Larg
 
 from scoring.store.encoding import storable
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -24,28 +24,58 @@ datasets = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("name", Text, nullable=False),
-    # Null while its cases are being written.
+    # Null while its cases are being written, and again once it is deleted.
     Column("version", Integer),
+    # The process that is writing it. A row with neither this nor a version is on its way out.
+    Column("process", Text),
     Column("note", Text, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("content_hash", Text, nullable=False),
     # Leaves out recorded answers, so two agent versions' files of the same cases share it.
     Column("cases_hash", Text, nullable=False),
     Column("facts", Text, nullable=False),
-    Column("case_index", LargeBinary, nullable=False),
+    # The ids of its pages, in order, as an array.
+    Column("pages", LargeBinary),
     # From an ADK config, for the form of the next run.
     Column("suggested_scorers", Text),
     Index("datasets_by_name", "name", "version", unique=True),
     sqlite_autoincrement=True,
 )
 
-cases = Table(
-    "cases",
+# A few hundred consecutive cases of a version, as arrays. Later versions of the dataset share the unchanged ones.
+dataset_pages = Table(
+    "dataset_pages",
     metadata,
-    Column("dataset", ForeignKey("datasets.id"), primary_key=True),
-    Column("position", Integer, primary_key=True),
-    Column("body", Text, nullable=False),
+    Column("id", Integer, primary_key=True),
+    Column("dataset", ForeignKey("datasets.id"), nullable=False),
+    Column("case_ids", LargeBinary, nullable=False),
+    Column("recording_ids", LargeBinary, nullable=False),
+    Column("entries", LargeBinary, nullable=False),
+    Column("tag_sets", Text, nullable=False),
+    sqlite_autoincrement=True,
 )
+
+
+def _effort_columns() -> list[Column[Any]]:
+    return [*(Column(name, Double) for name in ("seconds", "input_tokens", "output_tokens")), Column("model", Text)]
+
+
+def _content_table(name: str, *columns: Column[Any]) -> Table:
+    """Each body once, however many datasets list it. Numbering keeps a file's rows together, as a hash would not."""
+    return Table(
+        name,
+        metadata,
+        Column("id", Integer, primary_key=True, autoincrement=False),
+        Column("hash", LargeBinary, nullable=False),
+        *columns,
+        Column("body", Text, nullable=False),
+        Index(f"{name}_by_hash", "hash", unique=True),
+    )
+
+
+stored_cases = _content_table("stored_cases")
+# The outcomes that came with a dataset.
+recordings = _content_table("recordings", *_effort_columns())
 
 runs = Table(
     "runs",
@@ -75,44 +105,50 @@ runs = Table(
     Column("published_edition", Text),
     Column("publish_error", Text, nullable=False),
     Column("publish_after", Double, nullable=False),
+    Column("cancel_at_once", Boolean),
+    Column("rescoring", Text),
+    Column("rescoring_status", Text),
+    Column("agent_fingerprint", Text),
     Index("runs_by_id", "id", unique=True),
     Index("runs_by_experiment", "experiment"),
     sqlite_autoincrement=True,
 )
 
 
-def _outcome_table(name: str, owner: str) -> Table:
+def _attempt_key(run: str = "run") -> list[Column[Any]]:
+    return [
+        Column(run, ForeignKey("runs.number"), primary_key=True),
+        Column("position", Integer, primary_key=True),
+        Column("repeat", Integer, primary_key=True),
+    ]
+
+
+live_outcomes = Table(
+    "live_outcomes", metadata, *_attempt_key("owner"), *_effort_columns(), Column("body", Text, nullable=False)
+)
+# Attempts that an agent may have acted on, and whose outcome is not stored.
+begun_attempts = Table("begun_attempts", metadata, *_attempt_key())
+
+
+def _result_table(name: str) -> Table:
     return Table(
         name,
         metadata,
-        Column("owner", ForeignKey(owner), primary_key=True),
-        Column("position", Integer, primary_key=True),
-        Column("repeat", Integer, primary_key=True),
-        Column("seconds", Double),
-        Column("input_tokens", Double),
-        Column("output_tokens", Double),
-        Column("model", Text),
+        *_attempt_key(),
+        Column("scorer", Text, primary_key=True),
+        Column("state", Text, nullable=False),
+        Column("value", Double),
+        Column("causes", Text, nullable=False),
+        # The explanation and the detail.
         Column("body", Text, nullable=False),
+        sqlite_with_rowid=False,
     )
 
 
-recorded_outcomes = _outcome_table("recorded_outcomes", "datasets.id")
-live_outcomes = _outcome_table("live_outcomes", "runs.number")
+results = _result_table("results")
+# A rescoring's results wait here until it has finished.
+rescored_results = _result_table("rescored_results")
 
-results = Table(
-    "results",
-    metadata,
-    Column("run", ForeignKey("runs.number"), primary_key=True),
-    Column("position", Integer, primary_key=True),
-    Column("repeat", Integer, primary_key=True),
-    Column("scorer", Text, primary_key=True),
-    Column("state", Text, nullable=False),
-    Column("value", Double),
-    Column("causes", Text, nullable=False),
-    # The explanation and the detail.
-    Column("body", Text, nullable=False),
-    sqlite_with_rowid=False,
-)
 
 # A stopped run's results packed as arrays. Derived: a missing or stale one is rebuilt from the results.
 snapshots = Table(
@@ -131,12 +167,20 @@ judge_replies = Table(
     Column("body", LargeBinary, nullable=False),
 )
 
+# A reply is deleted with the last run that used it.
+reply_uses = Table(
+    "reply_uses",
+    metadata,
+    Column("subject", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("run", ForeignKey("runs.number"), primary_key=True),
+    sqlite_with_rowid=False,
+)
+
 labels = Table(
     "labels",
     metadata,
-    Column("run", ForeignKey("runs.number"), primary_key=True),
-    Column("position", Integer, primary_key=True),
-    Column("repeat", Integer, primary_key=True),
+    *_attempt_key(),
     Column("reviewer", Text, primary_key=True),
     Column("is_right", Boolean, nullable=False),
     Column("comment", Text, nullable=False),
@@ -153,4 +197,24 @@ shares = Table(
     Column("subject", Text, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("expires_at", Double),
+)
+
+acts = Table(
+    "acts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# Deletions whose text may still be somewhere in the store's files.
+unfinished_deletions = Table(
+    "unfinished_deletions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("run_ids", Text, nullable=False),
+    sqlite_autoincrement=True,
 )

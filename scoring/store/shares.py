@@ -3,49 +3,27 @@
 import hashlib
 import secrets
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from msgspec import Struct
 from sqlalchemy import delete, insert, select
 
 from scoring.core.errors import InputError
+from scoring.core.shares import Share, Subject
+from scoring.core.text import checked_note
 from scoring.store.database import reading, writing
 from scoring.store.encoding import to_json
-from scoring.store.runs import LONGEST_NOTE
 from scoring.store.schema import shares
 
 _ID_LENGTH = 12
 LONGEST_DAYS = 3650
 
 
-class Subject(Struct, frozen=True):
-    """What a report shows: a run, a run against a baseline, or an experiment as it stands."""
-
-    run: str | None = None
-    baseline: str | None = None
-    experiment: str | None = None
-    note: str = ""
-    with_cases: bool = True
-
-
-class Share(Struct):
-    # The start of the token's hash: enough to revoke the link, and no use for opening it.
-    id: str
-    subject: Subject
-    created_at: float
-    expires_at: float | None
-
-    @property
-    def expired(self) -> bool:
-        return self.expires_at is not None and self.expires_at <= time.time()
-
-
 def create(subject: Subject, days: float | None = None) -> str:
     if days is not None and not 0 < days <= LONGEST_DAYS:
         raise InputError(f"A link can last up to {LONGEST_DAYS:,} days, or have no end.")
-    if len(subject.note) > LONGEST_NOTE:
-        raise InputError(f"A note can have up to {LONGEST_NOTE:,} characters.")
+    checked_note(subject.note)
     # Hexadecimal, so that a token never starts with a dash and is never split by a mail program.
     token, now = secrets.token_hex(20), time.time()
     values = {"subject": to_json(subject), "created_at": now, "expires_at": days and now + days * 86400}
@@ -63,13 +41,25 @@ def listed() -> list[Share]:
     return _find()
 
 
-def revoke(token_or_id: str) -> None:
-    """Takes a token, a whole link, or the id that the list of links shows."""
+def revoke(token_or_id: str) -> str:
+    """Remove a link, named by its token, its whole address or its id. Returns the id."""
     given = token_or_id.rstrip("/").rpartition("/")[2]
     start = given if len(given) == _ID_LENGTH and given.isalnum() else _hashed(given)
     with writing() as connection:
         if not connection.execute(delete(shares).where(shares.c.token_hash.startswith(start))).rowcount:
             raise InputError("There is no such link. It may have been revoked already.")
+    return start[:_ID_LENGTH]
+
+
+def id_of(token: str) -> str:
+    """Return the id under which a link is listed."""
+    return _hashed(token)[:_ID_LENGTH]
+
+
+def ending_with(run_ids: Sequence[str], experiments: Sequence[str]) -> list[Share]:
+    """List the links that would have nothing to show without these runs and experiments."""
+    gone = set(run_ids)
+    return [s for s in listed() if {s.subject.run, s.subject.baseline} & gone or s.subject.experiment in experiments]
 
 
 def _find(*conditions: Any) -> list[Share]:

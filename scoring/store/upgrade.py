@@ -1,11 +1,15 @@
 """Brings a store to this release's schema, safely when several processes start together."""
 
-from contextlib import nullcontext
+import logging
+import sqlite3
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
-from sqlalchemy import Connection, Engine, inspect
+from sqlalchemy import Connection, Engine, exc, inspect
 
 from scoring.core.errors import InputError, ServiceError
+from scoring.core.scratch import scratch_path
+from scoring.store import processes
 from scoring.store.locking import lock_store
 from scoring.store.schema import REVISION, metadata
 
@@ -13,8 +17,11 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 # Not Alembic's default name, so that another program's database is not taken for a newer store.
 VERSION_TABLE = "scoredeck_version"
 
+_log = logging.getLogger(__name__)
+
 
 def bring_up_to_date(engine: Engine) -> None:
+    """Create or upgrade the tables in one transaction, so that a kill at any point leaves the store as it was."""
     embedded = engine.dialect.name == "sqlite"
     with engine.connect() as connection:
         revision = _revision(connection)
@@ -36,13 +43,54 @@ def bring_up_to_date(engine: Engine) -> None:
             f"This store was written by a newer Scoredeck (format {revision}; this release reads up to {REVISION}). "
             "Upgrade Scoredeck to open it. Nothing was changed."
         )
+    file = Path(engine.url.database or "")
     # Switching to WAL does not wait for other connections as transactions do, hence the file lock.
-    with FileLock(f"{engine.url.database}.lock") if embedded else nullcontext(), engine.begin() as connection:
+    with FileLock(f"{file}.lock") if embedded else nullcontext(), engine.connect() as connection:
         if embedded:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
         lock_store(connection)
+        # Another process may have been quicker.
+        if older := _revision(connection) not in (None, REVISION):
+            _prepare_upgrade(connection, file if embedded else None)
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
+        connection.commit()
+        if older:
+            if embedded:
+                # Only to give the old tables' room back.
+                with suppress(exc.DBAPIError):
+                    connection.exec_driver_sql("VACUUM")
+            _log.warning("The store is upgraded.")
+
+
+def copy_sqlite(file: Path, copy: Path) -> None:
+    """Copy a database in one step, which reads it as it stood at one moment and holds up no writer."""
+    with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(copy)) as target:
+        source.backup(target)
+
+
+def _prepare_upgrade(connection: Connection, file: Path | None) -> None:
+    held = "SELECT id, process, heartbeat FROM runs WHERE owner IS NOT NULL"
+    for run_id, process, heartbeat in connection.exec_driver_sql(held).all():
+        if processes.is_alive(process, heartbeat):
+            raise ServiceError(
+                f"The store needs an upgrade, but an earlier Scoredeck is still working on run {run_id}. "
+                "Let it finish, or cancel it, and try again. Nothing was changed."
+            )
+    _log.warning("Upgrading the store to format %s. This happens once, and is safe to interrupt.", REVISION)
+    if file:
+        backup = file.with_name(f"{file.name}.format-{_revision(connection)}.backup")
+        _log.warning("Keeping a copy of it as it was in %s. Delete that when you no longer need it.", backup)
+        try:
+            with scratch_path(file.parent) as draft:
+                draft.touch(mode=file.stat().st_mode)
+                copy_sqlite(file, draft)
+                draft.replace(backup)
+        except (OSError, sqlite3.Error) as error:
+            raise ServiceError(
+                f"The store needs an upgrade, but could not be backed up first: {error}. "
+                "Free four times its size on its disk, and try again. Nothing was changed."
+            ) from error
 
 
 def _revision(connection: Connection) -> str | None:

@@ -138,3 +138,12 @@ def scorer_labels(scorers: Sequence[ScorerSpec]) -> dict[str, str]:
     """Distinct labels, by scorer name."""
     titles = [scorer.title for scorer in scorers]
     return {s.name: s.title if titles.count(s.title) == 1 else f"{s.title} ({s.name})" for s in scorers}
+
+
+def replays(cases: int) -> str:
+    """Warn of the cases that a resume would give the agent a second time."""
+    one = cases == 1
+    return (
+        f"{counted(cases, 'case')} had begun when the run stopped. Resuming plays {'it' if one else 'them'} again, "
+        "so the agent's tools may act twice."
+    )

@@ -15,6 +15,12 @@ from scoring.core.text import counted
 from scoring.wording.figures import coverage, duration, percent, percents, points
 
 VERDICT_WORDS = {"better": "Better", "worse": "Worse", "unclear": "Too close to call"}
+_LEFT_OUT = {
+    "extras": "its context or other expectations changed",
+    "error": "the scorer had an error",
+    "skipped": "there was nothing to check",
+    "unscored": "it has not been scored yet",
+}
 EXPLORATORY = "Slices are exploratory: among many slices, some differ by chance alone."
 
 
@@ -119,7 +125,9 @@ def left_out(comparison: Comparison, baseline: str, candidate: str) -> list[str]
     checks: dict[str, list[str]] = {}
     for compared in comparison.scorers + comparison.unpaired:
         for reason, count in compared.left_out.items():
-            checks.setdefault(f"{counted(count, 'case')} where {reason}", []).append(f"“{compared.scorer.title}”")
+            checks.setdefault(f"{counted(count, 'case')} where {_LEFT_OUT[reason]}", []).append(
+                f"“{compared.scorer.title}”"
+            )
     notes += [f"Left out of {'each of ' * (len(of) > 1)}{_listed(of)}: {cases}." for cases, of in checks.items()]
     notes += [
         f"“{old.title}” is not compared, because its settings differ ({option_changes(old, new)})."

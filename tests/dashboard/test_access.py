@@ -16,8 +16,10 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from dashboard.server.access import WRONG_KEYS_A_MINUTE
-from scoring.store import runs, shares
-from scoring.store.shares import Subject
+from scoring.core.actors import COMMAND_LINE
+from scoring.core.shares import Subject
+from scoring.services import deleting
+from scoring.store import shares
 from tests.support.agents import wait_until
 from tests.support.browser import chromium
 from tests.support.commands import scoredeck
@@ -143,7 +145,7 @@ def test_links_end_when_revoked_expired_or_deleted(served):
     scoredeck("unshare", revoked)
     assert [status(served.url, f"/s/{token}") for token in (revoked, listed, orphaned)] == [404, 404, 200]
     assert "no such link" in scoredeck("unshare", revoked, check=2).stderr
-    runs.remove(run)
+    deleting.delete(COMMAND_LINE, deleting.of_run(run))
     assert status(served.url, f"/s/{orphaned}") == 404
     assert "a deleted run" in scoredeck("links").stdout
 

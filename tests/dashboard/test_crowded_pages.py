@@ -4,9 +4,10 @@ import pytest
 from playwright.sync_api import expect
 
 from dashboard.views import report
+from scoring.core.shares import Subject
+from scoring.services import sharing
 from scoring.services.comparisons import RunComparison
 from scoring.store import datasets
-from scoring.store.shares import Subject
 from scoring.wording import figures
 from tests.support.browser import chromium
 from tests.support.dashboard import choose, dashboard, settled, signed_in, visit
@@ -23,7 +24,7 @@ def browser():
 
 
 def rendered(subject):
-    return report.render(subject, report.runs_in(subject))
+    return report.render(subject, sharing.runs_in(subject))
 
 
 def test_new_run_takes_no_dataset_agent_or_experiment_that_was_not_meant(browser, tmp_path):

@@ -7,11 +7,12 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
+from scoring.core.actors import COMMAND_LINE
 from scoring.core.cases import Case, ToolCall, Turn
 from scoring.core.outcomes import Row
 from scoring.formats.files import read_rows
 from scoring.services import editing
-from scoring.store import datasets, runs
+from scoring.store import contents, datasets, runs, saving
 from scoring.store.encoding import to_json
 from scoring.tracking.connection import connected
 from tests.support.agents import call, write_agent
@@ -40,7 +41,7 @@ def upload(page, *paths):
 
 
 def cases_of(name):
-    return [row.case for row in datasets.rows(editing.latest(name))]
+    return [row.case for row in contents.rows(datasets.latest(name))]
 
 
 def pick(page, label, option):
@@ -75,7 +76,7 @@ def test_a_spreadsheet_is_run_on_a_live_agent_and_a_failed_answer_accepted(page,
 
 def test_a_file_in_another_encoding_with_unknown_columns(page, tmp_path):
     (file := tmp_path / "faq.csv").write_text(f"質問,{HOSTILE}\n東京は?,{HOSTILE}\n", "cp932")
-    datasets.add(HOSTILE, [Row(Case("old", [Turn("Old?")]))])
+    saving.add(HOSTILE, [Row(Case("old", [Turn("Old?")]))])
     upload(visit(page, "/datasets?add=file"), file)
     shows(page, "The text is not in the encoding UTF-8")
     choose(page, "Encoding", "Japanese")
@@ -136,11 +137,11 @@ def test_a_conversation_with_nested_arguments_is_typed_without_json(page):
 def test_search_edit_conflict_tag_and_delete(page):
     args = {"a\nb": " x\r\ny ", "return": "a\rb", "n": [1.0, 10**20, None, False], "": {}}
     odd = Case("odd", [Turn({"query": "Odd\r\none?"}, "Before.", [ToolCall("t", args)], " ")], {"k": ""}, args)
-    first = datasets.add("many", [*(Row(Case(f"c{n}", [Turn(f"Number {n}?")])) for n in range(30)), Row(odd)])
+    first = saving.add("many", [*(Row(Case(f"c{n}", [Turn(f"Number {n}?")])) for n in range(30)), Row(odd)])
     shows(visit(page, f"/datasets?dataset={first.id}&page=2"), "21 to 31 of 31")
     press(page, "Odd one?", "link")
     theirs = replace(odd, turns=[replace(odd.turns[0], expected_response="Theirs.")])
-    editing.change_case("many", editing.Edit(odd, theirs))
+    editing.change_case(COMMAND_LINE, "many", editing.Edit(odd, theirs))
     for field in page.get_by_role("textbox").all():
         field.focus()
     fill(page, "Expected answer", "Mine.")
@@ -157,7 +158,7 @@ def test_search_edit_conflict_tag_and_delete(page):
     press(press(press(page, "Number 2?", "link"), "Delete"), "Delete this case")
     shows(page, "Tag 10 cases")
     press(visit(page, f"/datasets?dataset={first.id}"), "Make this the latest")
-    assert editing.latest("many").content_hash == first.content_hash
+    assert datasets.latest("many").content_hash == first.content_hash
 
 
 def test_from_mlflow(page):

@@ -4,8 +4,9 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from dashboard.views import report
+from scoring.core.shares import Subject
+from scoring.services import sharing
 from scoring.store import runs
-from scoring.store.shares import Subject
 from tests.support.browser import chromium
 from tests.support.commands import scoredeck
 from tests.support.stored import row, rows, stored
@@ -14,7 +15,7 @@ BOTH = ("ToolTrajectory", "ResponseMatch")
 
 
 def rendered(subject):
-    return report.render(subject, report.runs_in(subject))
+    return report.render(subject, sharing.runs_in(subject))
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 
 from scoredeck import evaluate
 from scoring.core import settings
+from scoring.core.labels import Label
 from scoring.store import labels, runs
-from scoring.store.labels import Label
 from tests.support.agents import wait_until
 from tests.support.dashboard import settled, visit
 from tests.support.shared_dashboard import HOSTILE, fill, press, shared_dashboard, shows

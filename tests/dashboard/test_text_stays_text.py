@@ -8,8 +8,8 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
 from scoredeck import ResponseMatch, ToolTrajectory
+from scoring.core.shares import Subject
 from scoring.store import runs, shares
-from scoring.store.shares import Subject
 from scoring.wording.markdown import literal
 from tests.support.agents import write_agent
 from tests.support.browser import chromium

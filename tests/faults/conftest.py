@@ -1,7 +1,6 @@
 import pytest
 
 from benchmarks.workload import write_cases
-from tests.faults.watching import judge  # noqa: F401
 
 
 @pytest.fixture

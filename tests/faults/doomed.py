@@ -1,4 +1,7 @@
-"""`python doomed.py DATABASE N ARGUMENTS...` is the command line, killed as it is about to make its Nth commit."""
+"""`python doomed.py WHEN N ARGUMENTS...` is the command line, killed as it is about to do something for the Nth time.
+
+WHEN is `statement`, or else the end of the name of a database whose commits are counted.
+"""
 
 import os
 import signal
@@ -10,11 +13,11 @@ from sqlalchemy import Engine, event
 from scoredeck.cli import main
 
 if __name__ == "__main__":
-    database, fatal, commits = sys.argv.pop(1), int(sys.argv.pop(1)), count(1)
+    when, fatal, times = sys.argv.pop(1), int(sys.argv.pop(1)), count(1)
 
-    @event.listens_for(Engine, "commit")
-    def die(connection):
-        if connection.engine.url.database.endswith(database) and next(commits) == fatal:
+    @event.listens_for(Engine, "before_cursor_execute" if when == "statement" else "commit")
+    def die(connection, *_):
+        if (when == "statement" or connection.engine.url.database.endswith(when)) and next(times) == fatal:
             os.kill(os.getpid(), signal.SIGKILL)
 
     main()

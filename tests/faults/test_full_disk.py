@@ -4,8 +4,8 @@ import resource
 from functools import partial
 
 from benchmarks.workload import write_cases
-from scoring.services import sources
-from scoring.store import database, datasets, runs
+from scoring.formats.files import read_rows
+from scoring.store import database, datasets, runs, saving
 from tests.faults.watching import exported, judged_as_expected
 from tests.support.commands import scoredeck
 
@@ -34,7 +34,7 @@ def test_an_import_that_does_not_fit_stores_nothing(cases):
 
 def test_a_run_that_fills_the_disk_says_so_and_resumes(tmp_path):
     cases = write_cases(tmp_path / "cases.jsonl", 3000, words=2, calls=1)
-    sources.open_source(str(cases)).store()
+    saving.add(cases.stem, read_rows(cases))
     database.engine().dispose()
     scorers = [f"ToolTrajectory:name=check{number}" for number in range(12)]
     message = refused("run", cases, "--scorer", *scorers, "--no-publish", room=2_000_000)
@@ -46,6 +46,6 @@ def test_a_run_that_fills_the_disk_says_so_and_resumes(tmp_path):
 
 
 def test_a_backup_that_does_not_fit_leaves_no_folder(cases, tmp_path):
-    sources.open_source(str(cases)).store()
+    saving.add(cases.stem, read_rows(cases))
     assert "backup could not be made" in refused("backup", tmp_path / "backups" / "today", room=100_000)
     assert not list((tmp_path / "backups").iterdir())

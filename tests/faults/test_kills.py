@@ -7,9 +7,11 @@ from collections import Counter
 from itertools import count
 
 from benchmarks.workload import write_cases
+from scoring.core.actors import COMMAND_LINE
+from scoring.formats.files import read_rows
 from scoring.runner import execution
-from scoring.services import running, sources
-from scoring.store import datasets, results, runs
+from scoring.services import running
+from scoring.store import contents, datasets, results, runs, saving
 from tests.faults import doomed
 from tests.faults.watching import exported, judged_as_expected, published, run_that, servers_of, write_questions
 from tests.support.agents import call, logged, wait_until, write_agent
@@ -32,15 +34,15 @@ def test_a_kill_in_any_transaction_from_creating_the_store_to_finishing_loses_no
         monkeypatch.setenv("SCOREDECK_HOME", str(tmp_path / str(commit)))
         if not killed_at("scoredeck.db", commit, *command):
             break
-        assert [len(list(datasets.rows(dataset))) for dataset in datasets.find()] in ([], [1100])
+        assert [len(list(contents.rows(dataset))) for dataset in datasets.find()] in ([], [1100])
         if not runs.listed():
             seen.add("imported" if datasets.find() else "importing")
-            assert sources.open_source(str(cases)).store().version == 1
+            assert saving.add(cases.stem, read_rows(cases)).version == 1
             continue
         [run] = runs.listed()
         assert run.status == "interrupted"
         seen.add("scored" if run.done == run.total else "scoring" if run.done else "begun")
-        assert exported(execution.execute(running.reopen(run))) == whole
+        assert exported(execution.execute(running.resume(COMMAND_LINE, run))) == whole
     assert seen == {"importing", "imported", "begun", "scoring", "scored"}
 
 
@@ -70,7 +72,7 @@ def test_a_live_run_does_not_ask_its_agent_again_for_stored_outcomes(tmp_path):
         assert servers_of(agent)
         command.kill()
     wait_until(lambda: not servers_of(agent))
-    assert runs.get(run.id).status == "interrupted" and results.progress(run)[0] == 20
+    assert runs.get(run.id).status == "interrupted" and results.count_answered(run) == 20
     gate.touch()
     assert scoredeck("resume", run.id, "--json").json["scorers"]["ResponseMatch"]["passed"] == 30
     assert Counter(logged(log)) == {f"question {n}": 2 if n in (20, 21) else 1 for n in range(30)}

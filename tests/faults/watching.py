@@ -4,14 +4,12 @@ import json
 from contextlib import suppress
 
 import psutil
-import pytest
 
 from scoring.services import exports
 from scoring.store import runs
 from scoring.tracking.connection import connected
 from scoring.tracking.run_fields import RUN_TAG
 from tests.support.agents import wait_until
-from tests.support.model_server import model_server
 
 PATIENCE_SECONDS = 180
 
@@ -74,12 +72,3 @@ def published(experiment):
     assert {run.info.status for run in found} == {"FINISHED"}
     assert all(len(trace.assessments) == len({a.name for a in trace.assessments}) > 0 for trace in traces)
     return sorted(run.data.tags[RUN_TAG] for run in found), len(traces)
-
-
-@pytest.fixture
-def judge(monkeypatch):
-    """The stand-in judge, which this process and those that it starts are aimed at."""
-    with model_server() as server:
-        for name, value in server.env.items():
-            monkeypatch.setenv(name, value)
-        yield server

@@ -7,12 +7,13 @@ from hypothesis import given
 from msgspec.structs import replace
 
 from dashboard.pages.datasets.drafts import CaseDraft
+from scoring.core.actors import COMMAND_LINE
 from scoring.core.cases import Case, ToolCall, Turn
 from scoring.core.errors import InputError
 from scoring.core.outcomes import Reply, Row, outcome_of
 from scoring.services import editing
 from scoring.services.editing import Conflict, Edit
-from scoring.store import datasets
+from scoring.store import contents, datasets, saving
 from scoring.store.encoding import to_json
 from tests.formats import strategies
 
@@ -23,7 +24,7 @@ ANSWERED = outcome_of([Reply("one"), Reply("two", [ToolCall("count", {"to": 2}, 
 
 @pytest.fixture
 def first():
-    return datasets.add("sums", [Row(CASE, ANSWERED), Row(OTHER)])
+    return saving.add("sums", [Row(CASE, ANSWERED), Row(OTHER)])
 
 
 def with_turn(case, number, **changes):
@@ -31,11 +32,11 @@ def with_turn(case, number, **changes):
 
 
 def change(after, **settings):
-    return editing.change_case("sums", Edit(CASE, after, **settings))
+    return editing.change_case(COMMAND_LINE, "sums", Edit(CASE, after, **settings))
 
 
 def current():
-    return editing.find_case(editing.latest("sums"), "a")
+    return editing.current_case("sums", "a")
 
 
 @given(strategies.rows())
@@ -84,14 +85,14 @@ def test_a_name_that_is_missing_or_there_twice_is_refused():
 
 def test_a_save_is_a_new_version_and_recorded_answers_survive_it(first):
     own = with_turn(CASE, 1, expected_response="its own")
-    datasets.add("sums", [Row(CASE, ANSWERED), Row(own, ANSWERED), Row(OTHER)])
+    saving.add("sums", [Row(CASE, ANSWERED), Row(own, ANSWERED), Row(OTHER)])
     saved = change(with_turn(CASE, 0, expected_response="one"))
-    assert [(row.case, row.outcome) for row in datasets.rows(saved)] == [
+    assert [(row.case, row.outcome) for row in contents.rows(saved)] == [
         (with_turn(CASE, 0, expected_response="one"), ANSWERED),
         (with_turn(own, 0, expected_response="one"), ANSWERED),
         (OTHER, None),
     ]
-    assert (saved.version, editing.find_case(first, "a")) == (3, CASE)
+    assert (saved.version, contents.cases_at(first, [0])[0]) == (3, CASE)
     assert change(CASE) == saved
 
 
@@ -114,7 +115,7 @@ def test_a_conflict_saves_nothing_until_it_is_overruled(first):
     theirs = change(replace(counting(True), tags={}))
     with pytest.raises(Conflict, match="expected tool calls of turn 2"):
         change(counting(1.0))
-    assert editing.latest("sums") == theirs
+    assert datasets.latest("sums") == theirs
     change(counting(1.0), overrule=True)
     assert to_json(current()) == to_json(replace(counting(1.0), tags={}))
 
@@ -129,43 +130,43 @@ def test_deleting_and_editing_conflict_in_either_order(first):
     edited = with_turn(CASE, 0, expected_response="one")
     change(edited)
     with pytest.raises(Conflict):
-        editing.delete_case("sums", CASE)
-    assert editing.delete_case("sums", edited).facts.cases == 1
+        editing.delete_case(COMMAND_LINE, "sums", CASE)
+    assert editing.delete_case(COMMAND_LINE, "sums", edited).facts.cases == 1
     with pytest.raises(Conflict, match="deleted"):
         change(edited)
     with pytest.raises(InputError, match="only case"):
-        editing.delete_case("sums", OTHER)
+        editing.delete_case(COMMAND_LINE, "sums", OTHER)
     change(edited, overrule=True)
     assert current() == edited
-    assert editing.restore(first).content_hash == first.content_hash
+    assert editing.restore(COMMAND_LINE, first).content_hash == first.content_hash
 
 
 def test_people_saving_at_once_lose_nothing(first):
     def work(number):
         change(replace(CASE, tags=CASE.tags | {f"by {number}": "yes"}))
-        editing.add_case("sums", Case("", [Turn(f"New {number}?")]))
+        editing.add_case(COMMAND_LINE, "sums", Case("", [Turn(f"New {number}?")]))
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(6)))
-    newest = editing.latest("sums")
+    newest = datasets.latest("sums")
     assert (newest.version, newest.facts.cases, newest.facts.recordings, len(current().tags)) == (13, 8, 1, 7)
 
 
 def test_a_new_case_never_takes_the_place_of_another():
     new = Case("", [Turn("Same?")])
-    [row] = datasets.rows(editing.start("typed", new))
+    [row] = contents.rows(editing.start(COMMAND_LINE, "typed", new))
     with pytest.raises(InputError, match="asks the same"):
-        editing.start("typed", new)
+        editing.start(COMMAND_LINE, "typed", new)
     with pytest.raises(InputError, match="has the id"):
-        editing.add_case("typed", replace(OTHER, id=row.case.id))
-    editing.change_case("typed", Edit(row.case, with_turn(row.case, 0, input="Different?")))
-    assert editing.add_case("typed", new).facts.cases == 2
+        editing.add_case(COMMAND_LINE, "typed", replace(OTHER, id=row.case.id))
+    editing.change_case(COMMAND_LINE, "typed", Edit(row.case, with_turn(row.case, 0, input="Different?")))
+    assert editing.add_case(COMMAND_LINE, "typed", new).facts.cases == 2
 
 
 def test_tags_go_on_the_cases_that_were_seen_though_they_have_moved(first):
-    datasets.add("sums", [Row(OTHER), Row(CASE)])
-    tagged = editing.tag_cases(first, [1], "urgent", "")
-    assert [row.case.tags for row in datasets.rows(tagged)] == [{"urgent": "yes"}, CASE.tags]
+    saving.add("sums", [Row(OTHER), Row(CASE)])
+    tagged = editing.tag_cases(COMMAND_LINE, first, [1], "urgent", "")
+    assert [row.case.tags for row in contents.rows(tagged)] == [{"urgent": "yes"}, CASE.tags]
 
 
 def test_accepting_an_answer():

@@ -2,11 +2,11 @@ from mlflow import MlflowClient
 
 from scoredeck import evaluate
 from scoring.core import settings
+from scoring.core.labels import Label
 from scoring.runner import execution
 from scoring.scorers import registry
 from scoring.services import publishing, running
 from scoring.store import labels, runs
-from scoring.store.labels import Label
 from tests.support.stored import rows
 from tests.tracking.publications import traces_of
 

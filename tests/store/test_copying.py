@@ -9,25 +9,25 @@ from scoring.core.errors import InputError
 from scoring.store import copying, database, runs, schema
 from scoring.tracking.connection import connected
 from tests.faults.watching import exported, run_that
-from tests.fixtures.write_store import fill
-from tests.store.samples import begun, contents, finished
+from tests.fixtures.write_store import TABLES_OF_UNFINISHED_WORK, fill
+from tests.store.samples import begun, every_row, finished
 from tests.support.commands import scoredeck, started
 
 
 def test_a_copy_in_postgres_holds_everything_and_numbers_on(postgres, judge, monkeypatch):
     fill()
-    before, url = contents(), postgres.new_database()
-    assert all(before.values())
+    before, url = every_row(), postgres.new_database()
+    assert {name for name, rows in before.items() if not rows} == TABLES_OF_UNFINISHED_WORK
     monkeypatch.setenv("SCOREDECK_DATABASE_URL", url)
     assert "Copied 1 dataset, 2 runs and 15 results" in scoredeck("copy-store", url).stdout
-    assert contents() == before
+    assert every_row() == before
     new = finished()
     assert (new.number, new.dataset.id) == (3, 2)
 
-    before = contents()
+    before = every_row()
     refusal = scoredeck("copy-store", url, check=2).stderr
     assert "already holds" in refusal and postgres.password not in refusal
-    assert contents() == before
+    assert every_row() == before
 
 
 def test_a_copy_that_fails_leaves_the_target_empty_for_another_try(postgres):
@@ -37,11 +37,11 @@ def test_a_copy_that_fails_leaves_the_target_empty_for_another_try(postgres):
         connection.exec_driver_sql("ALTER TABLE snapshots ADD CONSTRAINT refusing CHECK (false)")
     with pytest.raises(IntegrityError):
         copying.copy_to_postgres(url)
-    assert not any(contents(url).values())
+    assert not any(every_row(url).values())
     with database.engine(url).begin() as connection:
         connection.exec_driver_sql("ALTER TABLE snapshots DROP CONSTRAINT refusing")
     copying.copy_to_postgres(url)
-    assert contents(url) == contents()
+    assert every_row(url) == every_row()
 
 
 def test_a_copy_is_refused_without_a_store_or_while_a_run_is_going(postgres):
@@ -58,7 +58,7 @@ def test_a_copy_is_refused_without_a_store_or_while_a_run_is_going(postgres):
 def test_a_backup_holds_everything_and_replaces_nothing(store, judge, tmp_path):
     fill()
     copying.back_up(tmp_path / "backup")
-    assert contents(f"sqlite:///{tmp_path}/backup/scoredeck.db") == contents()
+    assert every_row(f"sqlite:///{tmp_path}/backup/scoredeck.db") == every_row()
     assert (tmp_path / "backup").stat().st_mode & 0o077 == 0
     assert "already there" in scoredeck("backup", tmp_path / "backup", check=2).stderr
 
@@ -77,7 +77,7 @@ def test_a_backup_made_during_a_run_is_consistent_and_resumes(store, judge, tmp_
     monkeypatch.delenv("SCOREDECK_DATABASE_URL", raising=False)
     monkeypatch.setenv("SCOREDECK_HOME", str(tmp_path / "backup"))
     copy = runs.get(run.id)
-    assert copy.status == "interrupted" and 0 < copy.done == len(contents()[schema.results.name]) < copy.total
+    assert copy.status == "interrupted" and 0 < copy.done == len(every_row()[schema.results.name]) < copy.total
     scoredeck("resume", run.id)
     assert exported(run) == whole
 

@@ -6,24 +6,24 @@ from sqlalchemy import update
 from scoring.core.cases import Case, Turn
 from scoring.core.errors import InputError, ServiceError
 from scoring.core.outcomes import Reply, Row, outcome_of
-from scoring.store import database, datasets, intake, results, runs, schema
+from scoring.store import contents, database, datasets, intake, results, runs, saving, schema
 from tests.store.samples import finished, numbered, row, row_counts
 
 pytestmark = pytest.mark.usefixtures("store")
 
 
 def test_the_same_rows_are_the_same_version_and_other_rows_the_next():
-    first = datasets.add("cases", numbered(3))
-    second = datasets.add("cases", numbered(4))
-    assert datasets.add("cases", numbered(3)) == first
+    first = saving.add("cases", numbered(3))
+    second = saving.add("cases", numbered(4))
+    assert saving.add("cases", numbered(3)) == first
     assert [(d.version, d.facts.cases) for d in datasets.versions("cases")] == [(2, 4), (1, 3)]
-    assert datasets.add("cases", datasets.rows(second)) == second
+    assert saving.add("cases", contents.rows(second)) == second
 
 
 def test_two_versions_of_an_agent_share_their_cases_in_any_order():
-    old = datasets.add("v1", [row("a", "one"), row("b", "two")])
-    new = datasets.add("v2", [row("b", "three"), row({"query": "a"}, "four")])
-    other = datasets.add("v3", [row("a", "one", expected="no"), row("b", "two")])
+    old = saving.add("v1", [row("a", "one"), row("b", "two")])
+    new = saving.add("v2", [row("b", "three"), row({"query": "a"}, "four")])
+    other = saving.add("v3", [row("a", "one", expected="no"), row("b", "two")])
     assert old.cases_hash == new.cases_hash != other.cases_hash
     assert old.content_hash != new.content_hash
 
@@ -32,54 +32,56 @@ def test_rows_that_share_an_id_and_an_input_are_repeats():
     run = finished([row("a", "one", id="x"), row("b", "two", id="y"), row("a", "three", "other", id="x")])
     found = [(a.case.id, a.repeat, a.outcome.replies[0].answer) for a in results.attempts(run)]
     assert found == [("x", 0, "one"), ("x", 1, "three"), ("y", 0, "two")]
-    assert [r.case.turns[0].expected_response for r in datasets.rows(run.dataset)] == ["yes", "other", "yes"]
+    assert [r.case.turns[0].expected_response for r in contents.rows(run.dataset)] == ["yes", "other", "yes"]
 
 
 def test_bad_input_names_both_rows_and_stores_nothing():
     rows = [row("a", id="x", place="row 1"), *numbered(5000), row("b", id="x", place="row 5002")]
     with pytest.raises(InputError, match="row 1 and row 5002 have the id “x” but different inputs"):
-        datasets.add("cases", rows)
+        saving.add("cases", rows)
     with pytest.raises(InputError, match="holds no cases"):
-        datasets.add("cases", [])
+        saving.add("cases", [])
     assert row_counts() == {}
 
 
 def test_a_write_that_breaks_off_leaves_nothing(monkeypatch):
-    whole = intake.Intake.batches
+    whole = intake.Intake.row
 
-    def breaking(self):
-        yield next(whole(self))
+    def breaking(self, spooled_id):
         assert not datasets.find()
-        raise OSError(5, "Input/output error")
+        if spooled_id == -4001:
+            raise OSError(5, "Input/output error")
+        return whole(self, spooled_id)
 
-    monkeypatch.setattr(intake.Intake, "batches", breaking)
+    monkeypatch.setattr(saving, "PAGE_BYTES", 1)
+    monkeypatch.setattr(intake.Intake, "row", breaking)
     with pytest.raises(ServiceError, match="could not be stored"):
-        datasets.add("cases", numbered(3000))
+        saving.add("cases", numbered(3000))
     assert row_counts() == {}
 
 
 def test_what_a_killed_import_left_is_cleared_by_a_later_one():
-    datasets.add("killed", numbered(5))
+    saving.add("killed", numbered(5))
     with database.writing() as connection:
-        connection.execute(update(schema.datasets).values(version=None, created_at=0))
-    datasets.add("cases", numbered(2))
-    assert row_counts() == {"datasets": 1, "cases": 2, "recorded_outcomes": 2}
+        connection.execute(update(schema.datasets).values(version=None, process="another-machine 1 0.0", created_at=0))
+    saving.add("cases", numbered(2))
+    assert row_counts() == {"datasets": 1, "dataset_pages": 1, "stored_cases": 2, "recordings": 2}
 
 
 def test_imports_at_once_make_each_version_once():
     with ThreadPoolExecutor(8) as pool:
-        added = list(pool.map(lambda n: datasets.add("cases", numbered(50 + n % 4)), range(8)))
+        added = list(pool.map(lambda n: saving.add("cases", numbered(50 + n % 4)), range(8)))
     assert [d.id for d in added[:4]] == [d.id for d in added[4:]]
     assert sorted(d.version for d in datasets.find()) == [1, 2, 3, 4]
-    assert row_counts()["cases"] == 50 + 51 + 52 + 53
+    assert row_counts()["stored_cases"] == 53
 
 
 def test_an_edit_of_an_older_version_is_refused_and_an_undo_is_a_new_version():
-    first = datasets.add("cases", numbered(1))
-    second = datasets.add("cases", numbered(2), after=first)
-    with pytest.raises(datasets.Superseded):
-        datasets.add("cases", numbered(3), after=first)
-    assert datasets.add("cases", numbered(1), after=second).version == 3
+    first = saving.add("cases", numbered(1))
+    second = saving.revise(first, numbered(2))
+    with pytest.raises(saving.Superseded):
+        saving.revise(first, numbered(3))
+    assert saving.restore(first, second).version == 3
 
 
 def test_search_takes_text_literally_and_in_any_case():
@@ -101,7 +103,7 @@ def test_search_takes_text_literally_and_in_any_case():
         "пРИВЕТ, 50%_X": [11],
         "'; DROP TABLE cases; --": [],
     }
-    assert {text: results.search(run, text) for text in wanted} == wanted
+    assert {text: results.search(run, text).tolist() for text in wanted} == wanted
 
 
 def test_nul_and_half_characters_are_stored_wherever_text_is():
@@ -111,8 +113,8 @@ def test_nul_and_half_characters_are_stored_wherever_text_is():
     attempt = next(results.attempts(run))
     assert (attempt.case.id, attempt.case.turns[0].question, attempt.outcome.replies[0].answer) == ("a\0b?",) * 3
     assert attempt.scores["ResponseMatch"].value == 1
-    assert results.search(run, "a\0b") == results.search(run, odd) == [0]
-    assert datasets.add("noted", numbered(1), note=odd).note == "ab?"
+    assert results.search(run, "a\0b").tolist() == results.search(run, odd).tolist() == [0]
+    assert saving.add("noted", numbered(1), note=odd).note == "ab?"
     runs.rename(run, "v1", odd)
     runs.postpone_publication(run, 0, error=odd)
     assert (runs.get(run.id).note, runs.get(run.id).publish_error) == ("ab?", "ab?")
@@ -121,12 +123,12 @@ def test_nul_and_half_characters_are_stored_wherever_text_is():
 
 def test_tabs_line_breaks_and_backslashes_come_back_as_they_were():
     text = "tab\t line\r\n \\N \\. 😀"
-    dataset = datasets.add("cases", [Row(row(text).case, outcome_of([Reply(text)], model=text))])
-    [stored] = datasets.rows(dataset)
+    dataset = saving.add("cases", [Row(row(text).case, outcome_of([Reply(text)], model=text))])
+    [stored] = contents.rows(dataset)
     assert (stored.case.turns[0].input, stored.outcome.replies[0].output, stored.outcome.effort.model) == (text,) * 3
 
 
 def test_search_for_null_finds_the_word_and_not_empty_fields():
     expecting = Turn("quiet", expected_tool_calls=[])
-    dataset = datasets.add("cases", [Row(Case("a", [expecting])), Row(Case("b", [Turn("It said NULL.")]))])
-    assert datasets.search(dataset.id, "null") == [1]
+    dataset = saving.add("cases", [Row(Case("a", [expecting])), Row(Case("b", [Turn("It said NULL.")]))])
+    assert contents.search_cases(dataset, "null").tolist() == [1]

@@ -1,3 +1,4 @@
+import asyncio
 import subprocess
 import sys
 import time
@@ -6,14 +7,16 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from scoring.core.errors import InputError, ServiceError
-from scoring.core.scores import Score
+from scoring.core.actors import COMMAND_LINE
+from scoring.core.errors import ServiceError
+from scoring.core.scores import Score, Usage
 from scoring.runner import execution
+from scoring.runner.writer import Writer
 from scoring.scorers.text.response_match import ResponseMatch
 from scoring.services import running
-from scoring.store import database, labels, leases, processes, results, runs
-from scoring.store.results import Unwritten
-from tests.store.samples import begun, contents, finished, numbered, row_counts
+from scoring.store import database, leases, processes, results, runs
+from scoring.store.arrivals import Arrivals
+from tests.store.samples import begun, finished, numbered, row_counts
 
 pytestmark = pytest.mark.usefixtures("store")
 
@@ -33,28 +36,6 @@ def test_a_finished_run_has_its_results_and_summary():
     assert (run.status, run.done, run.summary["ResponseMatch"].passed) == ("finished", 1200, 900)
     assert [attempt.position for attempt in results.attempts(run)] == list(range(1200))
     assert runs.named("Trips/v1") == run
-
-
-def test_deleting_a_run_takes_all_of_it_and_nothing_else():
-    kept = finished()
-    before = contents()
-    doomed = finished()
-    labels.put(doomed, labels.Label(0, 0, "reviewer", True, "", "random"))
-    runs.remove(doomed)
-    assert contents() == before
-    assert runs.listed() == [kept]
-    with pytest.raises(InputError, match="deleted"):
-        leases.claim(doomed)
-
-
-def test_a_run_that_is_going_cannot_be_deleted_and_a_killed_deletion_is_finished_by_the_next():
-    half_deleted, lease = finished(), begun()
-    change(half_deleted, status="deleted")
-    with pytest.raises(InputError, match="still going"):
-        runs.remove(lease.run)
-    lease.release("cancelled")
-    runs.remove(lease.run)
-    assert row_counts().keys() == {"datasets", "cases", "recorded_outcomes"}
 
 
 def test_one_of_many_claims_wins():
@@ -100,7 +81,7 @@ def test_a_silent_process_loses_its_lease_and_can_write_no_more():
     assert runs.get(old.run.id).status == "queued"
     change(old.run, heartbeat=time.time() - processes.SILENT_SECONDS)
     assert runs.get(old.run.id).status == "interrupted"
-    new, late = leases.claim(old.run), Unwritten(old)
+    new, late = leases.claim(old.run), Arrivals(old)
     late.add_score(0, 0, "ResponseMatch", Score("scored", 0.123))
     for action in (late.write, old.beat, lambda: old.release("failed")):
         with pytest.raises(leases.LeaseLost):
@@ -123,21 +104,26 @@ def test_a_write_whose_answer_was_lost_is_not_made_again(monkeypatch):
             yield opened
         raise ServiceError("The connection broke.")
 
-    unwritten = Unwritten(lease)
-    unwritten.add_score(0, 0, "ResponseMatch", Score("scored", 1.0))
-    with monkeypatch.context() as patch, pytest.raises(ServiceError):
-        patch.setattr(leases.Lease, "writing", losing_the_answer)
-        unwritten.write()
-    unwritten.write()
+    async def write_twice():
+        writer = Writer(lease, Usage)
+        writer.add_score(0, 0, "ResponseMatch", Score("scored", 1.0))
+        with monkeypatch.context() as patch, pytest.raises(ServiceError):
+            patch.setattr(leases.Lease, "writing", losing_the_answer)
+            await writer.keep_writing()
+        writer.add_score(1, 0, "ResponseMatch", Score("scored", 1.0))
+        with pytest.raises(ServiceError):
+            writer.close()
+
+    asyncio.run(write_twice())
     assert runs.get(lease.run.id).done == row_counts()["results"] == 1
 
 
 def test_a_claim_drops_errors_and_keeps_the_rest():
     lease = begun()
-    unwritten = Unwritten(lease)
+    arrivals = Arrivals(lease)
     for position, score in enumerate([Score("error"), Score("scored", 0.123), Score("agent_error", 0.0)]):
-        unwritten.add_score(position, 0, "ResponseMatch", score)
-    unwritten.write()
+        arrivals.add_score(position, 0, "ResponseMatch", score)
+    arrivals.write()
     lease.release("cancelled", "stopped\0")
     run = execution.execute(leases.claim(lease.run))
     values = [(a.scores["ResponseMatch"].state, a.scores["ResponseMatch"].value) for a in results.attempts(run)]
@@ -148,17 +134,17 @@ def test_a_claim_drops_errors_and_keeps_the_rest():
 def test_scoring_again_from_an_old_page_keeps_what_another_has_added():
     run = finished()
     for name in ("first", "second"):
-        latest = execution.execute(running.rescore(run, [ResponseMatch(name=name)]))
+        latest = execution.execute(running.rescore(COMMAND_LINE, run, [ResponseMatch(name=name)]))
     assert list(latest.summary) == ["ResponseMatch", "first", "second"]
     assert latest.done == row_counts()["results"] == 24
 
 
 def test_two_runs_may_file_the_same_judge_reply():
     def file(lease):
-        unwritten = Unwritten(lease)
+        arrivals = Arrivals(lease)
         for key in range(200)[:: 1 if lease.run.number % 2 else -1]:
-            unwritten.add_reply("subject", str(key), b"\0\xff")
-        unwritten.write()
+            arrivals.add_reply("subject", str(key), b"\0\xff")
+        arrivals.write()
 
     at_once(file, [begun() for _ in range(4)])
     assert results.cached_replies(["subject", "other"]) == {"subject": {str(key): b"\0\xff" for key in range(200)}}

@@ -8,13 +8,14 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import inspect
 
+from scoring.core.actors import COMMAND_LINE
 from scoring.core.errors import InputError
 from scoring.runner import execution
 from scoring.services import running
 from scoring.services.results import summary_of
-from scoring.store import database, datasets, labels, results, runs, schema, score_tables, shares, upgrade
+from scoring.store import database, labels, results, runs, saving, schema, score_tables, shares, upgrade
 from tests.fixtures import write_store
-from tests.store.samples import contents, finished, row_counts
+from tests.store.samples import every_row, finished, row_counts
 from tests.support.commands import scoredeck, started
 
 FIXTURES = Path(write_store.__file__).parent
@@ -40,13 +41,13 @@ def test_a_store_from_a_newer_release_is_refused_untouched(store, home):
     finished()
     with database.writing() as connection:
         connection.exec_driver_sql(f"UPDATE {upgrade.VERSION_TABLE} SET version_num = '9999'")
-    before = contents()
+    before = every_row()
     database.engine().dispose()
     files = {file: file.read_bytes() for file in home.glob("*.db")}
     for command in (["runs"], ["backup", home / "backup"]):
         assert "written by a newer Scoredeck" in scoredeck(*command, check=3).stderr
     assert {file: file.read_bytes() for file in home.glob("*.db")} == files
-    assert contents() == before
+    assert every_row() == before
 
 
 def test_another_programs_database_is_refused_untouched(store):
@@ -75,7 +76,7 @@ def test_a_store_of_any_release_opens_whole(dump, home):
     home.mkdir()
     with closing(sqlite3.connect(home / "scoredeck.db")) as connection:
         connection.executescript(dump.read_text("utf-8"))
-    assert row_counts().keys() == schema.metadata.tables.keys()
+    assert every_row().keys() - row_counts().keys() == write_store.TABLES_OF_UNFINISHED_WORK
 
     live, recorded = runs.listed("Weather")
     assert (recorded.status, recorded.pinned, recorded.note) == ("finished", True, "The first version")
@@ -90,6 +91,6 @@ def test_a_store_of_any_release_opens_whole(dump, home):
     assert [share.subject.run for share in shares.listed()] == [recorded.id]
 
     # The same rows still have the same hashes, and the store can be written to.
-    assert datasets.add("weather", write_store.rows()) == recorded.dataset
-    assert execution.execute(running.reopen(live)).summary == live.summary
+    assert saving.add("weather", write_store.rows()) == recorded.dataset
+    assert execution.execute(running.resume(COMMAND_LINE, live)).summary == live.summary
     assert finished().number == 3

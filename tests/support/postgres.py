@@ -28,7 +28,7 @@ def programs():
 class Postgres:
     def __init__(self, folder):
         self.password = secrets.token_hex(12)
-        self._folder, self._port, self._process = folder, free_port(), None
+        self.folder, self._port, self._process = folder, free_port(), None
         # PostgreSQL refuses to run as root.
         self._as = {"user": "postgres", "group": "postgres", "extra_groups": []} if os.geteuid() == 0 else {}
         if self._as:
@@ -52,8 +52,8 @@ class Postgres:
     def start(self):
         settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "max_connections=300"]
         command = [programs() / "postgres", "-D", "data", "-p", str(self._port), *(f"--{s}" for s in settings)]
-        with (self._folder / "log").open("ab") as log:
-            self._process = subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=log, **self._as)
+        with (self.folder / "log").open("ab") as log:
+            self._process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, **self._as)
         wait_until(self._answers)
 
     def stop(self):
@@ -62,7 +62,7 @@ class Postgres:
         self._process.wait()
 
     def _answers(self):
-        assert self._process.poll() is None, (self._folder / "log").read_text()
+        assert self._process.poll() is None, (self.folder / "log").read_text()
         with suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres")):
             return True
         return False

@@ -2,20 +2,21 @@
 
 import streamlit as st
 
-from dashboard.widgets.page import refusals_shown, show
+from dashboard.widgets.page import actor, refusals_shown, show
 from scoring.core.cases import Case
 from scoring.core.errors import InputError
+from scoring.core.runs import Run
 from scoring.core.scores import Attempt
 from scoring.services import editing
 from scoring.services.case_views import IN_BRIEF
-from scoring.store.runs import Run
 
 
 def accept_answer(run: Run, attempt: Attempt) -> None:
+    """Offer to make what the agent did the case's expectation."""
     if attempt.outcome.failure or not any(reply.answer or reply.tool_calls for reply in attempt.outcome.replies):
         return
     if st.button("Accept this answer as the expected one", icon=":material/done_all:"):
-        _confirm(run.dataset.name, editing.find_case(editing.latest(run.dataset.name), attempt.case.id), attempt)
+        _confirm(run.dataset.name, editing.current_case(run.dataset.name, attempt.case.id), attempt)
 
 
 @st.dialog("Accept this answer?", width="large")
@@ -37,6 +38,6 @@ def _confirm(name: str, current: Case | None, attempt: Attempt) -> None:
             accepting = st.button("Accept", type="primary", icon=":material/check:")
         if accepting:
             with st.spinner("Saving…"):
-                saved = editing.change_case(name, editing.Edit(current, wanted))
+                saved = editing.change_case(actor(), name, editing.Edit(current, wanted))
             with place:
                 show("datasets.accepted", saved)

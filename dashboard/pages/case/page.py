@@ -10,27 +10,26 @@ from dashboard.views.urls import url
 from dashboard.widgets import address
 from dashboard.widgets.page import show
 from scoring.core.identity import given_id
+from scoring.core.runs import Run
 from scoring.core.scores import Attempt
-from scoring.core.tables import RunScores
 from scoring.core.text import counted, shorten
-from scoring.services import case_views, history
-from scoring.services.results import scores_of
-from scoring.store import labels, results, runs
-from scoring.store.runs import Run
+from scoring.services import case_views, history, reviews, runs
+from scoring.services.results import RunResults
 from scoring.wording import figures
 
 _RUNS_IN_HISTORY = 10
 
 
 def page() -> None:
+    """Draw the page."""
     run = runs.get(address.get("run"))
-    scores = scores_of(run).at(thresholds.tried(run))
-    position = address.get_number("case", 1, 1, len(scores.cases)) - 1
-    attempts = list(results.attempts(run, [position]))
-    _header(run, scores, attempts[0])
+    results = RunResults(run, thresholds.tried(run))
+    position = address.get_number("case", 1, 1, run.dataset.facts.cases) - 1
+    attempts = list(results.attempts([position]))
+    _header(results, attempts[0])
     thresholds.what_if_notice(run, savable=False)
-    attempt = _chosen_repeat(attempts, scores)
-    view = case_views.attempt_view(attempt, scores.scorers, case_views.IN_DEPTH)
+    attempt = _chosen_repeat(attempts, results)
+    view = case_views.attempt_view(attempt, results.scorers, case_views.IN_DEPTH)
     show("cases.reasons", view)
     show("cases.conversation", view)
     accept_answer(run, attempt)
@@ -38,7 +37,8 @@ def page() -> None:
     _history(run, attempt)
 
 
-def _header(run: Run, scores: RunScores, attempt: Attempt) -> None:
+def _header(results: RunResults, attempt: Attempt) -> None:
+    run = results.run
     back = address.here("run", case=None, repeat=None)
     trail = [(run.spec.experiment, url("", experiment=run.spec.experiment)), (run.spec.version, back)]
     # The checks' reasons can fill the screen, so the question is repeated above them.
@@ -52,7 +52,7 @@ def _header(run: Run, scores: RunScores, attempt: Attempt) -> None:
             shorten(about, 400),
             trail,
         )
-    listed = filtered(run, scores)
+    listed = filtered(results)
     if len(place := np.flatnonzero(listed == attempt.position)):
         index = int(place[0])
         previous, following = (
@@ -66,12 +66,12 @@ def _header(run: Run, scores: RunScores, attempt: Attempt) -> None:
             )
 
 
-def _chosen_repeat(attempts: list[Attempt], scores: RunScores) -> Attempt:
+def _chosen_repeat(attempts: list[Attempt], results: RunResults) -> Attempt:
     if len(attempts) == 1:
         return attempts[0]
 
     def label(attempt: Attempt) -> str:
-        states = {case_views.standing([attempt], scorer).state for scorer in scores.scorers}
+        states = {case_views.case_result([attempt], scorer).state for scorer in results.scorers}
         result = (
             "failed"
             if states & {"failed", "agent_error"}
@@ -82,7 +82,7 @@ def _chosen_repeat(attempts: list[Attempt], scores: RunScores) -> Attempt:
         return f"Try {attempt.repeat + 1} of {len(attempts)}: {result}"
 
     options = {str(attempt.repeat): label(attempt) for attempt in attempts}
-    default = str(case_views.most_telling(attempts, scores.scorers).repeat)
+    default = str(case_views.most_telling(attempts, results.scorers).repeat)
     return attempts[
         int(address.choice("Try", "repeat", options, default, resets=(), label_visibility="collapsed", width=260))
     ]
@@ -98,7 +98,7 @@ def _footer(run: Run, attempt: Attempt) -> None:
     ]
     if any(spent):
         show("basics.small", " · ".join(str(part) for part in spent if part))
-    for label in labels.of_run(run):
+    for label in reviews.labels_of(run):
         if (label.position, label.repeat) == (attempt.position, attempt.repeat):
             verdict = f"{label.reviewer} marked this {'right' if label.is_right else 'wrong'}."
             show("basics.notice", "good" if label.is_right else "bad", verdict, label.comment)
@@ -120,7 +120,7 @@ def _history(run: Run, attempt: Attempt) -> None:
                 "answer": first.outcome.replies[-1].answer if first.outcome.replies else "",
                 "differs": seen.differs,
                 "standings": [
-                    s.name in own and case_views.standing(seen.attempts, own[s.name]) for s in run.spec.scorers
+                    s.name in own and case_views.case_result(seen.attempts, own[s.name]) for s in run.spec.scorers
                 ],
             }
         )

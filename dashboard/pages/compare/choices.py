@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from scoring.store.runs import Run
+from scoring.core.runs import Run
 from scoring.wording.figures import moment, short_name
 
 
 def run_labels(runs: Sequence[Run]) -> dict[str, str]:
-    """Distinct labels, by run id."""
+    """Give runs distinct labels, by their ids."""
     labels: dict[str, str] = {}
     for run in runs:
         state = "" if run.status == "finished" else f" · {run.status}"

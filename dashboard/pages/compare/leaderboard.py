@@ -6,12 +6,12 @@ from dashboard.pages.compare.choices import run_labels
 from dashboard.views import charts
 from dashboard.widgets import address
 from dashboard.widgets.page import chart, go, panel, show
-from scoring.analysis.leaderboard import Leaderboard, rank
+from scoring.core.runs import Run
 from scoring.core.text import counted, shorten
+from scoring.services import comparisons, datasets
+from scoring.services.comparisons import Leaderboard
 from scoring.services.history import distinct_labels
 from scoring.services.results import scores_of
-from scoring.store import datasets
-from scoring.store.runs import Run
 from scoring.wording.figures import scorer_labels
 
 _RUNS_AT_FIRST = 6
@@ -19,6 +19,7 @@ _CASES_IN_MAP = 40
 
 
 def leaderboard(found: list[Run]) -> None:
+    """Draw the ranking of the runs that the person chooses from these."""
     chosen = _chosen_runs(found)
     if len(chosen) < 2:
         show("basics.empty", "Choose at least two runs", "They can be from any experiments, if they share cases.")
@@ -26,7 +27,7 @@ def leaderboard(found: list[Run]) -> None:
     # The oldest run's settings and pass mark hold for all, as a baseline's do.
     scorers = {scorer.name: scorer for run in reversed(chosen) for scorer in run.spec.scorers}
     scorer = scorers[address.choice("Check", "scorer", scorer_labels(list(scorers.values())), width=340)]
-    board = rank([scores_of(run) for run in chosen], scorer)
+    board = comparisons.leaderboard(chosen, scorer)
     if board.left_out:
         names = ", ".join(chosen[index].spec.version for index in board.left_out)
         show("basics.notice", "warn", "Not ranked:", f"{names}. They lack this check, or have other settings for it.")
@@ -67,14 +68,14 @@ def _heat_map(board: Leaderboard, chosen: list[Run]) -> None:
     pages = address.Pages(len(disputed), _CASES_IN_MAP)
     shown = disputed[pages.shown]
     positions = board.positions[shown].tolist()
-    cases = datasets.cases_at(chosen[board.reference].dataset.id, positions)
-    names = [f"{shorten(cases[position].turns[0].question, 48)} #{position + 1}" for position in positions]
+    cases = datasets.cases_at(chosen[board.reference].dataset, positions)
+    names = [f"{shorten(case.turns[0].question, 48)} #{at + 1}" for at, case in zip(positions, cases, strict=True)]
     versions = distinct_labels(chosen)
     shares = {versions[index]: values[shown].tolist() for index, values in board.shares.items()}
     with panel("heat_map"):
         event = chart(charts.heat_map(names, shares), "Which cases each version passed and failed", on_select="rerun")
     if picked := event.selection.get(charts.PICKED):
         run = chosen[versions.index(picked[0]["Version"])]
-        position = scores_of(run).cases.position_of(cases[positions[int(picked[0]["row"])]].id)
+        position = scores_of(run).cases.position_of(cases[int(picked[0]["row"])].id)
         go("case", run=run.id, case=str((position or 0) + 1))
     pages.controls()

@@ -11,17 +11,12 @@ from dashboard.pages.run import thresholds
 from dashboard.views import charts
 from dashboard.views.urls import url
 from dashboard.widgets import address
-from dashboard.widgets.page import chart, go, panel, refusals_shown, show
-from scoring.analysis import changes
-from scoring.analysis.changes import GrownGroup
-from scoring.analysis.comparison import ScorerComparison
-from scoring.scorers import registry
-from scoring.services import case_views, running
+from dashboard.widgets.page import actor, chart, go, panel, refusals_shown, show
+from scoring.core.runs import Run
+from scoring.core.shares import Subject
+from scoring.services import case_views, running, runs, scorers
 from scoring.services.baselines import baseline_for
-from scoring.services.comparisons import RunComparison
-from scoring.store import runs
-from scoring.store.runs import Run
-from scoring.store.shares import Subject
+from scoring.services.comparisons import GrownGroup, RunComparison, ScorerComparison
 from scoring.wording import sentences
 from scoring.wording.figures import scorer_labels
 from scoring.wording.markdown import literal
@@ -33,6 +28,7 @@ _WITHIN_A_PAIR = ("page", "groups", "scorer", "cause", "change", "threshold")
 
 
 def page() -> None:
+    """Draw the page."""
     found = runs.listed()
     heading, switch = st.columns([1, 1], vertical_alignment="bottom")
     with heading:
@@ -95,7 +91,7 @@ def _offer_to_score_again(comparison: RunComparison) -> None:
         advice = "The agent is not run again." + " The run's present results for this check are replaced." * replaces
         if st.button(literal(label), key=f"again_{run.id}_{scorer.name}", icon=":material/refresh:", help=advice):
             with refusals_shown():
-                running.detach(running.rescore(run, [registry.from_spec(scorer)]))
+                running.detach(running.rescore(actor(), run, [scorers.from_spec(scorer)]))
                 go("run", run=run.id)
 
 
@@ -166,7 +162,7 @@ def _cases(comparison: RunComparison, compared: ScorerComparison) -> None:
 
 
 def _slices(comparison: RunComparison, compared: ScorerComparison) -> None:
-    moved = changes.slice_changes(comparison.after, compared)
+    moved = comparison.slice_changes(compared)
     if leading := sentences.moved_most(moved):
         show("basics.heading", "By tag", f"{compared.scorer.title}. {leading} {sentences.EXPLORATORY}")
         pages = address.Pages(len(moved), _SLICES_SHOWN, "slices")

@@ -2,11 +2,11 @@
 
 from dashboard.views.urls import url
 from dashboard.widgets.page import show
-from scoring.analysis.changes import GrownGroup
-from scoring.services.comparisons import RunComparison
+from scoring.services.comparisons import GrownGroup, RunComparison
 
 
 def lead_with(comparison: RunComparison, thresholds: list[str] | None = None) -> None:
+    """Draw a comparison's verdict, with links into Compare."""
     both = {"baseline": comparison.baseline.id, "candidate": comparison.candidate.id, "threshold": thresholds}
 
     def cases_of(group: GrownGroup) -> str:

@@ -6,14 +6,14 @@ import streamlit as st
 
 from dashboard.pages.datasets import values as values
 from dashboard.pages.datasets.drafts import CHECKS, CallDraft, CaseDraft, TurnDraft
-from dashboard.pages.datasets.news import announce, announce_saved
-from dashboard.widgets.page import panel, refusals_shown, show
+from dashboard.pages.datasets.news import announce_saved
+from dashboard.widgets.page import actor, announce, panel, refusals_shown, show
 from scoring.core.cases import Case
+from scoring.core.datasets import Dataset
 from scoring.core.errors import InputError
 from scoring.core.text import counted, shorten
 from scoring.services import editing
 from scoring.services.case_views import IN_BRIEF
-from scoring.store.datasets import Dataset
 from scoring.wording.markdown import literal
 
 _MOST_TURNS_UNFOLDED = 3
@@ -25,17 +25,17 @@ _CHECK_ADVICE = {
 
 
 def new_case(dataset: Dataset | None, name: str) -> Dataset | None:
-    """The dataset that holds the case, once it is saved."""
+    """Draw the form for a new case. Returns the dataset that holds it, once it is saved."""
     slot = f"draft_new_{dataset.name if dataset else ''}"
     draft = _form(slot, None)
     if st.button("Save the case", type="primary", icon=":material/check:"):
         with refusals_shown(), st.spinner("Saving…"):
-            return _saved(slot, editing.start(name, draft.read()), None)
+            return _saved(slot, editing.start(actor(), name, draft.read()), None)
     return None
 
 
 def stored_case(dataset: Dataset, case: Case, recordings: int) -> Dataset | None:
-    """The dataset's latest version, once the case is saved or deleted."""
+    """Draw the form for a stored case. Returns the latest version, once the case is saved or deleted."""
     slot = f"draft_{dataset.id}_{case.id}"
     draft = _form(slot, case)
     with st.container():
@@ -54,14 +54,14 @@ def stored_case(dataset: Dataset, case: Case, recordings: int) -> Dataset | None
     with refusals_shown():
         if deleting:
             with st.spinner("Saving…"):
-                return _saved(slot, editing.delete_case(dataset.name, case), None)
+                return _saved(slot, editing.delete_case(actor(), dataset.name, case), None)
         if saving:
             # What the person overrules is what they were shown, not a still newer change.
-            overrule = bool(conflict and editing.same(conflict.theirs, _current(dataset, case)))
+            overrule = bool(conflict and editing.same(conflict.theirs, editing.current_case(dataset.name, case.id)))
             try:
                 with st.spinner("Saving…"):
                     edit = editing.Edit(case, draft.read(), answers_still_fit, overrule)
-                    saved = _saved(slot, editing.change_case(dataset.name, edit), dataset)
+                    saved = _saved(slot, editing.change_case(actor(), dataset.name, edit), dataset)
                 if recordings and not (answers_still_fit or editing.asks_the_same(case, edit.after)):
                     announce(f"What was recorded for the earlier question stays in version {dataset.version}.")
                 return saved
@@ -69,10 +69,6 @@ def stored_case(dataset: Dataset, case: Case, recordings: int) -> Dataset | None
                 st.session_state[f"conflict{draft.key}"] = found
                 st.rerun()
     return None
-
-
-def _current(dataset: Dataset, case: Case) -> Case | None:
-    return editing.find_case(editing.latest(dataset.name), case.id)
 
 
 def _saved(slot: str, dataset: Dataset, before: Dataset | None) -> Dataset:

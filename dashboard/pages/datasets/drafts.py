@@ -13,9 +13,8 @@ from msgspec import structs
 
 from scoring.core.cases import Case, ToolCall, Turn
 from scoring.core.errors import InputError
-from scoring.core.outcomes import Row
-from scoring.formats.rows import json_row, to_record
 from scoring.formats.values import quoted, within
+from scoring.services.editing import check_case
 
 KINDS = {"text": "Text", "number": "Number", "flag": "Yes or no", "list": "List", "group": "Group", "null": "Nothing"}
 CHECKS = {"unchecked": "Not checked", "none": "No calls expected", "listed": "These calls"}
@@ -152,8 +151,7 @@ class CaseDraft(Part):
         with within("Starting state"):
             state = self.state.read()
         case = Case(self.stored.id if self.stored else self.id.strip(), turns, tags, state)
-        # What a file may not hold may not be typed either, or the dataset's export could not be read back.
-        json_row(to_record(Row(case)), "This case")
+        check_case(case)
         return case
 
 

@@ -1,26 +1,22 @@
 """The datasets, one dataset with its cases and versions, and one case to edit."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
-import numpy as np
 import streamlit as st
 
 from dashboard.pages.datasets import case_editor
 from dashboard.pages.datasets.downloads import export_menu
-from dashboard.pages.datasets.news import announce_saved, show_news
+from dashboard.pages.datasets.news import announce_saved
 from dashboard.pages.datasets.sources import add_dataset
+from dashboard.pages.deletion import confirm_deletion
 from dashboard.pages.run.case_table import tag_id
 from dashboard.views.urls import url
 from dashboard.widgets import address
-from dashboard.widgets.page import go, refusals_shown, show
-from scoring.analysis.rates import tag_values
+from dashboard.widgets.page import actor, go, refusals_shown, show
+from scoring.core.datasets import Dataset
 from scoring.core.errors import InputError
-from scoring.core.tables import CaseIndex
 from scoring.core.text import counted, shorten
-from scoring.services import editing
-from scoring.store import datasets, schema
-from scoring.store.datasets import Dataset
+from scoring.services import datasets, deleting, editing
 from scoring.wording import figures
 
 _ROWS_A_PAGE = 20
@@ -28,12 +24,11 @@ _TRAIL = [("Datasets", url("datasets"))]
 
 
 def page() -> None:
-    with st.container():
-        show_news()
+    """Draw the page."""
     if address.get("dataset"):
         dataset = datasets.get(address.get_number("dataset", 0, 0, 2**31 - 1))
         (_case if address.get("case") else _dataset)(dataset)
-    elif address.get("add") or not (stored := datasets.find()):
+    elif address.get("add") or not (stored := datasets.listed()):
         below = "A dataset is a list of questions for your agent, with what you expect back."
         show("basics.title", "Add a dataset", below, _TRAIL if address.get("add") else ())
         _open(add_dataset())
@@ -75,6 +70,8 @@ def _dataset(dataset: Dataset) -> None:
     with heading:
         show("basics.title", dataset.name, f"Version {dataset.version} · {figures.contents(dataset.facts)}", _TRAIL)
     with actions, st.container(horizontal=True, horizontal_alignment="right"):
+        if st.button("Delete", icon=":material/delete:", key="delete_dataset"):
+            confirm_deletion(deleting.of_dataset(dataset.name), "datasets")
         export_menu(dataset)
         if st.button("New run", type="primary", icon=":material/play_arrow:"):
             go("new", dataset=str(dataset.id))
@@ -96,21 +93,17 @@ def _earlier_version(dataset: Dataset, latest: Dataset) -> None:
         restoring = st.button("Make this the latest", icon=":material/history:")
     if restoring:
         with refusals_shown(), st.spinner("Saving…"):
-            announce_saved(saved := editing.restore(dataset), latest)
+            announce_saved(saved := editing.restore(actor(), dataset), latest)
             _open(saved)
 
 
 def _cases(dataset: Dataset) -> None:
-    index = _index(dataset.id)
-    tags = {tag_id(*pair): pair for pair in tag_values(index)}
+    tags = {tag_id(*pair): pair for pair in datasets.tags(dataset)}
     with st.container(horizontal=True):
         text = address.search("Search questions, expectations and tags")
         labels = {"": "Any tag"} | {key: shorten(": ".join(pair), 60) for key, pair in tags.items()}
         tag = address.choice("Tag", "tag", labels, label_visibility="collapsed", width=200) if tags else ""
-        positions: Sequence[int] = _holding(dataset.id, text) if text else range(dataset.facts.cases)
-        if tag:
-            tagged = np.flatnonzero(index.tagged(*tags[tag]))
-            positions = (np.intersect1d(tagged, positions) if text else tagged).tolist()
+        positions = datasets.matching(dataset, text, tags.get(tag))
         if st.button(f"Tag {counted(len(positions), 'case')}", icon=":material/sell:", disabled=not positions):
             _tag(dataset, positions)
         st.button("Add a case", icon=":material/add:", on_click=lambda: address.put(case="new"))
@@ -119,8 +112,8 @@ def _cases(dataset: Dataset) -> None:
         show("basics.empty", "No case matches", "Try another tag or other search words.", "Show all cases", everything)
         return
     pages = address.Pages(len(positions), _ROWS_A_PAGE)
-    found = datasets.cases_at(dataset.id, positions[pages.shown])
-    show("datasets.cases", [(found[at], address.here("datasets", case=at + 1)) for at in positions[pages.shown]])
+    found = zip(datasets.cases_at(dataset, positions[pages.shown]), positions[pages.shown], strict=True)
+    show("datasets.cases", [(case, address.here("datasets", case=at + 1)) for case, at in found])
     pages.controls()
 
 
@@ -133,7 +126,7 @@ def _tag(dataset: Dataset, positions: Sequence[int]) -> None:
         value = st.text_input("Tag value", placeholder="Such as billing")
         if st.form_submit_button("Save", type="primary"):
             with refusals_shown(), st.spinner("Saving…"):
-                announce_saved(saved := editing.tag_cases(dataset, positions, tag, value), dataset)
+                announce_saved(saved := editing.tag_cases(actor(), dataset, positions, tag, value), dataset)
                 _open(saved)
 
 
@@ -144,22 +137,12 @@ def _case(dataset: Dataset) -> None:
         _open(case_editor.new_case(dataset, dataset.name), last_page=True)
         return
     position = address.get_number("case", 0, 0, dataset.facts.cases + 1) - 1
-    if not (case := datasets.cases_at(dataset.id, [position]).get(position)):
+    if not 0 <= position < dataset.facts.cases:
         raise InputError(f"{dataset.label} has no such case. The Datasets page lists its cases.")
-    newest = editing.latest(dataset.name)
+    [case] = datasets.cases_at(dataset, [position])
+    newest = datasets.latest(dataset.name)
     below = "Saving makes a new version. Earlier runs keep theirs."
     if newest.id != dataset.id:
         below = f"This is version {dataset.version}. What you change is applied to the latest, {newest.version}."
     show("basics.title", f"Case {shorten(case.id, 80)}", below, trail)
-    recordings = datasets.outcomes_at(schema.recorded_outcomes, dataset.id, [position])[position]
-    _open(case_editor.stored_case(dataset, case, len(recordings)))
-
-
-@lru_cache(maxsize=4)
-def _index(dataset_id: int) -> CaseIndex:
-    return datasets.case_index(dataset_id)
-
-
-@lru_cache(maxsize=16)
-def _holding(dataset_id: int, text: str) -> list[int]:
-    return datasets.search(dataset_id, text)
+    _open(case_editor.stored_case(dataset, case, datasets.count_recordings(dataset, position)))

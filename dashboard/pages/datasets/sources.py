@@ -7,17 +7,16 @@ from dashboard.pages.datasets import case_editor
 from dashboard.pages.datasets.uploads import name_and_store, upload_dataset
 from dashboard.widgets import address
 from dashboard.widgets.page import panel, refusals_shown, show
-from scoring.store import datasets
-from scoring.store.datasets import Dataset
-from scoring.tracking import sources
-from scoring.tracking.experiments import list_experiments
+from scoring.core.datasets import Dataset
+from scoring.services import datasets, sources
 
 _WAYS = {"file": "Upload a file", "typed": "Type a first case", "mlflow": "MLflow dataset", "traces": "MLflow traces"}
-_mlflow_datasets = ttl_cache(1, ttl=10)(sources.list_datasets)
-_mlflow_experiments = ttl_cache(1, ttl=10)(list_experiments)
+_mlflow_datasets = ttl_cache(1, ttl=10)(sources.mlflow_datasets)
+_mlflow_experiments = ttl_cache(1, ttl=10)(sources.mlflow_experiments)
 
 
 def add_dataset() -> Dataset | None:
+    """Draw the chosen way to add a dataset. Returns the dataset, once it is stored."""
     way = address.tabs("Where the cases come from", "add", _WAYS, size="large")
     if way == "typed":
         return _typed()
@@ -41,7 +40,7 @@ def _from_mlflow_dataset() -> Dataset | None:
         show("basics.empty", "MLflow has no evaluation datasets", "Create one in MLflow, or upload a file instead.")
         return None
     chosen = st.selectbox("Evaluation dataset", list(names), format_func=names.__getitem__)
-    return name_and_store(names[chosen], chosen, f"the MLflow dataset {names[chosen]}", sources.dataset_rows(chosen))
+    return name_and_store(sources.from_mlflow_dataset(chosen, names[chosen]), chosen)
 
 
 def _from_traces() -> Dataset | None:
@@ -55,5 +54,4 @@ def _from_traces() -> Dataset | None:
         experiment = st.selectbox("Experiment", names)
         wanted = st.text_input("Filter, if any", placeholder="tags.version = 'v2' AND trace.status = 'OK'")
         limit = st.number_input("Only the newest", 1, value=None, step=100, placeholder="All", width=170)
-    rows = sources.trace_rows(experiment, wanted, limit)
-    return name_and_store(f"Traces of {experiment}", experiment, f"the traces of {experiment}", rows)
+    return name_and_store(sources.from_traces(experiment, wanted, limit), experiment)

@@ -2,30 +2,20 @@
 
 import json
 import re
-import tempfile
-from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from dashboard.pages.datasets.downloads import template_button
-from dashboard.pages.datasets.news import announce, announce_saved, show_news
+from dashboard.pages.datasets.news import announce_saved
 from dashboard.widgets import address
-from dashboard.widgets.page import refusals_shown, show
-from scoring.core import settings
-from scoring.core.errors import InputError
-from scoring.core.outcomes import Row
+from dashboard.widgets.page import actor, announce, refusals_shown, show
+from scoring.core.datasets import Dataset
 from scoring.core.spec import ScorerSpec
 from scoring.core.text import LONGEST_NAME, counted, shorten
-from scoring.formats import files
-from scoring.formats.adk.config import read_criteria
-from scoring.formats.files import ENCODINGS, ROLES, Preview, ReadOptions
-from scoring.scorers import registry
-from scoring.services.sources import dataset_name
-from scoring.store import datasets
-from scoring.store.datasets import Dataset
+from scoring.services import datasets, scorers, sources
+from scoring.services.sources import ENCODINGS, ROLES, Preview, ReadOptions, Source
 from scoring.wording.markdown import literal
 
 _LARGEST_CONFIG_BYTES = 1_000_000
@@ -34,27 +24,20 @@ _KINDS = "A spreadsheet (.xlsx, .csv, .tsv), JSON, or an ADK eval set with or wi
 
 
 class _Upload:
-    """A file on disk, where the readers need it, and how to read it. The file goes when this does."""
+    """A chosen file, and how to read it. It is on disk only while it is being read."""
 
     def __init__(self, file: UploadedFile) -> None:
-        self.key, self.name = file.file_id, file.name
-        self._folder = tempfile.TemporaryDirectory(prefix="upload-", dir=settings.home())
-        self.path = Path(self._folder.name, "file")
-        self.path.write_bytes(file.getbuffer())
+        self.key, self.name, self.content = file.file_id, file.name, file.getvalue()
         self.is_config = _is_config(file)
         self.read_with(ReadOptions())
 
     def read_with(self, options: ReadOptions) -> None:
         self.options = options
-        try:
-            self.preview = Preview() if self.is_config else files.preview(self.path, options, self.name)
-        except InputError as error:
-            self.preview = Preview(problem=str(error))
+        self.preview = Preview() if self.is_config else sources.preview_upload(self.name, self.content, options)
 
 
 def upload_dataset() -> Dataset | None:
-    """The dataset, once, when it has just been stored or given an ADK config's checks."""
-    show_news()
+    """Draw the uploader. Returns the dataset, once, when it has been stored or given an ADK config's checks."""
     uploads = _uploads()
     of_cases, configs = ([upload for upload in uploads if upload.is_config is kind] for kind in (False, True))
     if not uploads:
@@ -70,7 +53,7 @@ def upload_dataset() -> Dataset | None:
         dataset = _store(of_cases[0]) if of_cases else _dataset_for_checks() if checks else None
         if dataset:
             if checks:
-                datasets.suggest_scorers(dataset, checks)
+                datasets.suggest_scorers(actor(), dataset, checks)
                 announce(f"New run is filled in with {counted(len(checks), 'check')} from {configs[0].name}.")
             # A new uploader is the only way to empty one.
             st.session_state.uploads_done = st.session_state.get("uploads_done", 0) + 1
@@ -79,7 +62,7 @@ def upload_dataset() -> Dataset | None:
 
 
 def upload_is_waiting() -> bool:
-    """Whether a file has been chosen and not yet put to use."""
+    """Tell whether a file has been chosen and not yet put to use."""
     return bool(st.session_state.get(_uploader_key()))
 
 
@@ -87,10 +70,10 @@ def _uploader_key() -> str:
     return f"files{st.session_state.get('uploads_done', 0)}"
 
 
-def name_and_store(suggested: str, key: str, source: str, rows: Iterable[Row]) -> Dataset | None:
-    """The last step of every import. `rows` is read only when the button is clicked."""
+def name_and_store(source: Source, key: str) -> Dataset | None:
+    """Draw the last step of every import. The source is read only when the button is clicked."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Dataset name", shorten(suggested, LONGEST_NAME), key=f"dataset_name{key}").strip()
+        name = st.text_input("Dataset name", shorten(source.name, LONGEST_NAME), key=f"dataset_name{key}").strip()
         storing = st.button("Use these cases", type="primary", icon=":material/check:")
     earlier = next(iter(datasets.versions(name)), None)
     if earlier:
@@ -98,7 +81,7 @@ def name_and_store(suggested: str, key: str, source: str, rows: Iterable[Row]) -
         show("basics.notice", "plain", f"This becomes version {earlier.version + 1} of an existing dataset.", advice)
     if storing:
         with refusals_shown(), st.spinner("Reading and checking every case…"):
-            dataset = datasets.add(name, rows, source=source, note=f"From {shorten(source, 200)}")
+            dataset = datasets.add(actor(), source, name)
             announce_saved(dataset, earlier)
             return dataset
     return None
@@ -124,7 +107,7 @@ def _preview(upload: _Upload) -> None:
     with st.container(horizontal=True):
         if len(preview.sheets) > 1:
             _sheet_picker(upload)
-        if not upload.name.lower().endswith((".xlsx", ".xlsm")) and upload.name.lower().endswith(files.SUFFIXES):
+        if not upload.name.lower().endswith((".xlsx", ".xlsm")) and upload.name.lower().endswith(sources.SUFFIXES):
             _encoding_picker(upload)
     with st.container():
         if preview.problem:
@@ -181,24 +164,19 @@ def _role_pickers(upload: _Upload) -> None:
 def _store(upload: _Upload) -> Dataset | None:
     if upload.preview.problem:
         return None
-    rows = files.read_rows(upload.path, upload.options, upload.name)
-    return name_and_store(dataset_name(upload.name), upload.key, upload.name, rows)
+    return name_and_store(sources.from_upload(upload.name, upload.content, upload.options), upload.key)
 
 
 def _checks(config: _Upload) -> list[ScorerSpec]:
-    criteria = read_criteria(config.path, config.name)
-    checks = []
-    for kind, options in criteria.scorers:
-        try:
-            checks.append(registry.build(kind, options).spec())
-        except InputError as error:
-            criteria.unused.append(f"{kind} was not used. {error}")
-    show("datasets.criteria", config.name, checks, criteria.unused)
+    with sources.as_file(config.content) as path:
+        found, unused = scorers.from_adk_config(path, config.name, strict=False)
+    checks = [scorer.spec() for scorer in found]
+    show("datasets.criteria", config.name, checks, unused)
     return checks
 
 
 def _dataset_for_checks() -> Dataset | None:
-    stored = {str(dataset.id): dataset for dataset in datasets.find()}
+    stored = {str(dataset.id): dataset for dataset in datasets.listed()}
     if not stored:
         show("basics.small", "Now add the eval set that these checks are for.")
         return None

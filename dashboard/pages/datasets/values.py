@@ -14,7 +14,7 @@ _QUIET: dict[str, Any] = {"label_visibility": "collapsed"}
 
 
 def items(parent: Value, noun: str, *, typed: bool = True) -> None:
-    """The rows of a list or a group, and a button that adds one. Without `typed`, every value is text."""
+    """Draw the rows of a list or a group, and a button that adds one. Without `typed`, every value is text."""
     size = sum(1 for _ in parent.walk()) - 1
     if not unfolded(parent, f"Show {counted(size, 'value')}", at_first=size <= _LARGEST_UNFOLDED):
         return
@@ -24,7 +24,7 @@ def items(parent: Value, noun: str, *, typed: bool = True) -> None:
 
 
 def unfolded(part: Part, label: str, *, at_first: bool) -> bool:
-    """A part never folds again: what was just typed in it would go with its widgets."""
+    """Tell whether a part is open, or draw the button that opens it. It never folds again, losing what was typed."""
     part.unfolded |= at_first
     if not part.unfolded:
         arguments = (part, "unfolded", True)
@@ -33,10 +33,13 @@ def unfolded(part: Part, label: str, *, at_first: bool) -> bool:
 
 
 def add_button(label: str, owner: Part, action: Callable[[], None]) -> None:
+    """Draw a button that adds something to a part."""
     st.button(label, f"{label}{owner.key}", on_click=action, type="tertiary", icon=":material/add:")
 
 
 def remove_button(part: Part, siblings: list[Any], *, label: str = "Remove") -> None:
+    """Draw a button that takes a part out of its list."""
+
     def remove() -> None:
         siblings[:] = [other for other in siblings if other is not part]
 
@@ -44,11 +47,12 @@ def remove_button(part: Part, siblings: list[Any], *, label: str = "Remove") -> 
 
 
 def nested(part: Part) -> Any:
+    """Make an indented container for a part."""
     return st.container(key=f"nested_{part.key}", gap="xsmall")
 
 
 def value_fields(value: Value, label: str) -> None:
-    """A whole value that has no name."""
+    """Draw the fields of a whole value that has no name."""
     with st.container(horizontal=True, gap="xsmall"):
         _kind(value, label)
         _content(value, label)

@@ -4,14 +4,15 @@ import streamlit as st
 
 from dashboard.views.urls import url
 from dashboard.widgets import address
-from dashboard.widgets.page import panel, refusals_shown, show
+from dashboard.widgets.page import actor, panel, refusals_shown, show
+from scoring.services import sharing
 from scoring.services.sharing import exposure, lifetime
-from scoring.store import shares
 
 
 def page() -> None:
+    """Draw the page."""
     show("basics.title", "Shared links", "Anyone who has one of these links can read its report, and nothing else.")
-    links = shares.listed()
+    links = sharing.links()
     if not links:
         advice = "Press Share on an experiment, a run or a comparison to make one."
         show("basics.empty", "No links yet", advice, "Go to the overview", url(""))
@@ -21,6 +22,6 @@ def page() -> None:
             show("basics.entry", *exposure(link.subject), lifetime(link))
             if st.button("Remove" if link.expired else "Revoke", key=link.id, icon=":material/link_off:"):
                 with refusals_shown():
-                    shares.revoke(link.id)
+                    sharing.revoke_link(actor(), link.id)
                     st.rerun()
     pages.controls()

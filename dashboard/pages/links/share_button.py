@@ -8,22 +8,23 @@ from msgspec import structs
 from dashboard import hosting
 from dashboard.views import report
 from dashboard.views.urls import link_path
-from dashboard.widgets.page import refusals_shown, show
+from dashboard.widgets.page import Once, actor, refusals_shown, show
 from scoring.core import settings
-from scoring.store import shares
-from scoring.store.runs import LONGEST_NOTE
-from scoring.store.shares import Subject
+from scoring.core.shares import Subject
+from scoring.core.text import LONGEST_NOTE
+from scoring.services import sharing
 
 _LIFETIMES = {"7 days": 7, "30 days": 30, "90 days": 90, "Until I revoke it": None}
 
 
 def share_button(subject: Subject) -> None:
+    """Draw the button that opens the dialog."""
     if st.button("Share", icon=":material/ios_share:"):
-        _dialog(subject)
+        _dialog(subject, Once())
 
 
 @st.dialog("Share a report", width="medium")
-def _dialog(subject: Subject) -> None:
+def _dialog(subject: Subject, once: Once) -> None:
     show("basics.small", "Readers see this one report. They cannot start runs or open anything else.")
     if subject.run and not subject.baseline:
         advice = "To tell them whether it is better than another version, press Share on Compare or Overview."
@@ -41,7 +42,7 @@ def _dialog(subject: Subject) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.download_button(
             "Download the report",
-            lambda: report.render(subject, report.runs_in(subject)),
+            lambda: report.render(subject, sharing.runs_in(subject)),
             "scoredeck-report.html",
             "text/html",
             icon=":material/download:",
@@ -52,7 +53,7 @@ def _dialog(subject: Subject) -> None:
         wanted = st.button("Create a link", icon=":material/link:", type="primary" if base else "secondary")
     if wanted:
         with refusals_shown():
-            token = shares.create(subject, _LIFETIMES[lifetime])
+            token = once.do(lambda: sharing.create_link(actor(), subject, _LIFETIMES[lifetime]), (subject, lifetime))
             st.code((base or hosting.current.address) + link_path(token), language=None, wrap_lines=True)
             current = " It stays current as new runs finish." if subject.experiment else ""
             show(

@@ -8,19 +8,16 @@ from msgspec import structs
 from dashboard import hosting
 from dashboard.pages.datasets.uploads import upload_dataset, upload_is_waiting
 from dashboard.pages.new_run import scorer_form
-from dashboard.server import background
+from dashboard.pages.new_run.experiments import in_mlflow
 from dashboard.widgets import address
-from dashboard.widgets.page import folded, go, held, panel, refusals_shown, show
-from scoring import agents
+from dashboard.widgets.page import Once, actor, folded, go, held, panel, refusals_shown, show
+from scoring.core.datasets import Dataset
 from scoring.core.identity import digest
+from scoring.core.runs import Run
 from scoring.core.spec import DEFAULT_EXPERIMENT, DEMO_PREFIX, RunSpec, ScorerSpec
 from scoring.core.text import LONGEST_NAME
-from scoring.scorers import registry
-from scoring.scorers.base import Scorer
-from scoring.services import planning, running
-from scoring.store import datasets, runs
-from scoring.store.datasets import Dataset
-from scoring.store.runs import Run
+from scoring.services import agents, datasets, planning, running, runs
+from scoring.services.scorers import BUILT_IN, Scorer
 from scoring.wording import figures
 from scoring.wording.markdown import literal
 
@@ -29,6 +26,7 @@ _FIRST_CHOICE = ("ToolTrajectory", "ResponseMatch")
 
 
 def page() -> None:
+    """Draw the page."""
     again = runs.get(address.get("again")) if address.get("again") else None
     below = f"Filled in from {again.spec.version}." if again else "Score one version of your agent."
     show("basics.title", "New run", below)
@@ -46,6 +44,7 @@ def page() -> None:
         last = again or next((r for r in earlier if r.dataset.same_as(dataset)), None)
         key = f"{again.id if again else ''}_{dataset.id}"
         like = held("form_start", _starting_point(dataset, last), while_shown=f"experiment{key}")
+        once = held("form_once", Once(), while_shown=f"experiment{key}")
         settings = _answers(dataset, like, key)
         scorers, complete = _checks(dataset, like.scorers, settings, key)
     with side, panel("start"):
@@ -57,15 +56,16 @@ def page() -> None:
         lacking = _lacking(bool(settings["agent"] or dataset.facts.recordings), scorers, complete)
         if st.button("Run", type="primary", icon=":material/play_arrow:", width="stretch", disabled=bool(lacking)):
             with refusals_shown():
-                lease = running.begin(
-                    planning.plan(dataset, scorers, experiment, version.strip() or suggested, **settings)
-                )
-                running.detach(lease)
-                # From now on, the form follows this run.
-                datasets.suggest_scorers(dataset, [])
-                go("run", run=lease.run.id)
+                spec = planning.plan(dataset, scorers, experiment, version.strip() or suggested, **settings)
+                go("run", run=once.do(lambda: _started(spec)))
         if lacking:
             show("basics.small", lacking)
+
+
+def _started(spec: RunSpec) -> str:
+    lease = running.start(actor(), spec)
+    running.detach(lease)
+    return lease.run.id
 
 
 def _lacking(answered: bool, scorers: list[Scorer], complete: bool) -> str:
@@ -87,7 +87,7 @@ def _starting_point(dataset: Dataset, last: Run | None) -> RunSpec:
 def _dataset(usual: Run | None) -> Dataset | None:
     with panel("cases"):
         show("basics.heading", "1. Cases")
-        stored = {str(dataset.id): dataset for dataset in datasets.find()}
+        stored = {str(dataset.id): dataset for dataset in datasets.listed()}
         chosen = None
         if stored:
             default = next(iter(stored))
@@ -144,7 +144,7 @@ def _checks(dataset: Dataset, like: list[ScorerSpec], settings: dict[str, Any], 
     earlier = like if address.get("again") else datasets.suggested_scorers(dataset) or like
     # Widgets keep their values under their keys, so a config that is uploaded later needs new ones.
     key = f"{key}_{digest(earlier):x}"
-    usual = [kind for kind in _FIRST_CHOICE if dataset.facts.cases_with(registry.BUILT_IN[kind].needs)]
+    usual = [kind for kind in _FIRST_CHOICE if dataset.facts.cases_with(BUILT_IN[kind].needs)]
     rows: list[tuple[str, ScorerSpec | None]] = []
     for kind in kinds:
         rows += [(kind, spec) for spec in earlier if spec.kind == kind] or [(kind, None)]
@@ -188,10 +188,10 @@ def _experiment(dataset: Dataset, last: Run | None, key: str) -> str:
     # New cases do not join an experiment unasked: its overview and its shared links follow its latest run.
     fits = asked and asked.startswith(DEMO_PREFIX) == dataset.name.startswith(DEMO_PREFIX)
     default = asked if fits else DEFAULT_EXPERIMENT
-    names = list(dict.fromkeys([default, *used, *background.experiments.names()]))
+    names = list(dict.fromkeys([default, *used, *in_mlflow.names()]))
     advice = "An MLflow experiment keeps the versions of one agent together. Type a new name to create one."
     experiment = st.selectbox("Experiment", names, accept_new_options=True, key=f"experiment{key}", help=advice)
-    if problem := background.experiments.problem:
+    if problem := in_mlflow.problem:
         show(
             "basics.notice", "warn", "MLflow is not answering.", f"The run is saved here and published later. {problem}"
         )

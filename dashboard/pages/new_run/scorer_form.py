@@ -10,43 +10,45 @@ from dashboard import hosting
 from dashboard.widgets.page import show
 from scoring.core.errors import InputError
 from scoring.core.spec import ScorerSpec
-from scoring.scorers import registry
-from scoring.scorers.base import Scorer
+from scoring.services import scorers
+from scoring.services.scorers import Scorer
 
 
 def offered() -> dict[str, str]:
-    """Each kind that a page may choose, with its plain name. Custom ones come only from the operator."""
-    built_in = {kind: scorer.title for kind, scorer in registry.BUILT_IN.items()}
+    """List each kind that a page may choose, with its plain name. Custom ones come only from the operator."""
+    built_in = {kind: scorer.title for kind, scorer in scorers.BUILT_IN.items()}
     return built_in | {kind: kind.rpartition("::")[2] for kind in hosting.current.scorers}
 
 
 def about(kind: str) -> str:
-    return registry.BUILT_IN[kind].about if kind in registry.BUILT_IN else "Your team's own check."
+    """Say what a kind of scorer checks."""
+    return scorers.BUILT_IN[kind].about if kind in scorers.BUILT_IN else "Your team's own check."
 
 
 def unfilled(kind: str, values: Mapping[str, Any]) -> list[str]:
-    """The titles of the options that must be given and are empty."""
+    """List the titles of the options that must be given and are empty."""
     return [str(field.title) for name, field in _fields(kind).items() if field.is_required() and not values.get(name)]
 
 
 def built(kind: str, values: Mapping[str, Any]) -> Scorer | None:
-    """The scorer, or else a notice of what stands in the way."""
+    """Build the scorer, or else draw a notice of what stands in the way."""
     if empty := unfilled(kind, values):
         show("basics.notice", "plain", "Not ready yet.", f"Fill in “{empty[0]}”.")
         return None
     try:
-        return registry.build(kind, values)
+        return scorers.build(kind, values)
     except InputError as error:
         show("basics.notice", "warn", "Not ready yet.", str(error))
         return None
 
 
 def start_values(spec: ScorerSpec | None) -> dict[str, Any]:
+    """Give the values that a stored scorer's form starts with."""
     return {**spec.options, "threshold": spec.threshold, "name": spec.name} if spec else {}
 
 
 def option_form(kind: str, start: Mapping[str, Any], key: str) -> dict[str, Any]:
-    """Draws a widget for each option, and returns their values."""
+    """Draw a widget for each option, and return their values."""
     fields = _fields(kind)
     # What must be filled in comes first; lists and the name, which are seldom needed, last.
     order = sorted(
@@ -63,7 +65,7 @@ def option_form(kind: str, start: Mapping[str, Any], key: str) -> dict[str, Any]
 
 
 def _fields(kind: str) -> dict[str, FieldInfo]:
-    return registry.BUILT_IN.get(kind, Scorer).model_fields
+    return scorers.BUILT_IN.get(kind, Scorer).model_fields
 
 
 def _widget(field: FieldInfo, value: Any, key: str) -> Any:

@@ -3,23 +3,24 @@
 import streamlit as st
 
 from dashboard.pages.compare.verdict import lead_with
+from dashboard.pages.deletion import confirm_deletion
 from dashboard.pages.links.share_button import share_button
 from dashboard.views import charts
 from dashboard.views.urls import url
 from dashboard.widgets import address
 from dashboard.widgets.page import chart, go, panel, show
+from scoring.core.runs import Run
+from scoring.core.shares import Subject
 from scoring.core.text import counted
-from scoring.services import history
+from scoring.services import deleting, history, runs
 from scoring.services.baselines import latest_comparison
 from scoring.services.history import Trend
-from scoring.store import runs
-from scoring.store.runs import Run
-from scoring.store.shares import Subject
 
 _RUNS_A_PAGE = 10
 
 
 def page() -> None:
+    """Draw the page."""
     experiments = runs.experiments()
     if not experiments:
         advice = (
@@ -28,7 +29,7 @@ def page() -> None:
         )
         show("basics.empty", "Is your agent's new version better?", advice, "Start your first run", url("new"))
         return
-    heading, tools = st.columns([1, 1], vertical_alignment="bottom")
+    heading, tools = st.columns([2, 3], vertical_alignment="bottom")
     with tools, st.container(horizontal=True, horizontal_alignment="right"):
         names = {name: name for name in experiments}
         experiment = address.choice(
@@ -43,6 +44,8 @@ def page() -> None:
             share_button(Subject(experiment=experiment))
         if st.button("New run", icon=":material/play_arrow:", type="primary"):
             go("new", experiment=experiment)
+        if st.menu_button("More", ["Delete this experiment"]):
+            confirm_deletion(deleting.of_experiment(experiment), "")
     with heading:
         show("basics.title", experiment, counted(len(found), "run"))
 

@@ -4,16 +4,16 @@ from dashboard.pages.run.thresholds import as_parameters
 from dashboard.views.urls import url
 from dashboard.widgets import address
 from dashboard.widgets.page import panel, show
-from scoring.analysis.agreement import strength
-from scoring.services import reviews
-from scoring.store import results
-from scoring.store.labels import Label
-from scoring.store.runs import Run
+from scoring.core.labels import Label
+from scoring.core.runs import Run
+from scoring.services import results, reviews
+from scoring.wording.agreement import strength
 
 _DISAGREEMENTS_A_PAGE = 5
 
 
 def agreement_view(run: Run, given: list[Label]) -> None:
+    """Draw how well each scorer agrees with the labels."""
     if not given:
         advice = "Label some answers, and this shows how far each check can be trusted."
         show("basics.empty", "No labels yet", advice, "Label answers", address.here("review", view=None))

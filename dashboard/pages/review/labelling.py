@@ -3,16 +3,14 @@
 import streamlit as st
 
 from dashboard.widgets import address
-from dashboard.widgets.page import panel, refusals_shown, show
-from scoring.analysis.agreement import Key
+from dashboard.widgets.page import actor, panel, refusals_shown, show
 from scoring.core.errors import ScoredeckError
+from scoring.core.labels import Label
 from scoring.core.outcomes import exchanges
+from scoring.core.runs import Run
 from scoring.core.text import checked_name, counted, shorten
-from scoring.services import case_views, reviews
-from scoring.services.reviews import QUEUES, RANDOM
-from scoring.store import labels, results
-from scoring.store.labels import Label
-from scoring.store.runs import Run
+from scoring.services import case_views, results, reviews
+from scoring.services.reviews import QUEUES, RANDOM, Key
 from scoring.wording.markdown import literal
 
 _ABOUT = {
@@ -27,7 +25,7 @@ _NOTHING = {
 }
 
 
-class _Sitting:
+class _ReviewProgress:
     """One reviewer's way through one queue. Its methods are the buttons' callbacks."""
 
     def __init__(self, run: Run, reviewer: str, queue: str) -> None:
@@ -43,7 +41,7 @@ class _Sitting:
     def label(self, key: Key, is_right: bool) -> None:
         label = Label(*key, self._reviewer, is_right, self._comment(key), self._queue)
         try:
-            labels.put(self._run, label)
+            reviews.give_label(actor(), self._run, label)
             self.steps[key], self.reopened, self.notice = label, None, None
         except ScoredeckError as error:
             self.notice = "bad", "Not saved.", str(error)
@@ -58,7 +56,7 @@ class _Sitting:
     def undo(self, key: Key) -> None:
         try:
             if label := self.steps.get(key):
-                labels.remove(self._run, label)
+                reviews.take_back(actor(), self._run, label)
                 st.session_state[self.comment_key(key)] = label.comment
         except ScoredeckError as error:
             self.notice = "bad", "Not undone.", str(error)
@@ -75,6 +73,7 @@ class _Sitting:
 
 
 def labelling(run: Run, given: list[Label]) -> None:
+    """Draw the reviewer's next answer, and the buttons to label it."""
     reviewer = st.session_state.get("reviewer")
     if not reviewer:
         _ask_name()
@@ -87,18 +86,18 @@ def labelling(run: Run, given: list[Label]) -> None:
     if not len(queue):
         show("basics.empty", *_NOTHING[name])
         return
-    sitting = st.session_state.setdefault(f"sitting_{run.id}_{name}_{reviewer}", _Sitting(run, reviewer, name))
+    progress = st.session_state.setdefault(f"progress_{run.id}_{name}_{reviewer}", _ReviewProgress(run, reviewer, name))
     mine = {(label.position, label.repeat) for label in given if label.reviewer == reviewer}
-    key = sitting.reopened or queue.first_except(mine | sitting.steps.keys())
+    key = progress.reopened or queue.first_except(mine | progress.steps.keys())
     done = len(queue.places(mine))
     if key is None:
-        _finished(sitting, done, len(queue) - done)
+        _finished(progress, done, len(queue) - done)
         return
     with panel("verdict"):
         show("review.progress", done, len(queue), _ABOUT[name])
-        _controls(sitting, key)
-        if sitting.notice:
-            show("basics.notice", *sitting.notice)
+        _controls(progress, key)
+        if progress.notice:
+            show("basics.notice", *progress.notice)
     [attempt] = results.attempts_at(run, [key])
     view = case_views.attempt_view(attempt, [], case_views.IN_DEPTH, marked=False)
     show("review.answer_alone", view, [turn for turn, _ in exchanges(attempt.case, attempt.outcome)])
@@ -117,30 +116,30 @@ def _ask_name() -> None:
                 st.rerun()
 
 
-def _controls(sitting: _Sitting, key: Key) -> None:
+def _controls(progress: _ReviewProgress, key: Key) -> None:
     """The widgets are this attempt's own, so that a second key press cannot label one that is not on show yet."""
     advice = "Comment, if any. Then press Tab, and Y or N."
     with st.container(horizontal=True, vertical_alignment="center"):
         st.text_input(
             "Comment",
-            key=sitting.comment_key(key),
+            key=progress.comment_key(key),
             placeholder=advice,
             label_visibility="collapsed",
             autocomplete="off",
             persist_state="session",
         )
-        st.button("Right", f"right{key}", None, sitting.label, (key, True), icon=":material/check:", shortcut="Y")
-        st.button("Wrong", f"wrong{key}", None, sitting.label, (key, False), icon=":material/close:", shortcut="N")
-        st.button("Skip", f"skip{key}", None, sitting.skip, (key,), type="tertiary", shortcut="S")
-        _undo_button(sitting)
+        st.button("Right", f"right{key}", None, progress.label, (key, True), icon=":material/check:", shortcut="Y")
+        st.button("Wrong", f"wrong{key}", None, progress.label, (key, False), icon=":material/close:", shortcut="N")
+        st.button("Skip", f"skip{key}", None, progress.skip, (key,), type="tertiary", shortcut="S")
+        _undo_button(progress)
 
 
-def _undo_button(sitting: _Sitting) -> None:
-    last = next(reversed(sitting.steps), None)
-    st.button("Undo", f"undo{last}", None, sitting.undo, (last,), type="tertiary", shortcut="U", disabled=not last)
+def _undo_button(progress: _ReviewProgress) -> None:
+    last = next(reversed(progress.steps), None)
+    st.button("Undo", f"undo{last}", None, progress.undo, (last,), type="tertiary", shortcut="U", disabled=not last)
 
 
-def _finished(sitting: _Sitting, done: int, skipped: int) -> None:
+def _finished(progress: _ReviewProgress, done: int, skipped: int) -> None:
     words = f"You labelled {counted(done, 'answer')}" + (f" and skipped {skipped:,}." if skipped else ".")
     show(
         "basics.empty",
@@ -151,5 +150,5 @@ def _finished(sitting: _Sitting, done: int, skipped: int) -> None:
     )
     with st.container(horizontal=True, horizontal_alignment="center", vertical_alignment="center"):
         if skipped:
-            st.button("Go through the skipped ones", on_click=sitting.offer_skipped)
-        _undo_button(sitting)
+            st.button("Go through the skipped ones", on_click=progress.offer_skipped)
+        _undo_button(progress)

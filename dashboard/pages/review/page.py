@@ -5,7 +5,7 @@ from dashboard.pages.review.labelling import labelling
 from dashboard.views.urls import url
 from dashboard.widgets import address
 from dashboard.widgets.page import show
-from scoring.store import labels, runs
+from scoring.services import reviews, runs
 from scoring.wording import figures
 
 _RUNS_A_PAGE = 20
@@ -13,6 +13,7 @@ _VIEWS = {"label": "Label answers", "agreement": "How the checks agree"}
 
 
 def page() -> None:
+    """Draw the page."""
     if not address.get("run"):
         _choose_run()
         return
@@ -24,7 +25,7 @@ def page() -> None:
         show("basics.empty", lead, "Come back when it has finished.", "Open the run", url("run", run=run.id))
         return
     view = address.tabs("View", "view", _VIEWS, size="large")
-    (labelling if view == "label" else agreement_view)(run, labels.of_run(run))
+    (labelling if view == "label" else agreement_view)(run, reviews.labels_of(run))
 
 
 def _choose_run() -> None:
@@ -39,5 +40,5 @@ def _choose_run() -> None:
         show("basics.empty", "No run matches", "Try other search words.", "Show all runs", url("review"))
         return
     pages = address.Pages(len(found), _RUNS_A_PAGE)
-    show("review.runs", found[pages.shown], labels.counts())
+    show("review.runs", found[pages.shown], reviews.label_counts())
     pages.controls()

@@ -1,35 +1,35 @@
-"""What can be done with a run: share, export, run again, rename, pin, score again and delete."""
+"""What can be done with a run: share, export, run again, rename, pin, move, score again and delete."""
 
-import tempfile
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import streamlit as st
 
+from dashboard.pages.deletion import confirm_deletion
 from dashboard.pages.links.share_button import share_button
 from dashboard.pages.new_run import scorer_form
-from dashboard.widgets.page import go, refusals_shown, show
-from scoring.core import settings
-from scoring.core.text import LONGEST_NAME
-from scoring.services import exports, planning, running
-from scoring.store import runs
-from scoring.store.runs import LONGEST_NOTE, Run
-from scoring.store.shares import Subject
+from dashboard.widgets.page import actor, announce, go, refusals_shown, show
+from scoring.core.errors import InputError
+from scoring.core.runs import Run
+from scoring.core.shares import Subject
+from scoring.core.text import LONGEST_NAME, LONGEST_NOTE, shorten
+from scoring.services import deleting, exports, planning, running, runs
 
 _EXPORTS = {".xlsx": "Excel (.xlsx)", ".csv": "CSV", ".jsonl": "JSON Lines"}
 
 
 def run_actions(run: Run) -> None:
+    """Draw the run's buttons and its menu."""
     pinning = "Unpin as baseline" if run.pinned else "Pin as baseline"
     actions: dict[str, Callable[[], None]] = {
         "Compare with…": lambda: go("compare", candidate=run.id),
         "Review cases": lambda: go("review", run=run.id),
         pinning: lambda: _pin(run),
         "Add or change a check": lambda: _rescore(run),
-        "Rename or add a note": lambda: _describe(run),
+        "Rename or add a note": lambda: _rename(run),
         "Export results": lambda: _export(run),
-        "Delete": lambda: _delete(run),
+        "Move to another experiment": lambda: _move(run),
+        "Delete": lambda: confirm_deletion(deleting.of_run(run), "", experiment=run.spec.experiment),
     }
     with st.container(horizontal=True, width="content"):
         share_button(Subject(run=run.id))
@@ -41,18 +41,34 @@ def run_actions(run: Run) -> None:
 
 
 def _pin(run: Run) -> None:
-    runs.pin(run, not run.pinned)
+    runs.pin(actor(), run, not run.pinned)
     st.rerun()
 
 
 @st.dialog("Rename or add a note")
-def _describe(run: Run) -> None:
-    with st.form("describe", border=False):
+def _rename(run: Run) -> None:
+    with st.form("rename", border=False):
         version = st.text_input("Version name", run.spec.version, max_chars=LONGEST_NAME)
         note = st.text_area("Note", run.note, max_chars=LONGEST_NOTE, placeholder="What changed in this version?")
         if st.form_submit_button("Save", type="primary"):
             with refusals_shown():
-                runs.rename(run, version, note.strip())
+                runs.rename(actor(), run, version, note.strip())
+                st.rerun()
+
+
+@st.dialog("Move to another experiment")
+def _move(run: Run) -> None:
+    show("basics.small", f"It keeps its results, labels and links{', but is no longer a baseline' * run.pinned}.")
+    others = [name for name in runs.experiments() if name != run.spec.experiment]
+    with st.form("move", border=False):
+        chosen = st.selectbox("An experiment that exists", others, None) if others else None
+        typed = st.text_input("Or a new one's name" if others else "The new experiment's name", max_chars=LONGEST_NAME)
+        if st.form_submit_button("Move", type="primary"):
+            with refusals_shown():
+                if bool(chosen) == bool(typed.strip()):
+                    raise InputError("Either choose an experiment or type a name." if others else "Type a name.")
+                moved = runs.move(actor(), run, chosen or typed)
+                announce(f"Moved to “{shorten(moved.spec.experiment, 60)}”.")
                 st.rerun()
 
 
@@ -60,30 +76,14 @@ def _describe(run: Run) -> None:
 def _export(run: Run) -> None:
     show("basics.small", "One row for each case and check, with its result, score and reason.")
     for suffix, label in _EXPORTS.items():
-        data, name = partial(_exported, run, suffix), f"scoredeck-{run.id}{suffix}"
+        name = f"scoredeck-{run.id}{suffix}"
+        data = partial(exports.in_memory, partial(exports.export_run, run), name)
         st.download_button(label, data, name, icon=":material/download:", on_click="ignore", width="stretch")
-
-
-def _exported(run: Run, suffix: str) -> bytes:
-    with tempfile.TemporaryDirectory(dir=settings.home()) as folder:
-        path = Path(folder, f"results{suffix}")
-        exports.export(run, path)
-        return path.read_bytes()
-
-
-@st.dialog("Delete this run?")
-def _delete(run: Run) -> None:
-    lost = "Its results and review labels are deleted for good, and its links stop working."
-    show("basics.entry", run.spec.version, f"{lost} Its dataset, and its copy in MLflow, stay.")
-    if st.button("Delete the run", type="primary", icon=":material/delete:"):
-        with refusals_shown():
-            runs.remove(run)
-            go("", experiment=run.spec.experiment)
 
 
 @st.dialog("Add or change a check", width="medium")
 def _rescore(run: Run) -> None:
-    show("basics.small", "The stored answers are scored again. The agent is not run.")
+    show("basics.small", "The stored answers are scored. The agent is not run, and the run changes only at the end.")
     kinds = scorer_form.offered()
     own = next((list(kinds).index(scorer.kind) for scorer in run.spec.scorers if scorer.kind in kinds), 0)
     kind = st.selectbox("The check to add or change", list(kinds), own, lambda kind: kinds[kind])
@@ -101,5 +101,5 @@ def _rescore(run: Run) -> None:
             advice = "To keep both, give this one another name."
             show("basics.notice", "warn", f"This replaces the run's results for {spec.name}.", advice)
         if st.button("Score", type="primary"):
-            running.detach(running.rescore(run, [scorer]))
+            running.detach(running.rescore(actor(), run, [scorer]))
             st.rerun()

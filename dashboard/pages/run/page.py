@@ -9,18 +9,13 @@ from dashboard.pages.run.case_table import FILTERS, case_table, tag_id
 from dashboard.views.urls import url
 from dashboard.widgets import address
 from dashboard.widgets.page import show
-from scoring.analysis import rates
-from scoring.analysis.case_filter import CaseFilter, matching
-from scoring.analysis.failures import FailureGroup, all_failure_groups
-from scoring.core.summary import Summary
-from scoring.core.tables import RunScores
+from scoring.core.runs import Run
 from scoring.core.text import counted
+from scoring.services import runs
 from scoring.services.baselines import against_baseline
 from scoring.services.comparisons import settings_of
-from scoring.services.results import first_error, scores_of
-from scoring.store import runs
-from scoring.store.runs import Run
-from scoring.tracking.experiments import run_url
+from scoring.services.results import CaseFilter, FailureGroup, RunResults
+from scoring.services.running import mlflow_url
 from scoring.wording import figures, sentences
 from scoring.wording.figures import scorer_labels
 
@@ -29,6 +24,7 @@ _VIEWS = {"cases": "Failures and cases", "scores": "Scores and pass marks", "sli
 
 
 def page() -> None:
+    """Draw the page."""
     if not address.get("run"):
         show("basics.empty", "Choose a run", "The overview lists them all.", "Go to the overview", url(""))
         return
@@ -37,32 +33,33 @@ def page() -> None:
     if run.active:
         progress.live_progress(run.id)
         return
-    if run.status != "finished":
+    if run.busy:
+        progress.live_progress(run.id)
+    elif run.progress.status != "finished":
         progress.stopped_notice(run)
     if not run.done:
         return
     moved = thresholds.tried(run)
-    scores = scores_of(run).at(moved)
-    summary = rates.summarise(scores)
-    _scorer_errors(run, summary)
+    results = RunResults(run, moved)
+    _scorer_errors(results)
     if comparison := against_baseline(run, runs.listed(run.spec.experiment), moved):
         lead_with(comparison, thresholds.as_parameters(moved))
-    show("rates.tiles", scores.scorers, summary)
+    show("rates.tiles", results.scorers, results.summary)
     view = address.tabs("View", "view", _VIEWS, resets=FILTERS, size="large")
     with st.container():
         thresholds.what_if_notice(run)
     if view == "cases":
-        _failures(scores)
-        _repeats(scores, summary)
-        case_table(run, scores)
+        _failures(results)
+        _repeats(results)
+        case_table(results)
     elif view == "scores":
         show("basics.small", "Move a pass mark to see what it would change. Nothing is scored again.")
-        thresholds.sliders(run, scores)
-        _failures(scores)
+        thresholds.sliders(results)
+        _failures(results)
     elif view == "slices":
-        _slices(scores)
+        _slices(results)
     else:
-        _details(run, scores)
+        _details(results)
 
 
 def _header(run: Run) -> None:
@@ -82,20 +79,26 @@ def _header(run: Run) -> None:
             show("basics.notice", "warn", "Publishing to MLflow is pending.", advice)
 
 
-def _scorer_errors(run: Run, summary: Summary) -> None:
+def _scorer_errors(results: RunResults) -> None:
+    run, summary = results.run, results.summary
     broken = [scorer for scorer in run.spec.scorers if summary[scorer.name].errors]
     for scorer in broken:
         lead = f"“{scorer.title}” could not score {counted(summary[scorer.name].errors, 'answer')}."
-        show("basics.notice", "warn", lead, first_error(run, scorer.name))
-    if broken and run.status == "finished" and st.button("Try those again", icon=":material/refresh:"):
+        show("basics.notice", "warn", lead, results.first_error(scorer.name))
+    if (
+        broken
+        and run.status == "finished"
+        and not run.rescoring
+        and st.button("Try those again", icon=":material/refresh:")
+    ):
         progress.resume(run)
 
 
-def _failures(scores: RunScores) -> None:
+def _failures(results: RunResults) -> None:
     def cases_of(group: FailureGroup) -> str:
         return _cases_link(scorer=group.scorer.name, cause=group.cause)
 
-    if groups := all_failure_groups(scores):
+    if groups := results.failure_groups:
         show("basics.heading", "What failed", "Largest first. A case with two faults is in two groups.")
         pages = address.Pages(len(groups), _GROUPS_A_PAGE, "groups")
         chosen = address.get("scorer"), address.get("cause")
@@ -103,35 +106,37 @@ def _failures(scores: RunScores) -> None:
         pages.controls()
 
 
-def _repeats(scores: RunScores, summary: Summary) -> None:
-    repeated = [scorer for scorer in scores.scorers if len(summary[scorer.name].pass_k) > 1]
+def _repeats(results: RunResults) -> None:
+    summary = results.summary
+    repeated = [scorer for scorer in results.scorers if len(summary[scorer.name].pass_k) > 1]
     if repeated:
         show("basics.heading", "How reliable it is", "pass^k is the chance that k tries at a case all pass.")
-        flaky = [len(matching(scores, CaseFilter("flaky", scorer.name))) for scorer in repeated]
+        flaky = [len(results.matching(CaseFilter("flaky", scorer.name))) for scorer in repeated]
         links = [_cases_link(scorer=scorer.name, status="flaky") for scorer in repeated]
         show("rates.reliability", list(zip(repeated, flaky, links, strict=True)), summary)
 
 
-def _slices(scores: RunScores) -> None:
-    if not rates.tag_values(scores.cases):
+def _slices(results: RunResults) -> None:
+    if not results.tags:
         advice = "Tag the cases, by topic or language for example, and the next run shows a pass rate for each tag."
         show("basics.empty", "These cases have no tags", advice, "Open Datasets", url("datasets"))
         return
-    name = address.choice("Check", "scorer", scorer_labels(scores.scorers), width=340)
-    found = rates.slices(scores, next(scorer for scorer in scores.scorers if scorer.name == name))
+    name = address.choice("Check", "scorer", scorer_labels(results.scorers), width=340)
+    found = results.slices(next(scorer for scorer in results.scorers if scorer.name == name))
     show("basics.small", sentences.EXPLORATORY)
     show("rates.slices", found, lambda piece: _cases_link(scorer=name, tag=tag_id(piece.tag, piece.value)))
 
 
-def _details(run: Run, scores: RunScores) -> None:
+def _details(results: RunResults) -> None:
+    run, scores = results.run, results.scores
     facts = {"Run id": run.id, **settings_of(run, scores), **sentences.effort(scores.effort)}
     if used := figures.judge_use(run.usage):
         facts["Judges"] = used.removeprefix("Judges: ")
-    traced = f" Traces cover {run.spec.trace_limit:,} of {run.attempts:,} answers, failures first."
+    traced = f" Traces cover a random {run.spec.trace_limit:,} of {run.attempts:,} answers."
     published = f"Published as run {run.mlflow_run_id}." + (traced if run.attempts > run.spec.trace_limit else "")
     facts["MLflow"] = "Pending." if run.publishing_pending else published if run.mlflow_run_id else "Not published."
     show("basics.facts", None, list(facts.items()), "Details")
-    if run.mlflow_run_id and (link := run_url(run.mlflow_run_id)):
+    if run.mlflow_run_id and (link := mlflow_url(run.mlflow_run_id)):
         st.link_button("Open in MLflow", link, icon=":material/open_in_new:")
 
 

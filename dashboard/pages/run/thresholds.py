@@ -6,17 +6,15 @@ import streamlit as st
 
 from dashboard.views import charts
 from dashboard.widgets import address
-from dashboard.widgets.page import chart, panel, refusals_shown, show
-from scoring.analysis.rates import histogram
+from dashboard.widgets.page import actor, chart, panel, refusals_shown, show
+from scoring.core.runs import Run
 from scoring.core.spec import ScorerSpec
-from scoring.core.tables import RunScores
-from scoring.store import score_tables
-from scoring.store.runs import Run
+from scoring.services.results import RunResults, save_thresholds
 from scoring.wording.markdown import literal
 
 
 def tried(run: Run) -> dict[str, float]:
-    """The thresholds in the address that differ from the run's own."""
+    """Read the thresholds in the address that differ from the run's own."""
     stored, found = {scorer.name: scorer.threshold for scorer in run.spec.scorers}, {}
     for text in st.query_params.get_all("threshold"):
         name, _, number = text.rpartition("=")
@@ -27,10 +25,12 @@ def tried(run: Run) -> dict[str, float]:
 
 
 def as_parameters(thresholds: dict[str, float]) -> list[str]:
+    """Write thresholds as the address holds them."""
     return [f"{name}={value}" for name, value in thresholds.items()]
 
 
 def what_if_notice(run: Run, *, savable: bool = True) -> None:
+    """Say that the page uses other pass marks, if it does, and offer to save or reset them."""
     moved = tried(run)
     if not moved:
         return
@@ -43,19 +43,21 @@ def what_if_notice(run: Run, *, savable: bool = True) -> None:
         st.button("Reset", on_click=lambda: address.put(threshold=None))
     if saving:
         with refusals_shown():
-            score_tables.save_thresholds(run, moved)
+            save_thresholds(actor(), run, moved)
             address.put(threshold=None)
             st.rerun()
 
 
-def sliders(run: Run, scores: RunScores) -> None:
+def sliders(results: RunResults) -> None:
+    """Draw each scorer's scores, with a slider for its pass mark."""
+    run, scores = results.run, results.scores
     scored = [scorer for scorer in scores.scorers if scores.results[scorer.name].decided().any()]
     grid = st.grid(2, min_column_width=340)
     for number, scorer in enumerate(scored):
         with grid, panel(f"scores_{number}", height="stretch"):
             show("rates.scorer_name", scorer)
             _slider(run, scorer)
-            chart(charts.histogram(histogram(scores, scorer), scorer.threshold), f"{scorer.title}: its scores")
+            chart(charts.histogram(results.histogram(scorer), scorer.threshold), f"{scorer.title}: its scores")
             if not scores.results[scorer.name].graded():
                 show("basics.small", "Every score is 0 or 1, so any pass mark above 0 gives the same result.")
 

@@ -3,7 +3,6 @@
 import csv
 import math
 import re
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral, Real
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from scoring.core.errors import InputError
+from scoring.core.scratch import scratch_path
 from scoring.core.text import readable
 
 EXCEL_ROWS = 1_048_576
@@ -43,15 +43,12 @@ def write_table(header: Sequence[str], rows: Iterable[Sequence[object]], path: P
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` only once it is whole."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    """Lend a file to write, which takes the place of `path` only once it is whole."""
     try:
-        draft.touch()
-        try:
+        with scratch_path(path.parent) as draft:
+            draft.touch()
             yield draft
             draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path} could not be written: {error.strerror or error}.") from None
 

@@ -1,0 +1,30 @@
+"""The dialog that deletes a run, a dataset or an experiment, after saying what would go with it."""
+
+import streamlit as st
+
+from dashboard.widgets.page import Once, actor, announce, go, refusals_shown, show
+from scoring.core.deletions import Deletion
+from scoring.core.text import shorten
+from scoring.services import deleting
+from scoring.wording.deletions import what_goes, what_stays
+
+
+def confirm_deletion(deletion: Deletion, then: str, /, **parameters: str) -> None:
+    """Open the dialog. After the deletion, the person is taken to the page `then`."""
+    once = Once()
+
+    @st.dialog(f"Delete this {deletion.kind}?", width="medium")
+    def dialog() -> None:
+        show("basics.deletion", deletion.name, what_goes(deletion), what_stays(deletion))
+        with st.container(horizontal=True):
+            confirmed = st.button(f"Delete the {deletion.kind}", type="primary", icon=":material/delete:")
+            if st.button("Keep it"):
+                st.rerun()
+        if confirmed:
+            with refusals_shown():
+                with st.spinner("Deleting, and wiping the text from the store…"):
+                    unwiped = once.do(lambda: deleting.delete(actor(), deletion))
+                announce(f"Deleted the {deletion.kind} “{shorten(deletion.name, 60)}”. {unwiped or ''}")
+                go(then, **parameters)
+
+    dialog()

@@ -1,0 +1,90 @@
+"""Tells whether an agent's code is still what it was."""
+
+import ast
+import functools
+import inspect
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from xxhash import xxh3_64
+
+from scoring.agents.locations import is_url
+
+# Not .json, .csv, .log or .db, which is where an agent's tools keep what they change.
+_CODE_AND_PROMPTS = (".py", ".yaml", ".yml", ".md", ".j2", ".jinja", ".jinja2", ".prompt", ".tmpl")
+_PROMPT_WORDS = ("prompt", "instruction")
+_NOT_THE_AGENT = ("__pycache__", "node_modules", "site-packages", "tests")
+
+
+def agent_fingerprint(agent: str | Callable[..., Any]) -> str | None:
+    """Hash a folder's code and prompts with what they import from beside it, or a function's own code.
+
+    `None` for a URL, whose code cannot be seen.
+    """
+    if not isinstance(agent, str):
+        return xxh3_64(repr(_function_parts(agent)).encode(errors="replace")).hexdigest()
+    if is_url(agent):
+        return None
+    folder = Path(agent)
+    contents: dict[Path, bytes] = {}
+    waiting = list(_files_in(folder))
+    while waiting:
+        if (file := waiting.pop()) not in contents:
+            with suppress(OSError):
+                contents[file] = file.read_bytes()
+                waiting += _imported_files(contents[file], file, folder.parent) if file.suffix == ".py" else ()
+    hashed = xxh3_64()
+    for file in sorted(contents):
+        hashed.update(os.fsencode(os.path.relpath(file, folder)) + b"\0" + contents[file] + b"\0")
+    return hashed.hexdigest()
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    for place, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".") and name not in _NOT_THE_AGENT]
+        if "pyvenv.cfg" in names:
+            folders.clear()
+        for file in (Path(place, name) for name in names):
+            named = str(file.relative_to(folder)).lower()
+            if file.suffix in _CODE_AND_PROMPTS or (file.suffix == ".txt" and any(w in named for w in _PROMPT_WORDS)):
+                yield file
+
+
+def _imported_files(source: bytes, file: Path, root: Path) -> Iterator[Path]:
+    """The modules under `root`, which is on the agent's import path, that a file imports."""
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError):
+        return
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            base, names = root, [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = file.parents[min(node.level, len(file.parents)) - 1] if node.level else root
+            names = [f"{node.module or ''}.{alias.name}" for alias in node.names]
+        else:
+            continue
+        for name in names:
+            place = base
+            for part in filter(None, name.split(".")):
+                place = place / part
+                yield from filter(Path.is_file, (place.parent / f"{part}.py", place / "__init__.py"))
+
+
+def _function_parts(function: Any) -> Any:
+    """Its instructions and constants. Its line numbers are left out: a notebook's cell changes them when run again."""
+    function = inspect.unwrap(function)
+    if isinstance(function, functools.partial):
+        return _function_parts(function.func)
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    return _code_parts(code) if code else type(function).__qualname__
+
+
+def _code_parts(value: Any) -> Any:
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, [_code_parts(constant) for constant in value.co_consts]
+    return sorted(map(repr, value)) if isinstance(value, frozenset) else value

@@ -1,0 +1,99 @@
+"""A run as it stands in the store: what was asked for, how far it got, and what people have noted on it."""
+
+import time
+from typing import Literal
+
+from msgspec import Struct
+
+from scoring.core.datasets import Dataset
+from scoring.core.identity import digest
+from scoring.core.scores import Usage
+from scoring.core.spec import RunSpec, ScorerSpec
+from scoring.core.summary import Summary
+
+# `interrupted` is work that was queued or running when its process went.
+RunStatus = Literal["queued", "running", "finished", "cancelled", "paused", "failed", "interrupted"]
+ACTIVE = ("queued", "running")
+
+
+class Rescoring(Struct):
+    """Scorers at work on a run's stored answers. The run itself does not change until they have all finished."""
+
+    scorers: list[ScorerSpec]
+    # Counts of results.
+    total: int
+    done: int
+    status: RunStatus = "queued"
+    message: str = ""
+
+
+class Run(Struct):
+    number: int
+    id: str
+    spec: RunSpec
+    dataset: Dataset
+    note: str
+    pinned: bool
+    created_at: float
+    status: RunStatus
+    # Why it stopped, when it did not finish.
+    message: str
+    revision: int
+    done: int
+    done_at_start: int
+    started_at: float | None
+    # Missing while the run is going, and after it was killed.
+    summary: Summary | None
+    usage: Usage
+    cancel_requested: bool
+    mlflow_run_id: str | None
+    published_edition: str | None
+    publish_error: str
+    rescoring: Rescoring | None
+    # Tells whether the agent's code is still what gave the stored answers.
+    agent_fingerprint: str | None
+
+    @property
+    def active(self) -> bool:
+        return self.status in ACTIVE
+
+    @property
+    def progress(self) -> "Run | Rescoring":
+        """What a process works on, or would resume: its `status`, `message`, `done` and `total`."""
+        return self.rescoring or self
+
+    @property
+    def busy(self) -> bool:
+        """Whether a process is working on it, even if only to score it again."""
+        return self.progress.status in ACTIVE
+
+    @property
+    def label(self) -> str:
+        return f"{self.spec.experiment}/{self.spec.version} ({self.id})"
+
+    @property
+    def attempts(self) -> int:
+        facts = self.dataset.facts
+        return facts.cases * self.spec.repeats if self.spec.agent else facts.recordings + facts.unrecorded_cases
+
+    @property
+    def total(self) -> int:
+        """The number of results when it is finished."""
+        return self.attempts * len(self.spec.scorers)
+
+    @property
+    def seconds_left(self) -> float | None:
+        progress = self.progress
+        new = progress.done - self.done_at_start
+        if progress.status != "running" or not self.started_at or new <= 0:
+            return None
+        return (time.time() - self.started_at) / new * (progress.total - progress.done)
+
+    @property
+    def edition(self) -> str:
+        """Changes with anything that a published copy or a report shows."""
+        return f"{digest((self.revision, self.spec.version, self.spec.scorers, self.note)):016x}"
+
+    @property
+    def publishing_pending(self) -> bool:
+        return self.spec.publish and self.status == "finished" and self.published_edition != self.edition

@@ -1,0 +1,39 @@
+"""The scorers that a run can use, from each of the ways to name one."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from scoring.core.errors import InputError
+from scoring.scorers.base import Scorer
+from scoring.scorers.registry import BUILT_IN, build, from_spec, parse
+
+__all__ = ["BUILT_IN", "Scorer", "build", "from_adk_config", "from_python", "from_spec", "parse"]
+
+
+def from_python(given: Any) -> list[Scorer]:
+    """Make scorers from one or several SPECs, scorers of Scoredeck's, or scorers of MLflow's."""
+    each: Iterable[Any] = [given] if isinstance(given, str) or callable(given) else list(given)
+    if all(isinstance(scorer, str) for scorer in each):
+        return [parse(scorer) for scorer in each]
+    from scoring.scorers.custom.adapters import to_scorer
+
+    return [to_scorer(scorer) for scorer in each]
+
+
+def from_adk_config(path: Path, name: str | None = None, *, strict: bool = True) -> tuple[list[Scorer], list[str]]:
+    """Read the scorers of a test_config.json, and a sentence on each part of it that is not used.
+
+    Unless `strict`, a scorer with a bad option is among those parts.
+    """
+    from scoring.formats.adk.config import read_criteria
+
+    criteria, found = read_criteria(path, name), []
+    for kind, options in criteria.scorers:
+        try:
+            found.append(build(kind, options))
+        except InputError as error:
+            if strict:
+                raise
+            criteria.unused.append(f"{kind} was not used. {error}")
+    return found, criteria.unused

@@ -22,7 +22,7 @@ class Cluster:
         self.address = f"tcp://127.0.0.1:{port}"
         self.log = Path(folder, "log")
         self.workers = []
-        self._environment = os.environ | env | {"SCOREDECK_HOME": str(Path(folder, "home"))}
+        self.environment = os.environ | env | {"SCOREDECK_HOME": str(Path(folder, "home"))}
         self.scheduler = self._start("scheduler", "--port", str(port))
 
     def have_workers(self, count):
@@ -41,12 +41,12 @@ class Cluster:
     def _start(self, *arguments):
         line = [sys.executable, "-m", "dask", *arguments, *LOOPBACK]
         with self.log.open("ab") as log:
-            return subprocess.Popen(line, cwd=self.log.parent, env=self._environment, stdout=log, stderr=log)
+            return subprocess.Popen(line, cwd=self.log.parent, env=self.environment, stdout=log, stderr=log)
 
 
 @contextmanager
 def dask_cluster(workers, env=None):
-    """`env` is added to the workers' environment alone."""
+    """`env` is added to the scheduler's and the workers' environment, and not to this process's."""
     with tempfile.TemporaryDirectory() as folder:
         cluster = Cluster(folder, env or {})
         try:

@@ -1,9 +1,11 @@
 import os
+import signal
 import socket
 import sys
 from collections import Counter
 
 import pytest
+from distributed import Client
 
 import scoredeck as api
 from benchmarks.workload import write_cases
@@ -50,7 +52,10 @@ def test_free_scorers_give_a_local_runs_results_and_the_workers_keep_no_store(cl
     there, here = scoredeck(*command), scoredeck(*command, env=LOCAL)
     assert exported(there.json["run"]) == exported(here.json["run"])
     assert "Traceback" not in there.stderr and not (cluster.log.parent / "home").exists()
-    assert "collect" not in cluster.log.read_text()
+    with Client(cluster.address, set_as_default=False) as client:
+        wait_until(lambda: not any(client.run(lambda dask_worker: len(dask_worker.state.actors)).values()))
+        plugins = client.run(lambda dask_worker: [type(plugin).__name__ for plugin in dask_worker.plugins.values()])
+    assert "EvaluatorActor" not in str(plugins)
 
 
 def test_the_ceiling_and_the_cache_hold_for_the_whole_run(cluster, judge, tmp_path):
@@ -85,6 +90,68 @@ def test_a_worker_killed_mid_run_changes_no_result(cluster, judge, tmp_path):
         assert "Traceback" not in going.wait().stderr
     assert judge.stats()["requests"] - 450 <= 2 / 0.1
     assert exported(run) == exported(scoredeck(*command, env=judge.env | LOCAL).json["run"])
+
+
+def test_replies_that_were_paid_for_outlive_their_worker(cluster, judge, tmp_path):
+    judge.latency = 1.5
+    cases = write_cases(tmp_path / "cases.jsonl", 1)
+    with started("run", cases, "--scorer", "ResponseEvaluation", "--concurrency", 1, *QUIET) as going:
+        run_that(lambda run: run.usage.requests == 2, going)
+        for worker in cluster.workers:
+            worker.kill()
+            worker.wait()
+        judge.latency = 0
+        cluster.have_workers(1)
+        report = going.wait().json
+    assert judged_as_expected(report, cases) and report["judge_usage"]["requests"] == 3
+    # Only the third vote, which was in flight, is asked for again.
+    assert judge.stats()["requests"] <= 4
+
+
+def test_a_worker_that_falls_silent_is_replaced(tmp_path, monkeypatch):
+    file, first = tmp_path / "freeze.py", tmp_path / "first"
+    file.write_text(
+        "import os, pathlib\ndef freeze(outputs):\n"
+        f"    if os.getpid() != {os.getpid()} and not os.path.exists({str(first)!r}):\n"
+        f"        pathlib.Path({str(first)!r}).touch()\n"
+        f"        os.kill(os.getpid(), {signal.SIGSTOP:d})\n"
+        "    return True\n"
+    )
+    with dask_cluster(2, {"DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": "5s"}) as cluster:
+        monkeypatch.setenv("SCOREDECK_CLUSTER", cluster.address)
+        run = api.evaluate(write_cases(tmp_path / "cases.jsonl", 3), [f"{file}::freeze"], publish=False)
+        assert "failed to heartbeat" in cluster.log.read_text()
+    assert run.scorers["freeze"].passed == 3
+
+
+def test_a_worker_answers_while_its_scorer_computes(cluster, tmp_path):
+    file, busy, gate = tmp_path / "slow.py", tmp_path / "busy", tmp_path / "gate"
+    file.write_text(
+        "import pathlib\ndef slow(outputs):\n"
+        f"    pathlib.Path({str(busy)!r}).touch()\n"
+        f"    while not pathlib.Path({str(gate)!r}).exists():\n        sum(range(10_000))\n"
+        "    return True\n"
+    )
+    with started("run", write_cases(tmp_path / "cases.jsonl", 1), "--scorer", f"{file}::slow", *QUIET) as going:
+        wait_until(busy.exists, 120)
+        with Client(cluster.address, set_as_default=False) as client:
+            assert set(client.run(os.getpid, callback_timeout=20).values()) == {w.pid for w in cluster.workers}
+        gate.touch()
+        assert going.wait().json["scorers"]["slow"]["passed"] == 1
+
+
+def test_each_case_begins_at_once_on_a_worker_with_room(cluster, tmp_path):
+    gate, log = tmp_path / "gate", tmp_path / "log"
+    held = {f"question {n}": f"{call('block', until=str(gate))} | say question {n}" for n in range(6)}
+    agent = write_agent(tmp_path / "agent", log=log, answers=held)
+    cases = write_questions(tmp_path / "cases.jsonl", held)
+    # One worker has room for one case, and the other for two.
+    options = "--agent", agent, "--agent-concurrency", 3, "--scorer", "ResponseMatch", "ResponseEvaluation"
+    with started("run", cases, *options, *QUIET) as going:
+        run_that(lambda _: len(logged(log)) >= 3, going)
+        assert sorted(logged(log)) == list(held)[:3]
+        gate.touch()
+        assert going.wait().json["scorers"]["ResponseMatch"]["passed"] == 6
 
 
 def test_agents_stay_open_and_end_with_the_run_or_its_worker(cluster, tmp_path):
@@ -133,13 +200,42 @@ def test_the_doctor_asks_the_workers_about_credentials(cluster, judge):
 
 
 def test_a_worker_with_another_release_is_refused(cluster, monkeypatch):
-    monkeypatch.setattr("scoring.runner.cluster.evaluator.version", lambda _: "99.0")
+    monkeypatch.setattr("scoring.runner.cluster.connection.version", lambda _: "99.0")
     with pytest.raises(InputError, match=r"Install 99\.0"):
         execution.execute(begun())
 
 
+def test_a_worker_without_scoredeck_is_named_and_the_scheduler_needs_none(tmp_path, monkeypatch):
+    (tmp_path / "scoring.py").write_text("raise ModuleNotFoundError('No module named scoring')")
+    with dask_cluster(1, {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}) as cluster:
+        monkeypatch.setenv("SCOREDECK_CLUSTER", cluster.address)
+        with pytest.raises(InputError, match=r"The worker tcp://.* needs this release of Scoredeck installed"):
+            execution.execute(begun())
+        assert cluster.workers[0].poll() is None
+
+        cluster.workers[0].kill()
+        cluster.workers[0].wait()
+        cluster.have_workers(0)
+        cluster.environment["PYTHONPATH"] = os.pathsep.join(sys.path)
+        cluster.have_workers(1)
+        assert execution.execute(begun()).status == "finished"
+
+
+def test_dasks_logs_hold_no_case_and_no_failure_of_a_scorer(cluster, tmp_path):
+    file = tmp_path / "own.py"
+    file.write_text("def own(outputs):\n    raise ValueError(outputs)\n")
+    case = {"inputs": {"query": "Parcel zq7731?"}, "outputs": "zq7731 is late"}
+    assert api.evaluate([case], [f"{file}::own"], publish=False).scorers["own"].errors == 1
+    file.write_text(f"import os\nassert os.getpid() == {os.getpid()}, 'zq7731'\ndef own(outputs): ...")
+    with pytest.raises(InputError, match="zq7731"):
+        api.evaluate(write_cases(tmp_path / "cases.jsonl", 1), [f"{file}::own"], publish=False)
+    with Client(cluster.address, set_as_default=False) as client:
+        events = client.get_events()
+    assert events and "zq7731" not in f"{events}{cluster.log.read_text()}"
+
+
 def test_cases_that_end_their_workers_are_given_up(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr("scoring.runner.cluster.seat.MOST_LOSSES", 1)
+    monkeypatch.setattr("scoring.runner.cluster.remote.MOST_LOSSES", 1)
     file = tmp_path / "fatal.py"
     file.write_text(f"import os\ndef fatal(outputs):\n    os.getpid() == {os.getpid()} or os._exit(1)\n")
     with pytest.raises(ServiceError, match="were lost while they had the same cases"):

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
-import time
-from collections.abc import AsyncIterator
+import pkgutil
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from importlib.metadata import version
 from typing import Any
 
 from scoring.core.errors import InputError, ServiceError
@@ -18,6 +20,7 @@ WORKER_SECONDS = 30.0
 
 @asynccontextmanager
 async def connected(address: str) -> AsyncIterator[Any]:
+    """Connect to a scheduler and yield Dask's asynchronous client."""
     try:
         import distributed
     except ImportError as error:
@@ -54,26 +57,54 @@ def _has_no_traceback(record: logging.LogRecord) -> bool:
 
 
 async def workers_of(client: Any, seconds: float) -> list[str]:
-    """Waits that long for there to be one."""
-    deadline = time.monotonic() + seconds
-    while True:
-        try:
-            if client.status != "running":
-                raise ConnectionError
-            workers = await asyncio.wait_for(client.nthreads(), CONNECT_SECONDS)
-        except OSError as error:
-            raise ServiceError("The Dask scheduler has stopped answering. Start it again, then resume.") from error
-        if workers:
-            return sorted(workers)
-        if time.monotonic() > deadline:
-            raise ServiceError(
-                "The Dask cluster has no workers. Start one with `dask worker ADDRESS` where Scoredeck is installed, "
-                "or unset SCOREDECK_CLUSTER to run on this machine."
-            )
-        await asyncio.sleep(0.2)
+    """Return the workers' addresses, after waiting up to `seconds` for there to be one."""
+    try:
+        if client.status != "running":
+            raise ConnectionError
+        with suppress(TimeoutError):
+            await asyncio.wait_for(client.wait_for_workers(1), seconds)
+        workers = await asyncio.wait_for(client.nthreads(), CONNECT_SECONDS)
+    except OSError as error:
+        raise ServiceError("The Dask scheduler has stopped answering. Start it again, then resume.") from error
+    if not workers:
+        raise ServiceError(
+            "The Dask cluster has no workers. Start one with `dask worker ADDRESS` where Scoredeck is installed, "
+            "or unset SCOREDECK_CLUSTER to run on this machine."
+        )
+    return sorted(workers)
 
 
-def not_installed(worker: str, error: ImportError) -> InputError:
+def watch_removals(client: Any) -> Mapping[str, asyncio.Event]:
+    """Return an event for any worker's address, which is set when the scheduler removes that worker.
+
+    Dask does not wake whoever waits on a lost worker: a task stays pending, and a call keeps trying to connect.
+    """
+    removed: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
+
+    def note(event: tuple[float, dict[str, Any]]) -> None:
+        _, message = event
+        if message.get("action") == "remove-worker":
+            removed[message["worker"]].set()
+        elif message.get("action") == "add-worker":
+            removed[message["worker"]].clear()
+
+    client.subscribe_topic("all", note)
+    return removed
+
+
+async def check_release(client: Any, worker: str) -> None:
+    """Raise InputError unless the worker has this release of Scoredeck."""
+    try:
+        # By name, since a worker that cannot unpickle a function fails without saying which kind of error it met.
+        found = await client.run(pkgutil.resolve_name, "scoring.runner.cluster.actor:RELEASE", workers=[worker])
+    except (ImportError, AttributeError) as error:
+        raise not_installed(worker, error) from error
+    if found[worker] != (release := version("scoredeck")):
+        raise InputError(f"The worker {worker} has Scoredeck {found[worker]}. Install {release}, as the run has.")
+
+
+def not_installed(worker: str, error: Exception) -> InputError:
+    """Make the error for a worker that cannot import Scoredeck."""
     return InputError(
         f"The worker {worker} needs this release of Scoredeck installed, with its `cluster` extra: {error}."
     )

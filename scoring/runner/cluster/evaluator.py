@@ -1,7 +1,7 @@
 """Answers and scores a run's attempts on the workers of a Dask cluster.
 
-The run's ceilings and budget are divided among seats, one for each worker at the start. So they hold for the whole
-run without a word between the workers.
+The run's ceilings and budget are divided into shares, one for each worker at the start. So they hold for the whole
+run with no messages between the workers.
 """
 
 import asyncio
@@ -10,7 +10,6 @@ import random
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 from typing import Any
 
 from msgspec import structs
@@ -20,47 +19,65 @@ from scoring.core.outcomes import Outcome
 from scoring.core.scores import Usage
 from scoring.llm.failures import BudgetReached
 from scoring.runner.cluster import connection
-from scoring.runner.cluster.messages import Opening
-from scoring.runner.cluster.seat import Errand, Seat
+from scoring.runner.cluster.messages import WorkerBatch, WorkerShare
+from scoring.runner.cluster.pending import PendingBatch
 from scoring.runner.evaluator import Evaluator, Sink, Unscored, WorkLeft, local_evaluator
 from scoring.scorers.registry import BUILT_IN
 
-# Dollars. A seat learns what a request costs by making one, so its share must be enough for any one request.
+# Dollars. A worker learns what a request costs by making one, so its share must be enough for any one request.
 _SMALLEST_BUDGET = 0.25
 # A batch at work, one on its way there and one on its way back.
-_BATCHES_A_SEAT = 3
+_BATCHES_A_WORKER = 3
 
 
 class ClusterEvaluator:
     def __init__(self, client: Any, workers: Sequence[str], work: WorkLeft, budget: float | None) -> None:
+        # Imported late, so that `connected` is what finds that Dask is missing.
+        from scoring.runner.cluster.remote import RemoteEvaluator
+
         self._client = client
         self._usage = Usage()
+        self._agent_slots = asyncio.Semaphore(work.spec.agent_concurrency)
         shares = zip(workers, _shares(work, budget, len(workers)), strict=False)
-        self.seats = [Seat(client, worker, opening, self._add_usage) for worker, opening in shares]
+        self.remotes = [RemoteEvaluator(client, worker, share, self._add_usage) for worker, share in shares]
         lanes, self.batch_size = work.pace
-        self.lanes = lanes if self.batch_size == 1 else _BATCHES_A_SEAT * len(self.seats)
+        self.lanes = lanes if self.batch_size == 1 else _BATCHES_A_WORKER * len(self.remotes)
 
     async def answer(self, cases: Sequence[Case]) -> list[Outcome]:
-        return (await _least_busy(self.seats).do(Errand(cases=cases))).outcomes
+        """Run the agent on each case, on the worker that has most room for it."""
+        return await asyncio.gather(*map(self._answer, cases))
 
     async def score(self, tasks: Sequence[Unscored], sink: Sink) -> None:
-        errand = Errand(tasks=tasks, sink=sink)
+        """Score on the least busy worker that has budget left. Raises BudgetReached when none has."""
+        batch = PendingBatch(WorkerBatch(unscored=list(tasks)), sink)
         while True:
-            seat = _least_busy([seat for seat in self.seats if not seat.out_of_budget] or self.seats)
-            if not (await seat.do(errand)).out_of_budget:
+            remote = min(self.remotes, key=lambda remote: (remote.out_of_budget, len(remote.pending)))
+            if not (await remote.evaluate(batch)).out_of_budget:
                 return
-            seat.out_of_budget = True
-            if all(seat.out_of_budget for seat in self.seats):
+            remote.out_of_budget = True
+            if all(remote.out_of_budget for remote in self.remotes):
                 raise BudgetReached("The judges have used their budget.")
 
     def take_usage(self) -> Usage:
+        """Return the judges' traffic since the last call."""
         usage, self._usage = self._usage, Usage()
         return usage
 
     async def emptiest_worker(self) -> str:
+        """Return the address of the worker that holds fewest of this run's shares."""
         workers = await connection.workers_of(self._client, connection.WORKER_SECONDS)
-        taken = Counter(seat.worker for seat in self.seats)
+        taken = Counter(remote.worker for remote in self.remotes)
         return min(workers, key=taken.__getitem__)
+
+    async def _answer(self, case: Case) -> Outcome:
+        # The shares add up to the run's ceiling, so whoever holds a slot finds a worker with room.
+        async with self._agent_slots:
+            remote = max(self.remotes, key=lambda remote: remote.room_for_cases)
+            remote.room_for_cases -= 1
+            try:
+                return (await remote.evaluate(PendingBatch(WorkerBatch([case])))).outcomes[0]
+            finally:
+                remote.room_for_cases += 1
 
     def _add_usage(self, usage: Usage) -> None:
         self._usage += usage
@@ -68,6 +85,7 @@ class ClusterEvaluator:
 
 @asynccontextmanager
 async def cluster_evaluator(address: str, work: WorkLeft, budget: float | None) -> AsyncIterator[Evaluator]:
+    """Open an evaluator on the cluster at `address`, or on this machine if the run needs Python objects."""
     if bound := _python_objects(work):
         logging.getLogger(__name__).warning(
             "This run stays on this machine, because Python objects cannot be sent to the cluster: %s. "
@@ -78,17 +96,18 @@ async def cluster_evaluator(address: str, work: WorkLeft, budget: float | None) 
             yield local
         return
     async with connection.connected(address) as client:
+        removed = connection.watch_removals(client)
         workers = await connection.workers_of(client, connection.WORKER_SECONDS)
         # Runs that need only some of the workers should not all take the same ones.
         random.shuffle(workers)
         evaluator = ClusterEvaluator(client, workers, work, budget)
-        sessions = [asyncio.create_task(seat.keep_taken(evaluator.emptiest_worker)) for seat in evaluator.seats]
+        serving = [asyncio.create_task(r.serve(removed, evaluator.emptiest_worker)) for r in evaluator.remotes]
         try:
             yield evaluator
         finally:
-            for session in sessions:
-                session.cancel()
-            await asyncio.wait(sessions)
+            for task in serving:
+                task.cancel()
+            await asyncio.wait(serving)
 
 
 def _python_objects(work: WorkLeft) -> list[str]:
@@ -101,18 +120,14 @@ def _python_objects(work: WorkLeft) -> list[str]:
     return ["predict_fn", *named] if callable(work.agent) else named
 
 
-def _shares(work: WorkLeft, budget: float | None, workers: int) -> Iterator[Opening]:
-    spec, seats = work.spec, workers
+def _shares(work: WorkLeft, budget: float | None, workers: int) -> Iterator[WorkerShare]:
+    spec, shares = work.spec, workers
     if work.agent:
-        seats = min(seats, spec.agent_concurrency)
+        shares = min(shares, spec.agent_concurrency)
     if work.judged:
-        seats = min(seats, spec.concurrency)
-        seats = seats if budget is None else min(seats, max(1, int(budget / _SMALLEST_BUDGET)))
-    for number in range(seats):
-        judges, cases = (max(1, (whole + number) // seats) for whole in (spec.concurrency, spec.agent_concurrency))
-        share = structs.replace(spec, concurrency=judges, agent_concurrency=cases)
-        yield Opening(version("scoredeck"), share, budget and budget / seats, list(work.scorers), bool(work.agent))
-
-
-def _least_busy(seats: Sequence[Seat]) -> Seat:
-    return min(seats, key=lambda seat: seat.load)
+        shares = min(shares, spec.concurrency)
+        shares = shares if budget is None else min(shares, max(1, int(budget / _SMALLEST_BUDGET)))
+    for number in range(shares):
+        judges, cases = (max(1, (whole + number) // shares) for whole in (spec.concurrency, spec.agent_concurrency))
+        part = structs.replace(spec, concurrency=judges, agent_concurrency=cases)
+        yield WorkerShare(part, budget and budget / shares, list(work.scorers), bool(work.agent))

@@ -1,6 +1,4 @@
-"""What a run and its sessions on a cluster's workers tell each other, as JSON."""
-
-from typing import Literal
+"""What a run and its actors on a cluster's workers send each other."""
 
 from msgspec import Struct, field
 
@@ -11,39 +9,31 @@ from scoring.core.spec import RunSpec
 from scoring.runner.evaluator import Unscored
 
 
-class Opening(Struct):
-    release: str
-    # Its ceilings are this session's share of the run's, as the budget is.
+class WorkerShare(Struct):
+    """One worker's part of a run. The budget, and the ceilings in the spec, are a part of the run's."""
+
     spec: RunSpec
     budget: float | None
     scorers: list[str]
     unanswered: bool
 
 
-class Job(Struct):
-    """Cases to answer, or tasks to score."""
+class WorkerBatch(Struct):
+    """Cases to answer, or attempts to score."""
 
-    number: int
     cases: list[Case] = []
-    tasks: list[Unscored] = []
+    unscored: list[Unscored] = []
 
 
-class Done(Struct):
-    job: int
-    outcomes: list[Outcome] = []
+class BatchResult(Struct):
+    outcomes: list[Outcome]
     out_of_budget: bool = False
 
 
-class Failure(Struct):
-    kind: Literal["input", "service"]
-    message: str
-
-
-class News(Struct):
-    """What has happened in a session since it was last asked. Scores and replies name their job first."""
+class WorkerReport(Struct):
+    """What an actor has done since its last report. Each entry starts with its batch's number."""
 
     scores: list[tuple[int, int, int, str, Score]] = []
     replies: list[tuple[int, str, str, bytes]] = []
-    done: list[Done] = []
+    results: list[tuple[int, BatchResult]] = []
     usage: Usage = field(default_factory=Usage)
-    failure: Failure | None = None

@@ -49,6 +49,7 @@ def cluster(services, monkeypatch):
 def test_free_scorers_give_a_local_runs_results_and_the_workers_keep_no_store(cluster, tmp_path):
     cases = write_cases(tmp_path / "cases.jsonl", 1500, japanese=True, words=10)
     command = "run", cases, "--scorer", "ToolTrajectory", "ResponseMatch", *QUIET
+    logged_before = len(cluster.log.read_text())
     there, here = scoredeck(*command), scoredeck(*command, env=LOCAL)
     assert exported(there.json["run"]) == exported(here.json["run"])
     assert "Traceback" not in there.stderr and not (cluster.log.parent / "home").exists()
@@ -56,6 +57,7 @@ def test_free_scorers_give_a_local_runs_results_and_the_workers_keep_no_store(cl
         wait_until(lambda: not any(client.run(lambda dask_worker: len(dask_worker.state.actors)).values()))
         plugins = client.run(lambda dask_worker: [type(plugin).__name__ for plugin in dask_worker.plugins.values()])
     assert "EvaluatorActor" not in str(plugins)
+    assert "Traceback" not in cluster.log.read_text()[logged_before:]
 
 
 def test_the_ceiling_and_the_cache_hold_for_the_whole_run(cluster, judge, tmp_path):

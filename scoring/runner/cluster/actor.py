@@ -2,8 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -20,7 +19,8 @@ from scoring.store.encoding import to_json
 
 # A run reads this, by name, before it starts an actor.
 RELEASE = version("scoredeck")
-# The longest that a score or a judge reply is held back, so that one report carries many.
+# So that one report carries much: the least time between two, and the longest that a score or a reply is held back.
+_REPORT_GAP_SECONDS = 0.01
 _REPORT_DELAY_SECONDS = 0.1
 _read_batches = msgspec.json.Decoder(dict[int, WorkerBatch]).decode
 
@@ -87,9 +87,10 @@ class EvaluatorActor(WorkerPlugin):
             await evaluator.score(batch.unscored, _BatchSink(self._outbox, number, evaluator))
         except BudgetReached:
             result.out_of_budget = True
-        with self._outbox.adding(urgent=True) as report:
-            report.results.append((number, result))
-            report.usage += evaluator.take_usage()
+        with self._outbox.lock:
+            self._outbox.report.results.append((number, result))
+            self._outbox.report.usage += evaluator.take_usage()
+        self._outbox.wake(urgent=True)
 
 
 class _Outbox:
@@ -97,33 +98,32 @@ class _Outbox:
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._lock = threading.Lock()
-        self._report = WorkerReport()
+        self.lock = threading.Lock()
+        self.report = WorkerReport()
         self._filled, self._urgent = asyncio.Event(), asyncio.Event()
         self._error: Exception | None = None
 
-    @contextmanager
-    def adding(self, *, urgent: bool = False) -> Iterator[WorkerReport]:
-        """Lend the report to be added to, then wake `take`."""
-        with self._lock:
-            yield self._report
-            for event in (self._filled, self._urgent) if urgent else (self._filled,):
-                if not event.is_set():
-                    self._loop.call_soon_threadsafe(event.set)
+    def wake(self, *, urgent: bool = False) -> None:
+        """Tell `take` that the report was added to."""
+        for event in (self._filled, self._urgent) if urgent else (self._filled,):
+            if not event.is_set():
+                self._loop.call_soon_threadsafe(event.set)
 
     def close(self, error: Exception) -> None:
         """Have `take` raise the first such error, once it has returned what is already here."""
-        with self.adding(urgent=True):
+        with self.lock:
             self._error = self._error or error
+        self.wake(urgent=True)
 
     async def take(self) -> WorkerReport:
         """Wait until there is something to report, and return it."""
+        await asyncio.sleep(_REPORT_GAP_SECONDS)
         await self._filled.wait()
         with suppress(TimeoutError):
             async with asyncio.timeout(_REPORT_DELAY_SECONDS):
                 await self._urgent.wait()
-        with self._lock:
-            report, self._report = self._report, WorkerReport()
+        with self.lock:
+            report, self.report = self.report, WorkerReport()
             if not self._error:
                 self._filled.clear()
                 self._urgent.clear()
@@ -139,11 +139,13 @@ class _BatchSink(msgspec.Struct):
 
     def add_score(self, position: int, repeat: int, scorer: str, score: Score) -> None:
         """Put a score in the next report."""
-        with self.outbox.adding() as report:
-            report.scores.append((self.number, position, repeat, scorer, score))
+        with self.outbox.lock:
+            self.outbox.report.scores.append((self.number, position, repeat, scorer, score))
+        self.outbox.wake()
 
     def add_reply(self, subject: str, key: str, reply: bytes) -> None:
         """Put a judge's reply, and what it cost, in the next report."""
-        with self.outbox.adding() as report:
-            report.replies.append((self.number, subject, key, reply))
-            report.usage += self.evaluator.take_usage()
+        with self.outbox.lock:
+            self.outbox.report.replies.append((self.number, subject, key, reply))
+            self.outbox.report.usage += self.evaluator.take_usage()
+        self.outbox.wake()

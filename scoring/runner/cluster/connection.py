@@ -3,8 +3,7 @@
 import asyncio
 import logging
 import pkgutil
-from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from typing import Any
@@ -74,21 +73,21 @@ async def workers_of(client: Any, seconds: float) -> list[str]:
     return sorted(workers)
 
 
-def watch_removals(client: Any) -> Mapping[str, asyncio.Event]:
-    """Return an event for any worker's address, which is set when the scheduler removes that worker.
+def watch_removal(client: Any, worker: str) -> asyncio.Event:
+    """Return an event that is set when the scheduler removes this worker. A client can watch each worker once.
 
     Dask does not wake whoever waits on a lost worker: a task stays pending, and a call keeps trying to connect.
     """
-    removed: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
+    removed = asyncio.Event()
 
     def note(event: tuple[float, dict[str, Any]]) -> None:
-        _, message = event
-        if message.get("action") == "remove-worker":
-            removed[message["worker"]].set()
-        elif message.get("action") == "add-worker":
-            removed[message["worker"]].clear()
+        match event[1]:
+            case {"action": "remove-worker"}:
+                removed.set()
+            case {"action": "add-worker"}:
+                removed.clear()
 
-    client.subscribe_topic("all", note)
+    client.subscribe_topic(worker, note)
     return removed
 
 

@@ -10,6 +10,7 @@ import random
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
+from functools import cache, partial
 from typing import Any
 
 from msgspec import structs
@@ -96,11 +97,11 @@ async def cluster_evaluator(address: str, work: WorkLeft, budget: float | None) 
             yield local
         return
     async with connection.connected(address) as client:
-        removed = connection.watch_removals(client)
         workers = await connection.workers_of(client, connection.WORKER_SECONDS)
         # Runs that need only some of the workers should not all take the same ones.
         random.shuffle(workers)
         evaluator = ClusterEvaluator(client, workers, work, budget)
+        removed = cache(partial(connection.watch_removal, client))
         serving = [asyncio.create_task(r.serve(removed, evaluator.emptiest_worker)) for r in evaluator.remotes]
         try:
             yield evaluator

@@ -2,7 +2,7 @@
 
 import asyncio
 import pickle
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -49,15 +49,15 @@ class RemoteEvaluator:
         self._has_unsent.set()
         return await result
 
-    async def serve(self, removed: Mapping[str, asyncio.Event], next_worker: Callable[[], Awaitable[str]]) -> None:
+    async def serve(self, removed: Callable[[str], asyncio.Event], next_worker: Callable[[], Awaitable[str]]) -> None:
         """Keep an actor at work until cancelled. A failure is raised by `evaluate`."""
         try:
             while True:
                 with suppress(OSError):
-                    await _until_one_ends(self._use_actor(), removed[self.worker].wait())
+                    await _until_one_ends(self._use_actor(), removed(self.worker).wait())
                 self._count_loss()
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(removed[self.worker].wait(), _REMOVAL_SECONDS)
+                    await asyncio.wait_for(removed(self.worker).wait(), _REMOVAL_SECONDS)
                 self.worker = await next_worker()
         except Exception as error:
             self._failure = error

@@ -59,7 +59,7 @@ _DEFAULTS = ReadOptions()
 
 
 def read_rows(path: Path, options: ReadOptions = _DEFAULTS, name: str | None = None) -> Iterator[Row]:
-    """The file's rows, read as they are asked for. `name` stands for the path's own in messages and as its type."""
+    """Yield a file's rows as they are asked for. `name` stands for the path's own in messages and as its type."""
     with _opened(path, options, name) as source:
         if isinstance(source, AdkFile):
             for note in source.notes:
@@ -76,7 +76,7 @@ def read_rows(path: Path, options: ReadOptions = _DEFAULTS, name: str | None = N
 
 
 def preview(path: Path, options: ReadOptions = _DEFAULTS, name: str | None = None) -> Preview:
-    """What is needed to map a file's columns. Raises InputError only if not even those can be read."""
+    """Read what is needed to map a file's columns. Raises InputError only if not even those can be read."""
     with _opened(path, options, name) as source:
         if isinstance(source, AdkFile):
             return Preview(notes=source.notes)

@@ -20,6 +20,7 @@ _SPACE = re.compile(r"\s*")
 
 
 def read_json(file: TextIO, name: str, chosen: Mapping[str, str]) -> Table | AdkFile:
+    """Read JSON or JSON Lines as one of ADK's files, or else as a table. `chosen` has the user's roles for columns."""
     if _has_a_record_a_line(file):
         return _table(_line_records(file))
     document = read_document(file)
@@ -36,11 +37,11 @@ def _has_a_record_a_line(file: TextIO) -> bool:
     start = (line.lstrip("\ufeff").strip() for line in iter(lambda: file.readline(MAX_CELL_CHARACTERS), ""))
     match list(islice(filter(None, start), 2)):
         case [first, _]:
-            return first.startswith("{") and first.endswith("}") and _is_whole(first)
+            return first.startswith("{") and first.endswith("}") and _is_complete_json(first)
     return False
 
 
-def _is_whole(line: str) -> bool:
+def _is_complete_json(line: str) -> bool:
     try:
         parse_json(line)
     except InputError as error:
@@ -61,7 +62,7 @@ def _line_records(file: TextIO) -> Iterator[tuple[str, Any]]:
 
 
 def read_document(file: TextIO) -> Any:
-    """The file's one JSON value, or a list of them if several follow one another."""
+    """Read the file's one JSON value, or a list of them if several follow one another."""
     check_size(os.fstat(file.fileno()).st_size, MAX_DOCUMENT_BYTES, "A JSON file that is not JSON Lines")
     file.seek(0)
     text = file.read().removeprefix("\ufeff")
@@ -101,7 +102,7 @@ def _records_within(document: dict[str, Any], chosen: Mapping[str, str]) -> list
     values = list(document.values())
     match document:
         case {"columns": list(names), "data": list(rows)} if all(isinstance(row, list) for row in rows):
-            return [_zipped(list(map(str, names)), row, f"row {number}") for number, row in enumerate(rows, 1)]
+            return [_named_values(list(map(str, names)), row, f"row {number}") for number, row in enumerate(rows, 1)]
     named = has_question(document, chosen)
     if values and all(isinstance(value, dict) for value in values):
         index = values[0].keys()
@@ -122,7 +123,7 @@ def _records_within(document: dict[str, Any], chosen: Mapping[str, str]) -> list
     return next(iter(lists.values())) if lists and not named else [document]
 
 
-def _zipped(names: list[str], values: list[Any], place: str) -> dict[str, Any]:
+def _named_values(names: list[str], values: list[Any], place: str) -> dict[str, Any]:
     if len(names) != len(values):
         raise placed(InputError(f"There are {len(values)} values for {len(names)} columns."), place)
     return dict(zip(names, values, strict=True))

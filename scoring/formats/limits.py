@@ -26,11 +26,13 @@ TOO_LONG = f"This holds more than {MAX_CELL_CHARACTERS:,} characters, which is t
 
 
 def check_size(size: int, limit: int, what: str) -> None:
+    """Raise InputError, naming `what`, if a size in bytes is over the limit."""
     if size > limit:
         raise InputError(f"{what} is over the limit of {limit // MEGABYTE:,} MB. Split the file.")
 
 
 def check_nesting(value: Any) -> None:
+    """Raise InputError if lists and objects are nested deeper than the limit."""
     level = [value]
     for _ in range(MAX_NESTING):
         level = [

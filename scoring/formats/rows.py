@@ -49,13 +49,13 @@ def to_row(record: Mapping[str, Any], place: str) -> Row:
         fields = plain_fields(record)
         if trace is not None:
             fields["trace"] = trace
-        fields = _reshaped(fields)
+        fields = _with_standard_names(fields)
     except InputError as error:
         raise placed(error, place) from None
     return json_row(fields, place)
 
 
-def _reshaped(fields: dict[str, Any]) -> dict[str, Any]:
+def _with_standard_names(fields: dict[str, Any]) -> dict[str, Any]:
     return fields if fields.keys() <= PLAIN_FIELDS else _layout(tuple(fields)).record(fields)
 
 
@@ -65,7 +65,7 @@ def _layout(names: tuple[str, ...]) -> Layout:
 
 
 def json_row(record: dict[str, Any], place: str) -> Row:
-    """`to_row` for a record of plain JSON values whose fields have their standard names."""
+    """Read a record as `to_row` does, if its values are plain JSON and its fields have their standard names."""
     try:
         if record.get("turns") is None:
             turn, reply, traced = _exchange(record)
@@ -94,7 +94,7 @@ def _conversation(record: dict[str, Any]) -> tuple[list[Turn], list[Step]]:
     replies: list[Step] = []
     for number, item in enumerate(as_list(record["turns"], "turns"), 1):
         with within(f"turn {number}"):
-            fields = _reshaped(as_object(item, "A turn"))
+            fields = _with_standard_names(as_object(item, "A turn"))
             if shared or "context" in record:
                 own = as_object(fields.get("expectations"), "expectations")
                 fields = {"context": record.get("context")} | fields | {"expectations": shared | own}
@@ -186,10 +186,10 @@ def _outcome(record: dict[str, Any], replies: list[Step], traced: Outcome | None
         whole.error = AgentFailure("timeout" if timed_out else "crash", error)
     if _MEASURES.isdisjoint(record):
         return outcome
-    if (seconds := _amount(record, "latency_seconds")) is not None:
+    if (seconds := _measure(record, "latency_seconds")) is not None:
         whole.seconds = seconds
     for field in ("input_tokens", "output_tokens"):
-        if (tokens := _amount(record, field)) is not None:
+        if (tokens := _measure(record, field)) is not None:
             # "2.000" is two thousand in much of Europe.
             if not tokens.is_integer() or str(record[field]).endswith(".000"):
                 raise InputError(f"{field} must be a whole number such as 1200, not {quoted(record[field])}.")
@@ -231,7 +231,7 @@ def _profile(fields: dict[str, Any]) -> AgentProfile:
         raise InputError("Each of agent_profiles needs a name, instructions as text, and a list of tools.") from None
 
 
-def _amount(record: dict[str, Any], field: str) -> float | None:
+def _measure(record: dict[str, Any], field: str) -> float | None:
     value = record.get(field)
     text = readable(value).strip().lower()
     if text in _NOT_MEASURED:
@@ -275,6 +275,7 @@ def _label(value: Any, field: str) -> str:
 
 
 def as_id(value: Any) -> str:
+    """Read a value as a case's id, which is empty for None."""
     return "" if value is None else _name(value, "id")
 
 
@@ -286,7 +287,7 @@ def _name(value: Any, field: str) -> str:
 
 
 def mlflow_fields(turn: Turn, reply: Reply | None) -> dict[str, Any]:
-    """One turn as the arguments of an MLflow scorer."""
+    """Write one turn as the arguments of an MLflow scorer."""
     expectations = dict(turn.extra)
     if turn.expected_response is not None:
         expectations["expected_response"] = turn.expected_response
@@ -300,7 +301,7 @@ def mlflow_fields(turn: Turn, reply: Reply | None) -> dict[str, Any]:
 
 
 def to_record(row: Row) -> dict[str, Any]:
-    """The record that `to_row` reads back as this row."""
+    """Write a row as the record that `to_row` reads back."""
     case, outcome = row.case, row.outcome or Outcome()
     replies, effort = iter(outcome.replies), outcome.effort
     turns = [_turn_record(turn, next(replies, None)) for turn in outcome.turns or case.turns]

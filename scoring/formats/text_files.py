@@ -30,6 +30,7 @@ PICK_ENCODING = (
 
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+    """Open a text file, and turn an unknown or wrong encoding into an InputError."""
     try:
         file = path.open(encoding=encoding, newline="")
     except (LookupError, ValueError):
@@ -44,6 +45,7 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
 
 
 def lines(file: TextIO) -> Iterator[str]:
+    """Yield a file's lines from its start, without a byte-order mark. Refuse a line that is over the limit."""
     file.seek(0)
     number = 0
     while line := file.readline(MAX_CELL_CHARACTERS + 1):

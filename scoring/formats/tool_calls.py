@@ -26,10 +26,10 @@ def to_tool_calls(value: Any, field: str) -> list[ToolCall]:
 
 
 def read_tool_calls(value: Any, field: str) -> list[ToolCall]:
-    """`to_tool_calls` for a value that is known to be plain JSON."""
+    """Read tool calls as `to_tool_calls` does, from a value that is known to be plain JSON."""
     if not isinstance(value, list):
         with within(field):
-            value = _listed(value)
+            value = _as_call_list(value)
     calls = []
     for number, item in enumerate(value, 1):
         if (
@@ -46,7 +46,7 @@ def read_tool_calls(value: Any, field: str) -> list[ToolCall]:
     return calls
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_call_list(value: Any) -> list[Any]:
     if isinstance(value, str) and not is_bracketed(value):
         return [name.strip() for name in re.split(r"[,;\n]", value) if name.strip()]
     value = unpacked(value)
@@ -83,6 +83,7 @@ def _first(item: dict[str, Any], keys: tuple[str, ...]) -> Any:
 
 
 def tool_call_fields(call: ToolCall) -> dict[str, Any]:
+    """Write a tool call as the object that `read_tool_calls` reads back."""
     fields: dict[str, Any] = {"name": call.name, "args": call.args}
     if call.result is not None:
         fields["result"] = call.result

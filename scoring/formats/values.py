@@ -17,7 +17,7 @@ from scoring.formats.limits import MAX_NESTING, TOO_DEEP, check_nesting
 _LONGEST_PYTHON_LITERAL = 1_000_000
 
 
-def _simpler(value: Any) -> Any:
+def _encodable(value: Any) -> Any:
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
     if hasattr(value, "model_dump"):
@@ -30,12 +30,12 @@ def _simpler(value: Any) -> Any:
     return float(value) if isinstance(value, float) else str(value)
 
 
-_encode = msgspec.json.Encoder(enc_hook=_simpler, decimal_format="number").encode
+_encode = msgspec.json.Encoder(enc_hook=_encodable, decimal_format="number").encode
 _decode = msgspec.json.Decoder().decode
 
 
 def plain(value: Any) -> Any:
-    """A copy made of dicts, lists, strings, numbers, booleans and None. NaN becomes None."""
+    """Copy a value as dicts, lists, strings, numbers, booleans and None. NaN becomes None."""
     try:
         encoded = _encode(value)
         copy = _decode(encoded)
@@ -54,7 +54,7 @@ def plain(value: Any) -> Any:
 
 
 def plain_fields(record: Mapping[Any, Any]) -> dict[str, Any]:
-    """Like `plain`, with the field named in an error."""
+    """Copy a record as `plain` does, and name the field in an error."""
     try:
         fields: dict[str, Any] = plain(record)
     except InputError:
@@ -77,18 +77,19 @@ class NotJson(InputError):
 
 
 def parse_json(text: str) -> Any:
+    """Parse JSON text. Raises NotJson, which says where the mistake is, or InputError if a value is unusable."""
     try:
         value = _decode(text)
     except RecursionError:
         raise InputError(TOO_DEEP) from None
     except (msgspec.MsgspecError, UnicodeEncodeError):
-        return _parse_slowly(text)
+        return _parse_leniently(text)
     if text.count("{") + text.count("[") > MAX_NESTING:
         check_nesting(value)
     return value
 
 
-def _parse_slowly(text: str) -> Any:
+def _parse_leniently(text: str) -> Any:
     """The standard parser reads the NaN that Python writes, and says where a mistake is."""
     try:
         value = json.loads(text, strict=False)
@@ -106,11 +107,12 @@ def _parse_slowly(text: str) -> Any:
 
 
 def is_bracketed(value: Any) -> bool:
+    """Say whether a value is text that starts like a JSON list or object."""
     return isinstance(value, str) and value.lstrip()[:1] in ("{", "[")
 
 
 def unpacked(value: Any) -> Any:
-    """The list or object in a text, as JSON or as pandas prints one. Any other value is returned as it is."""
+    """Parse a text that holds a list or object, as JSON or as pandas prints one. Return any other value as it is."""
     if not is_bracketed(value):
         return value
     try:
@@ -127,6 +129,7 @@ def unpacked(value: Any) -> Any:
 
 
 def unpacked_if_possible(value: Any) -> Any:
+    """Parse a value as `unpacked` does, but return text that is not valid JSON as it is."""
     try:
         return unpacked(value)
     except NotJson:
@@ -134,6 +137,7 @@ def unpacked_if_possible(value: Any) -> Any:
 
 
 def as_object(value: Any, field: str) -> dict[str, Any]:
+    """Read a value, or its JSON text, as an object. None and empty text give an empty one; `field` is for errors."""
     if isinstance(value, dict):
         return value
     if value is None or value == "":
@@ -146,6 +150,7 @@ def as_object(value: Any, field: str) -> dict[str, Any]:
 
 
 def as_list(value: Any, field: str) -> list[Any]:
+    """Read a value, or its JSON text, as a list. None gives an empty one; `field` is for errors."""
     if value is None:
         return []
     with within(field):
@@ -156,10 +161,12 @@ def as_list(value: Any, field: str) -> list[Any]:
 
 
 def to_json(value: Any) -> str:
+    """Write a value as JSON text, without escaping other scripts."""
     return json.dumps(value, ensure_ascii=False)
 
 
 def quoted(value: Any) -> str:
+    """Quote a value for a message, shortened and with unprintable characters escaped."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
     return "“" + "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in shorten(text, 60)) + "”"
 
@@ -169,11 +176,13 @@ class PlacedError(InputError):
 
 
 def placed(error: InputError, place: str) -> InputError:
+    """Return the error with a place, such as a file or a row, put before its message."""
     return PlacedError(f"{place}{',' if isinstance(error, PlacedError) else ':'} {error}") if place else error
 
 
 @contextmanager
 def within(place: str) -> Iterator[None]:
+    """Put a place before the message of any InputError that the block raises."""
     try:
         yield
     except InputError as error:

@@ -31,7 +31,7 @@ _MOST_TAG_COLUMNS = 100
 
 
 def write_dataset(rows: Iterable[Row], path: Path, name: str) -> None:
-    """Write in the format that the path's ending names. `name` becomes the name of an ADK eval set."""
+    """Write rows in the format that the path's ending names. `name` becomes the name of an ADK eval set."""
     suffix = path.suffix.lower()
     if suffix in (".csv", ".xlsx"):
         _write_spreadsheet(rows, path)
@@ -46,7 +46,7 @@ def write_dataset(rows: Iterable[Row], path: Path, name: str) -> None:
 
 
 def write_template(path: Path) -> None:
-    """A spreadsheet with example rows to overwrite."""
+    """Write a spreadsheet with example rows to overwrite."""
     weather = to_json([{"name": "get_weather", "args": {"city": "Oslo"}}])
     booking = to_json([{"name": "book_table", "args": {"people": 2, "time": "19:00"}}])
     policy = "Items can be returned within 30 days of delivery."

@@ -36,6 +36,7 @@ class Criteria(Struct):
 
 
 def read_criteria(path: Path, name: str | None = None) -> Criteria:
+    """Read an ADK config as scorers, with a sentence for each part of it that cannot be used."""
     with reading(path, name), open_text(path, "utf-8-sig") as file:
         config = read_document(file)
         if not isinstance(config, dict) or not isinstance(config.get("criteria"), dict):
@@ -53,7 +54,7 @@ def read_criteria(path: Path, name: str | None = None) -> Criteria:
                 criteria.unused.append(f"{metric} was not used: Scoredeck has no scorer that measures the same.")
             else:
                 with within(metric):
-                    _add(criteria, metric, criterion)
+                    _add_criterion(criteria, metric, criterion)
         criteria.unused += [f"The setting {key} was not used." for key, value in settings.items() if value]
         return criteria
 
@@ -62,7 +63,7 @@ def _snake_case(fields: dict[str, Any]) -> dict[str, Any]:
     return {to_snake(key): value for key, value in fields.items()}
 
 
-def _add(criteria: Criteria, metric: str, criterion: Any) -> None:
+def _add_criterion(criteria: Criteria, metric: str, criterion: Any) -> None:
     kind, fixed = _SCORERS[metric]
     given = _snake_case(criterion) if isinstance(criterion, dict) else {"threshold": criterion}
     options: dict[str, Any] = {"threshold": _threshold(given.pop("threshold", None)), **fixed}

@@ -35,7 +35,7 @@ class AdkFile:
 
 
 def read_adk(document: Any, name: str) -> AdkFile | None:
-    """None if this is not one of ADK's forms."""
+    """Read a JSON document in one of ADK's forms as rows. Return None if it is in none of them."""
     if isinstance(document, dict):
         if get(document, "eval_cases") is not None:
             return _eval_set(objects(document, "eval_cases"))
@@ -93,7 +93,7 @@ def _eval_set(cases: list[dict[str, Any]]) -> AdkFile:
             continue
         place = f"case {number}"
         with within(f"{place} ({quoted(label)})"):
-            found.rows += _eval_case(item, place)
+            found.rows += _eval_case_rows(item, place)
             if as_object(get(item, "session_input"), "session_input").get("events"):
                 with_history.append(label)
     simulated = "conversation scenarios, which need a simulated user and have no fixed questions"
@@ -107,7 +107,7 @@ def _eval_set(cases: list[dict[str, Any]]) -> AdkFile:
 
 
 def eval_case(item: dict[str, Any]) -> Case:
-    """A case as ADK sees it."""
+    """Read one of ADK's eval cases as ADK sees it, without what our exports add."""
     turns = []
     for number, invocation in enumerate(objects(item, "conversation"), 1):
         with within(f"turn {number}"):
@@ -115,31 +115,31 @@ def eval_case(item: dict[str, Any]) -> Case:
     return _case(get(item, "eval_id"), turns, as_object(get(item, "session_input"), "session_input").get("state"))
 
 
-def _eval_case(item: dict[str, Any], place: str) -> list[Row]:
+def _eval_case_rows(item: dict[str, Any], place: str) -> list[Row]:
     case = eval_case(item)
     if saved := [to_row(record, OWN_FIELD) for record in objects(item, OWN_FIELD)]:
-        return [replace(row, place=place) for row in _restored(case, saved)]
+        return [replace(row, place=place) for row in _with_adk_edits(case, saved)]
     recorded = objects(item, "actual_conversation")
     return [Row(case, read_outcome(recorded[: len(case.turns)]) if recorded else None, place)]
 
 
-def _restored(case: Case, saved: list[Row]) -> list[Row]:
+def _with_adk_edits(case: Case, saved: list[Row]) -> list[Row]:
     """Our exported rows, with whatever was edited in ADK since."""
     first = saved[0].case
     if [turn.question for turn in case.turns] != [turn.question for turn in first.turns]:
         # The recorded answers were to other questions.
         unchanged = {turn.question: turn for turn in first.turns}
-        turns = [_edited(old, old, new) if (old := unchanged.get(new.question)) else new for new in case.turns]
+        turns = [_merge_edits(old, old, new) if (old := unchanged.get(new.question)) else new for new in case.turns]
         return [Row(replace(case, turns=turns, tags=first.tags))]
     rows = []
     for row in saved:
-        turns = [_edited(*versions) for versions in zip(row.case.turns, first.turns, case.turns, strict=False)]
+        turns = [_merge_edits(*versions) for versions in zip(row.case.turns, first.turns, case.turns, strict=False)]
         state = row.case.state if case.state == first.state else case.state
         rows.append(replace(row, case=Case(first.id and case.id, turns, row.case.tags, state)))
     return rows
 
 
-def _edited(turn: Turn, exported: Turn, now: Turn) -> Turn:
+def _merge_edits(turn: Turn, exported: Turn, now: Turn) -> Turn:
     if now.expected_response != exported.expected_response:
         turn = replace(turn, expected_response=now.expected_response)
     if _names_and_arguments(now) != _names_and_arguments(exported):

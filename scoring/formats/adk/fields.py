@@ -21,10 +21,12 @@ def get(fields: dict[str, Any], key: str) -> Any:
 
 
 def child(fields: dict[str, Any], key: str) -> dict[str, Any]:
+    """Return the object under a key, or an empty one if it is missing."""
     return as_object(get(fields, key), key)
 
 
 def objects(fields: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    """Return the list of objects under a key, or an empty one if it is missing."""
     return [as_object(item, f"Each of {key}") for item in as_list(get(fields, key), key)]
 
 

@@ -16,10 +16,12 @@ _ATTACHMENTS = ("inline_data", "file_data", "function_response")
 
 
 def rubric_texts(rubrics: list[dict[str, Any]]) -> list[str]:
+    """Return the text of each of ADK's rubrics that has one."""
     return [text for rubric in rubrics if (text := readable(get(child(rubric, "rubric_content"), "text_property")))]
 
 
 def read_turn(invocation: dict[str, Any], case_rubrics: list[dict[str, Any]]) -> Turn:
+    """Read an invocation as a question and its expectations, with the case's rubrics and its own."""
     message = get(invocation, "user_content")
     if message is None:
         raise InputError("The question (user_content) is missing.")

@@ -89,6 +89,7 @@ def _key(name: str) -> str:
 
 
 def recognised_role(name: str) -> str | None:
+    """Return the role that a column's name suggests: UNDECIDED for “answer”, and None for an unknown name."""
     if _UNNAMED.fullmatch(name):
         return "ignore"
     if not (prefixed := _PREFIXED.fullmatch(name)):
@@ -99,7 +100,7 @@ def recognised_role(name: str) -> str | None:
 
 
 def assign_roles(names: Iterable[str], chosen: Mapping[str, str]) -> dict[str, str]:
-    """The role of each column. A role that the user gave to one column is taken from the others."""
+    """Give each column a role. A role that the user gave to one column is taken from the others."""
     for name, role in chosen.items():
         if role not in ROLES:
             raise InputError(f"{quoted(role)} is not a role for column {quoted(name)}. Use one of: {', '.join(ROLES)}.")
@@ -139,6 +140,7 @@ class Layout:
             self._columns[name] = (role, prefixed[2] if prefixed else None)
 
     def record(self, cells: Mapping[str, Any]) -> dict[str, Any]:
+        """Turn one row's cells into a record in MLflow's shape."""
         record: dict[str, Any] = {}
         extra: dict[str, Any] = {}
         sources: dict[str, str] = {}

@@ -22,15 +22,18 @@ _STATED_SEPARATOR = re.compile(r'"?sep=([,;|\t])"?\s*', re.IGNORECASE)
 
 
 def read_delimited(file: TextIO, usual_separator: str, chosen: Mapping[str, str]) -> Table:
+    """Read a CSV or TSV file as a table, with the separator that it states or that fits its first rows best."""
     if stated := _STATED_SEPARATOR.fullmatch(next(lines(file), "")):
         grid = _grid(islice(lines(file), 1, None), stated[1])
     else:
-        separator = max(dict.fromkeys(usual_separator + ",;\t|"), key=lambda candidate: _fit(file, candidate, chosen))
+        separator = max(
+            dict.fromkeys(usual_separator + ",;\t|"), key=lambda candidate: _separator_score(file, candidate, chosen)
+        )
         grid = _grid(lines(file), separator)
     return grid_table(grid, chosen, ragged=True)
 
 
-def _fit(file: TextIO, separator: str, chosen: Mapping[str, str]) -> tuple[int, int]:
+def _separator_score(file: TextIO, separator: str, chosen: Mapping[str, str]) -> tuple[int, int]:
     """How many column names this separator reveals, then how many rows it splits as it splits the header."""
     top: list[list[str]] = []
     with suppress(InputError):

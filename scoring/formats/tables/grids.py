@@ -28,6 +28,7 @@ class BrokenCell(str):
 
 
 def known_names(cells: Sequence[str], chosen: Mapping[str, str]) -> int:
+    """Count the cells that are column names with a recognised or chosen role."""
     return sum(name in chosen or recognised_role(name) is not None for name in _filled(cells))
 
 
@@ -36,7 +37,7 @@ def _filled(cells: Sequence[str]) -> list[str]:
 
 
 def header_index(top: Sequence[Sequence[str]], chosen: Mapping[str, str]) -> int:
-    """Which of the first rows names the columns."""
+    """Find which of the first rows names the columns."""
     wide = [index for index, cells in enumerate(top) if len(_filled(cells)) > 1]
     first_wide = wide[0] if wide else len(top)
     with_question = [index for index, cells in enumerate(top) if has_question(_filled(cells), chosen)]
@@ -49,7 +50,10 @@ def header_index(top: Sequence[Sequence[str]], chosen: Mapping[str, str]) -> int
 
 
 def grid_table(grid: Iterable[tuple[str, Sequence[str]]], chosen: Mapping[str, str], *, ragged: bool) -> Table:
-    """`ragged` is for CSV, where a row longer than the header means that a separator was taken for text."""
+    """Turn rows of cells into a table, from its header down.
+
+    `ragged` is for CSV, where a row longer than the header means that text was taken for a separator.
+    """
     rows = ((place, cells) for place, cells in grid if any(map(str.strip, cells)))
     top = list(islice(rows, TOP_ROWS))
     if not top:
@@ -88,6 +92,7 @@ class _RowReader:
         self._structured = [name for name in names if name.lower() in _STRUCTURED_COLUMNS]
 
     def records(self, rows: Iterable[tuple[str, Sequence[str]]]) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Yield each row's place and its values by column, skipping repeated headers and rows with nothing to read."""
         for place, cells in rows:
             texts = [cell.strip() for cell in cells]
             # Files that were joined end to end repeat their header.
@@ -114,19 +119,19 @@ class _RowReader:
         exact = as_object(written.pop(EXACT_COLUMN, None), EXACT_COLUMN)
         values = written | {name: unpacked_if_possible(written[name]) for name in self._structured if name in written}
         for name, value in exact.items():
-            if name != EXACT_COLUMN and name in self._names and _still_shows(written.get(name, ""), value):
+            if name != EXACT_COLUMN and name in self._names and _is_unedited(written.get(name, ""), value):
                 values[name] = value
         return values
 
 
-def _still_shows(text: str, value: Any) -> bool:
+def _is_unedited(text: str, value: Any) -> bool:
     """False once someone has edited the cell, whose text then counts."""
     shown = readable(value)
     return text in (shown.strip(), csv_text(shown).strip())
 
 
 def needs_exact_value(column: str, value: Any) -> bool:
-    """Whether reading this value's cell would give anything else."""
+    """Say whether reading this value's cell back would give anything else."""
     if not isinstance(value, str) or not value or csv_text(value) != value or value.strip() != value:
         return True
     return column.lower() in _STRUCTURED_COLUMNS and value[0] in "[{"

@@ -28,20 +28,23 @@ class Table:
 
 
 def check_width(columns: int) -> None:
+    """Raise InputError if there are more columns than the limit."""
     if columns > MAX_COLUMNS:
         raise InputError(f"There are more than {MAX_COLUMNS:,} columns, which is the limit.")
 
 
 def has_question(names: Iterable[str], chosen: Mapping[str, str]) -> bool:
+    """Say whether one of these columns gives the question: an input, a conversation or a trace."""
     return not _SOURCES_OF_INPUT.isdisjoint(assign_roles(names, chosen).values())
 
 
 def listing(names: Sequence[str]) -> str:
+    """List the first twenty names, quoted, for a message."""
     return ", ".join(map(quoted, names[:20])) + (" and more" if len(names) > 20 else "")
 
 
 def table_rows(table: Table, chosen: Mapping[str, str]) -> Iterator[Row]:
-    """Rows whose turn numbers count up are joined into one conversation."""
+    """Yield a table's records as rows, joining those whose turn numbers count up into one conversation."""
     pending: Row | None = None
     last_turn: int | None = None
     pending_steps = None
@@ -51,7 +54,7 @@ def table_rows(table: Table, chosen: Mapping[str, str]) -> Iterator[Row]:
         row = json_row(record, place)
         turn = _turn_number(record["turn"], place) if "turn" in record else None
         if pending and last_turn is not None and turn == last_turn + 1 and row.case.id in ("", pending.case.id):
-            _continue(pending, row)
+            _append_turns(pending, row)
         elif turn is not None and turn > 1:
             problem = (
                 f"This is turn {turn}, but the row above is not turn {turn - 1} with the same id. "
@@ -102,7 +105,7 @@ def _turn_number(value: Any, place: str) -> int:
         raise InputError(f"turn must be a number such as 1, not {quoted(value)}. Or give the column another role.")
 
 
-def _continue(conversation: Row, row: Row) -> None:
+def _append_turns(conversation: Row, row: Row) -> None:
     case, earlier_turns = conversation.case, len(conversation.case.turns)
     case.turns += row.case.turns
     case.tags = row.case.tags | case.tags

@@ -28,7 +28,7 @@ _NO_RESULT = BrokenCell("is a formula with no saved result. Open the file in Exc
 
 
 @contextmanager
-def _damage_reported() -> Iterator[None]:
+def _explaining_damage() -> Iterator[None]:
     try:
         yield
     except (InputError, KeyboardInterrupt, SystemExit, GeneratorExit):
@@ -42,7 +42,8 @@ def _damage_reported() -> Iterator[None]:
 
 
 def read_workbook(path: Path, sheet: str | None, chosen: Mapping[str, str]) -> Table:
-    with _damage_reported():
+    """Read the named sheet as a table, or else the visible sheet that holds the cases."""
+    with _explaining_damage():
         book = _Workbook(path)
     if sheet is not None and sheet not in book.names:
         raise InputError(f"There is no sheet {quoted(sheet)}. The sheets are {listing(book.names)}.")
@@ -75,12 +76,13 @@ class _Workbook:
         return bool(found and number.isdecimal() and first in self._all)
 
     def grid(self, name: str) -> Iterator[tuple[str, list[str]]]:
-        for place, cells in self._chained_cells(name):
+        """Yield the place and the cells of each of a sheet's rows, with long texts joined up again."""
+        for place, cells in self._rows_across_sheets(name):
             if LONG_TEXT_SHEET in self._all:
-                cells = [self._whole(cell) for cell in cells]
+                cells = [self._full_text(cell) for cell in cells]
             yield place, cells
 
-    def _chained_cells(self, name: str) -> Iterator[tuple[str, list[str]]]:
+    def _rows_across_sheets(self, name: str) -> Iterator[tuple[str, list[str]]]:
         """A sheet's rows, and those of the sheets in which an export went on past Excel's last row."""
         for part in self._all:
             if part == name or (part.startswith(name + MORE_ROWS) and self._continues_another(part)):
@@ -88,20 +90,20 @@ class _Workbook:
                 for number, cells in self._cells(part):
                     yield f"{prefix}row {number}", cells
 
-    def _whole(self, text: str) -> str:
+    def _full_text(self, text: str) -> str:
         if not text.endswith("]") or not (marker := CONTINUED.search(text)):
             return text
         if self._long_texts is None:
             self._long_texts = defaultdict(list)
-            for _, cells in self._chained_cells(LONG_TEXT_SHEET):
+            for _, cells in self._rows_across_sheets(LONG_TEXT_SHEET):
                 self._long_texts["".join(cells[:1])] += cells[1:2]
         if marker[1] not in self._long_texts:
             return BrokenCell(f"goes on in sheet “{LONG_TEXT_SHEET}”, where its text is missing.")
         return text[: marker.start()] + "".join(self._long_texts[marker[1]])
 
     def _cells(self, name: str) -> Iterator[tuple[int, list[str]]]:
-        with _damage_reported():
-            uncalculated = self._survey(name)
+        with _explaining_damage():
+            uncalculated = self._scan_sheet(name)
             sheet = self._book.get_sheet_by_name(name, load_merged_cells=True)
             if sheet.start is None:
                 return
@@ -126,7 +128,7 @@ class _Workbook:
                         carried[column] = (cells[column], bottom)
                 yield index + 1, cells
 
-    def _survey(self, name: str) -> dict[int, list[int]]:
+    def _scan_sheet(self, name: str) -> dict[int, list[int]]:
         """Refuse a sheet that would not fit in memory, and find the columns of each row's formulas without results."""
         rows = columns = 0
         uncalculated: dict[int, list[int]] = defaultdict(list)

@@ -25,7 +25,7 @@ _OLDER_ARGUMENTS = "gcp.vertex.agent.tool_call_args"
 
 
 # Steps that lie deeper are kept, at this depth.
-_DEEPEST = 40
+_MAX_DEPTH = 40
 
 
 class _Span(Struct, eq=False):
@@ -38,14 +38,17 @@ class _Span(Struct, eq=False):
     seconds: float | None = None
 
     def get(self, key: str) -> Any:
+        """Return an attribute, decoded if it is JSON text."""
         return _decoded(self.attributes.get(key))
 
     @property
     def kind(self) -> Any:
+        """Return MLflow's type for the span, such as TOOL."""
         return self.get("mlflow.spanType")
 
     @property
     def agent(self) -> str:
+        """Return the name of the agent that the span, or else its parent, belongs to."""
         return str(self.get(_AGENT) or (self.parent and self.parent.get(_AGENT)) or "agent")
 
 
@@ -64,16 +67,17 @@ def _read(info: dict[str, Any], spans: list[_Span]) -> tuple[Any, Outcome]:
     root = next((span for span in spans if span.parent is None), _Span("", {}, ""))
     models = [span for span in spans if span.kind in ("LLM", "CHAT_MODEL")]
     # A model beneath a tool talks to that tool, not to the user.
-    speakers = [span for span in models if not span.within_tool]
+    user_facing_models = [span for span in models if not span.within_tool]
     tools = [span for span in spans if span.kind == "TOOL" and span.get("gen_ai.tool.name") != _MERGED_TOOLS]
     has_content = any(span.get(_INPUTS) for span in models)
 
     question = root.get(_INPUTS)
     if question is None:
-        question = next(filter(None, map(_question, speakers)), None)
+        question = next(filter(None, map(_question, user_facing_models)), None)
     answer = root.get(_OUTPUTS)
     turn = Step(AGENT, root.name, seconds=root.seconds, started_at=root.started_at)
-    turn.output, turn.steps = _answer(speakers, tools) if answer is None else answer, _steps(spans, has_content)
+    turn.output = _answer(user_facing_models, tools) if answer is None else answer
+    turn.steps = _steps(spans, has_content)
     metadata = info.get("trace_metadata") or info.get("request_metadata") or {}
     tokens = _decoded(metadata.get("mlflow.trace.tokenUsage")) or {}
     milliseconds = info.get("execution_duration_ms", info.get("execution_time_ms"))
@@ -85,14 +89,14 @@ def _read(info: dict[str, Any], spans: list[_Span]) -> tuple[Any, Outcome]:
         input_tokens=tokens.get("input_tokens"),
         output_tokens=tokens.get("output_tokens"),
     )
-    return question, Outcome(whole, _profiles(speakers))
+    return question, Outcome(whole, _profiles(user_facing_models))
 
 
 def _steps(spans: list[_Span], has_content: bool) -> list[Step]:
     """The children of a span that is no step, such as a chain, take its place."""
     top: list[Step] = []
     within: dict[_Span | None, tuple[list[Step], int]] = {}
-    handed_over = _handed_over(spans)
+    handed_over = _transfer_targets(spans)
     for span in spans:
         siblings, depth = within[span] = within.get(span.parent, (top, 0))
         if step := _step(span, has_content):
@@ -101,7 +105,7 @@ def _steps(spans: list[_Span], has_content: bool) -> list[Step]:
             if span in handed_over:
                 step.name, step.handed_over = span.agent, True
             siblings.append(step)
-            if depth < _DEEPEST:
+            if depth < _MAX_DEPTH:
                 within[span] = step.steps, depth + 1
     return top
 
@@ -171,8 +175,8 @@ def _question(span: _Span) -> str | None:
     return next((text for text in said if text and not text.startswith(_OTHER_AGENTS)), None)
 
 
-def _answer(speakers: list[_Span], tools: list[_Span]) -> Any:
-    for span in reversed(speakers):
+def _answer(user_facing_models: list[_Span], tools: list[_Span]) -> Any:
+    for span in reversed(user_facing_models):
         for message in _messages(span.get(_OUTPUTS))[:1]:
             calls_tools = message.get("tool_calls") or any(
                 part.get("type") == "tool_call" or part.get("function_call") for part in _parts(message)
@@ -209,7 +213,7 @@ def _tool_step(span: _Span, has_content: bool) -> Step:
     return Step(TOOL, str(name), arguments, span.get(_OUTPUTS), author=span.agent)
 
 
-def _handed_over(spans: list[_Span]) -> set[_Span]:
+def _transfer_targets(spans: list[_Span]) -> set[_Span]:
     """The agent that starts after each transfer, which is known even when arguments were not captured."""
     transfers, handed_over = set(), False
     for span in spans:
@@ -235,9 +239,9 @@ def _failure(spans: list[_Span]) -> AgentFailure:
     return AgentFailure("crash", redact(message))
 
 
-def _profiles(speakers: list[_Span]) -> list[AgentProfile]:
+def _profiles(user_facing_models: list[_Span]) -> list[AgentProfile]:
     profiles: dict[str, AgentProfile] = {}
-    for span in speakers:
+    for span in user_facing_models:
         if span.agent not in profiles and (profile := _profile(span)):
             profiles[span.agent] = profile
     return list(profiles.values())

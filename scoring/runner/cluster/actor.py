@@ -1,6 +1,7 @@
 """A worker's side of a run: a Dask actor that keeps a LocalEvaluator, and so its agent, open from batch to batch."""
 
 import asyncio
+import math
 import threading
 from contextlib import suppress
 from importlib.metadata import version
@@ -19,9 +20,8 @@ from scoring.store.encoding import to_json
 
 # A run reads this, by name, before it starts an actor.
 RELEASE = version("scoredeck")
-# So that one report carries much: the least time between two, and the longest that a score or a reply is held back.
-_REPORT_GAP_SECONDS = 0.01
-_REPORT_DELAY_SECONDS = 0.1
+# The longest that each is held back, so that one report carries many. A reply was paid for; a result is waited for.
+_SCORE_SECONDS, _REPLY_SECONDS, _RESULT_SECONDS = 1.0, 0.1, 0.01
 _read_batches = msgspec.json.Decoder(dict[int, WorkerBatch]).decode
 
 
@@ -88,45 +88,40 @@ class EvaluatorActor(WorkerPlugin):
         except BudgetReached:
             result.out_of_budget = True
         with self._outbox.lock:
-            self._outbox.report.results.append((number, result))
-            self._outbox.report.usage += evaluator.take_usage()
-        self._outbox.wake(urgent=True)
+            report = self._outbox.due_in(_RESULT_SECONDS)
+            report.results.append((number, result))
+            report.usage += evaluator.take_usage()
 
 
 class _Outbox:
     """The next report. The evaluator's thread fills it, and the worker's loop takes it."""
 
     def __init__(self) -> None:
-        self._loop = asyncio.get_running_loop()
         self.lock = threading.Lock()
-        self.report = WorkerReport()
-        self._filled, self._urgent = asyncio.Event(), asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self._report, self._due, self._delay = WorkerReport(), asyncio.Event(), math.inf
         self._error: Exception | None = None
 
-    def wake(self, *, urgent: bool = False) -> None:
-        """Tell `take` that the report was added to."""
-        for event in (self._filled, self._urgent) if urgent else (self._filled,):
-            if not event.is_set():
-                self._loop.call_soon_threadsafe(event.set)
+    def due_in(self, seconds: float) -> WorkerReport:
+        """Return the report to add to, and have it sent within this time. The caller holds the lock."""
+        if seconds < self._delay:
+            self._delay = seconds
+            self._loop.call_soon_threadsafe(self._loop.call_later, seconds, self._due.set)
+        return self._report
 
     def close(self, error: Exception) -> None:
         """Have `take` raise the first such error, once it has returned what is already here."""
         with self.lock:
             self._error = self._error or error
-        self.wake(urgent=True)
+            self.due_in(0)
 
     async def take(self) -> WorkerReport:
-        """Wait until there is something to report, and return it."""
-        await asyncio.sleep(_REPORT_GAP_SECONDS)
-        await self._filled.wait()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_REPORT_DELAY_SECONDS):
-                await self._urgent.wait()
+        """Wait until the report is due, and return it."""
+        await self._due.wait()
         with self.lock:
-            report, self.report = self.report, WorkerReport()
+            report, self._report = self._report, WorkerReport()
             if not self._error:
-                self._filled.clear()
-                self._urgent.clear()
+                self._due, self._delay = asyncio.Event(), math.inf
             elif report == WorkerReport():
                 raise self._error
         return report
@@ -140,12 +135,11 @@ class _BatchSink(msgspec.Struct):
     def add_score(self, position: int, repeat: int, scorer: str, score: Score) -> None:
         """Put a score in the next report."""
         with self.outbox.lock:
-            self.outbox.report.scores.append((self.number, position, repeat, scorer, score))
-        self.outbox.wake()
+            self.outbox.due_in(_SCORE_SECONDS).scores.append((self.number, position, repeat, scorer, score))
 
     def add_reply(self, subject: str, key: str, reply: bytes) -> None:
         """Put a judge's reply, and what it cost, in the next report."""
         with self.outbox.lock:
-            self.outbox.report.replies.append((self.number, subject, key, reply))
-            self.outbox.report.usage += self.evaluator.take_usage()
-        self.outbox.wake()
+            report = self.outbox.due_in(_REPLY_SECONDS)
+            report.replies.append((self.number, subject, key, reply))
+            report.usage += self.evaluator.take_usage()

@@ -112,3 +112,9 @@ def split_at_code(sentence: str) -> list[tuple[str, bool]]:
     """The parts of a sentence, flagged where they were `backticked`."""
     parts = sentence.split("`")
     return [(part, bool(n % 2)) for n, part in enumerate(parts)] if len(parts) % 2 else [(sentence, False)]
+
+
+def quoted(value: Any) -> str:
+    """Quote a value for a message, shortened and with unprintable characters escaped."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return "“" + "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in shorten(text, 60)) + "”"

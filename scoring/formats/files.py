@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from scoring.core.errors import InputError
+from scoring.core.errors import InputError, within
 from scoring.core.outcomes import Row
 from scoring.core.text import readable, shorten
 from scoring.formats.adk.eval_sets import AdkFile
@@ -19,7 +19,6 @@ from scoring.formats.tables.columns import ROLES, UNDECIDED, assign_roles
 from scoring.formats.tables.delimited import read_delimited
 from scoring.formats.tables.records import Table, table_rows
 from scoring.formats.text_files import ENCODINGS, open_text
-from scoring.formats.values import within
 
 __all__ = ["ENCODINGS", "ROLES", "SUFFIXES", "Preview", "ReadOptions", "preview", "read_rows", "reading"]
 

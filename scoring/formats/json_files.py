@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any, TextIO
 
-from scoring.core.errors import InputError
+from scoring.core.errors import InputError, placed, within
+from scoring.core.text import quoted
 from scoring.formats.adk.eval_sets import AdkFile, read_adk
 from scoring.formats.limits import MAX_CELL_CHARACTERS, MAX_DOCUMENT_BYTES, check_size
 from scoring.formats.tables.records import Table, check_width, has_question
 from scoring.formats.text_files import PICK_ENCODING, lines
-from scoring.formats.values import NotJson, is_bracketed, parse_json, placed, quoted, within
+from scoring.formats.values import NotJson, is_bracketed, parse_json
 
 # The columns are taken from this many records, and grow if a later one has more.
 _SAMPLE = 200

@@ -9,15 +9,15 @@ from typing import Any
 import msgspec
 
 from scoring.core.cases import Case, Turn
-from scoring.core.errors import InputError
+from scoring.core.errors import InputError, placed, within
 from scoring.core.outcomes import AgentProfile, Outcome, Reply, Row, outcome_of, reply_in, turn_of
 from scoring.core.steps import AgentFailure, Step
-from scoring.core.text import readable
+from scoring.core.text import quoted, readable
 from scoring.formats.limits import MAX_NAME_CHARACTERS
 from scoring.formats.steps import read_step, step_fields
 from scoring.formats.tables.columns import Layout, assign_roles
 from scoring.formats.tool_calls import read_tool_calls, to_tool_calls, tool_call_fields
-from scoring.formats.values import as_list, as_object, placed, plain_fields, quoted, unpacked, within
+from scoring.formats.values import as_list, as_object, plain_fields, unpacked
 
 __all__ = ["PLAIN_FIELDS", "as_id", "json_row", "mlflow_fields", "to_record", "to_row", "to_tool_calls", "with_steps"]
 

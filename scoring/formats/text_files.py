@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from scoring.core.errors import InputError
+from scoring.core.errors import InputError, placed
+from scoring.core.text import quoted
 from scoring.formats.limits import MAX_CELL_CHARACTERS, TOO_LONG
-from scoring.formats.values import placed, quoted
 
 ENCODINGS = {
     "utf-8-sig": "UTF-8",

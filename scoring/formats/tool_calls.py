@@ -4,8 +4,9 @@ import re
 from typing import Any
 
 from scoring.core.cases import ToolCall
-from scoring.core.errors import InputError
-from scoring.formats.values import as_object, is_bracketed, plain, quoted, unpacked, within
+from scoring.core.errors import InputError, within
+from scoring.core.text import quoted
+from scoring.formats.values import as_object, is_bracketed, plain, unpacked
 
 _WRAPPERS = ("function", "function_call", "functionCall")
 _LISTS = ("tool_calls", "toolCalls", "tool_uses", "toolUses")

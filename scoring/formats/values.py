@@ -3,14 +3,13 @@
 import ast
 import json
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
-from scoring.core.errors import InputError
-from scoring.core.text import shorten
+from scoring.core.errors import InputError, within
+from scoring.core.text import quoted
 from scoring.formats.limits import MAX_NESTING, TOO_DEEP, check_nesting
 
 # Python's parser needs hundreds of bytes for each character.
@@ -163,27 +162,3 @@ def as_list(value: Any, field: str) -> list[Any]:
 def to_json(value: Any) -> str:
     """Write a value as JSON text, without escaping other scripts."""
     return json.dumps(value, ensure_ascii=False)
-
-
-def quoted(value: Any) -> str:
-    """Quote a value for a message, shortened and with unprintable characters escaped."""
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    return "“" + "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in shorten(text, 60)) + "”"
-
-
-class PlacedError(InputError):
-    """An error that begins with where it is: "cases.csv, row 3: ..."."""
-
-
-def placed(error: InputError, place: str) -> InputError:
-    """Return the error with a place, such as a file or a row, put before its message."""
-    return PlacedError(f"{place}{',' if isinstance(error, PlacedError) else ':'} {error}") if place else error
-
-
-@contextmanager
-def within(place: str) -> Iterator[None]:
-    """Put a place before the message of any InputError that the block raises."""
-    try:
-        yield
-    except InputError as error:
-        raise placed(error, place) from None

@@ -152,6 +152,8 @@ async def _cluster(address: str, agent_locations: Sequence[str], scorers: Sequen
     try:
         async with connection.connected(address) as client:
             workers = await connection.workers_of(client, 0)
+            for worker in workers:
+                await connection.check_release(client, worker)
             replies = await client.run(_on_worker, agent_locations, scorers, workers=workers, on_error="return")
     except ScoredeckError as error:
         return [Finding("Cluster", "problem", redact(str(error)))]
@@ -159,7 +161,11 @@ async def _cluster(address: str, agent_locations: Sequence[str], scorers: Sequen
     alike: dict[Finding, list[str]] = defaultdict(list)
     for worker, reply in replies.items():
         if isinstance(reply, Exception):
-            findings.append(Finding("Cluster", "problem", redact(_worker_problem(worker, reply))))
+            findings.append(
+                Finding(
+                    "Cluster", "problem", redact(f"The worker {worker} could not be checked ({reply}). See its log.")
+                )
+            )
         else:
             for found in reply:
                 alike[found].append(worker)
@@ -167,12 +173,6 @@ async def _cluster(address: str, agent_locations: Sequence[str], scorers: Sequen
         place = "every worker" if len(where) == len(workers) else ", ".join(where)
         findings.append(structs.replace(found, subject=f"{found.subject} on {place}"))
     return findings
-
-
-def _worker_problem(worker: str, error: Exception) -> str:
-    if isinstance(error, ImportError):
-        return str(connection.not_installed(worker, error))
-    return f"The worker {worker} could not be checked ({error}). See its log."
 
 
 async def _on_worker(agent_locations: Sequence[str], scorers: Sequence[str]) -> list[Finding]:

@@ -139,7 +139,7 @@ class _NewVersion:
             cases_hash=self._manifest.cases_hash(),
             facts=to_json(self._manifest.facts()),
         )
-        with writing() as connection:
+        with writing(alone=True) as connection:
             draft_id: int = connection.execute(draft.returning(_versions.c.id)).scalar_one()
         return draft_id
 

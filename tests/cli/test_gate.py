@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from scoring.store import leases
+from scoring.store import database, runs
 from tests.support.commands import scoredeck
 from tests.support.model_server import model_server
 from tests.support.stored import row, rows, stored
@@ -51,7 +51,8 @@ def test_it_cannot_say_without_shared_cases_equal_settings_or_a_finished_run():
     assert gate(baseline, stored([row(5)])).returncode == 3
     assert gate(baseline, stored("++", scorers=["ToolTrajectory:args=ignore"])).returncode == 3
     unfinished = stored("++")
-    leases.claim(unfinished).release("cancelled")
+    with database.writing() as connection:
+        runs.change(connection, unfinished, status="cancelled")
     assert gate(baseline, unfinished).returncode == 3
 
 

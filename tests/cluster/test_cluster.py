@@ -9,6 +9,7 @@ from distributed import Client
 
 import scoredeck as api
 from benchmarks.workload import write_cases
+from scoring.core.actors import COMMAND_LINE
 from scoring.core.errors import InputError, ServiceError
 from scoring.runner import execution
 from scoring.runner.cluster import connection
@@ -167,7 +168,7 @@ def test_agents_stay_open_and_end_with_the_run_or_its_worker(cluster, tmp_path):
         assert loads.read_text() == "++" and servers_of(agent)
         going.kill()
     wait_until(lambda: not servers_of(agent))
-    assert runs.get(run.id).status == "interrupted" and results.progress(run)[0] == 20
+    assert runs.get(run.id).status == "interrupted" and results.count_answered(run) == 20
 
     with started("resume", run.id, "--json") as going:
         run_that(lambda _: len(logged(log)) == 24, going)
@@ -275,7 +276,7 @@ def test_no_scheduler_a_bad_address_and_a_missing_extra_are_explained(nowhere, m
         execution.execute(begun())
     monkeypatch.delenv("SCOREDECK_CLUSTER")
     assert [run.status for run in runs.listed()] == ["failed"] * 3
-    assert execution.execute(running.reopen(runs.listed()[0])).status == "finished"
+    assert execution.execute(running.resume(COMMAND_LINE, runs.listed()[0])).status == "finished"
 
 
 def test_no_workers_and_a_lost_scheduler_are_explained(judge, tmp_path, monkeypatch):

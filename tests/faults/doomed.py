@@ -11,6 +11,7 @@ from itertools import count
 from sqlalchemy import Engine, event
 
 from scoredeck.cli import main
+from scoring.runner import writer
 
 if __name__ == "__main__":
     when, fatal, times = sys.argv.pop(1), int(sys.argv.pop(1)), count(1)
@@ -20,4 +21,6 @@ if __name__ == "__main__":
         if (when == "statement" or connection.engine.url.database.endswith(when)) and next(times) == fatal:
             os.kill(os.getpid(), signal.SIGKILL)
 
+    # So that even a small run is stored in several writes.
+    writer.WRITE_EVERY_SECONDS = 0.001
     main()

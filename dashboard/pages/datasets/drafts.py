@@ -12,8 +12,8 @@ from uuid import uuid4
 from msgspec import structs
 
 from scoring.core.cases import Case, ToolCall, Turn
-from scoring.core.errors import InputError
-from scoring.formats.values import quoted, within
+from scoring.core.errors import InputError, within
+from scoring.core.text import quoted
 from scoring.services.editing import check_case
 
 KINDS = {"text": "Text", "number": "Number", "flag": "Yes or no", "list": "List", "group": "Group", "null": "Nothing"}

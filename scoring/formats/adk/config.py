@@ -6,13 +6,14 @@ from typing import Any
 from msgspec import Struct
 from pydantic.alias_generators import to_snake
 
-from scoring.core.errors import InputError
+from scoring.core.errors import InputError, within
+from scoring.core.text import quoted
 from scoring.formats.adk.fields import objects
 from scoring.formats.adk.invocations import rubric_texts
 from scoring.formats.files import reading
 from scoring.formats.json_files import read_document
 from scoring.formats.text_files import open_text
-from scoring.formats.values import as_object, quoted, within
+from scoring.formats.values import as_object
 
 _SCORERS: dict[str, tuple[str, dict[str, Any]]] = {
     "tool_trajectory_avg_score": ("ToolTrajectory", {}),

@@ -10,15 +10,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from scoring.core.cases import Case, Turn
-from scoring.core.errors import InputError
+from scoring.core.errors import InputError, within
 from scoring.core.outcomes import Row, outcome_of
 from scoring.core.steps import AgentFailure
-from scoring.core.text import counted
+from scoring.core.text import counted, quoted
 from scoring.formats.adk.fields import get, objects
 from scoring.formats.adk.invocations import read_outcome, read_turn
 from scoring.formats.rows import as_id, json_row, to_row
 from scoring.formats.tables.records import listing
-from scoring.formats.values import as_object, quoted, within
+from scoring.formats.values import as_object
 
 # ADK lets a case have fields of its own. Under this one, our exports keep what ADK has no place for.
 OWN_FIELD = "scoredeck_rows"

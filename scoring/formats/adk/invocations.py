@@ -6,11 +6,11 @@ from scoring.core.cases import Turn
 from scoring.core.errors import InputError
 from scoring.core.outcomes import AgentProfile, Outcome, reply_in
 from scoring.core.steps import Step
-from scoring.core.text import readable
+from scoring.core.text import quoted, readable
 from scoring.formats.adk.events import TurnEvents
 from scoring.formats.adk.fields import child, get, objects, total
 from scoring.formats.adk.profiles import read_profile
-from scoring.formats.values import as_object, quoted
+from scoring.formats.values import as_object
 
 _ATTACHMENTS = ("inline_data", "file_data", "function_response")
 

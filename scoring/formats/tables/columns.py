@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from scoring.core.errors import InputError
-from scoring.formats.values import as_object, is_bracketed, quoted
+from scoring.core.text import quoted
+from scoring.formats.values import as_object, is_bracketed
 
 
 class _Role(NamedTuple):

@@ -7,13 +7,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import TextIO
 
-from scoring.core.errors import InputError
+from scoring.core.errors import InputError, placed
 from scoring.formats.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS, TOO_LONG
 from scoring.formats.tables.grids import TOP_ROWS, grid_table, header_index, known_names
 from scoring.formats.tables.records import Table, check_width
 from scoring.formats.tables.sheets import EXCEL_COLUMNS
 from scoring.formats.text_files import lines
-from scoring.formats.values import placed
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
 

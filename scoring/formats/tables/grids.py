@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from scoring.core.errors import InputError
-from scoring.core.text import readable
+from scoring.core.errors import InputError, placed
+from scoring.core.text import quoted, readable
 from scoring.formats.tables.columns import assign_roles, recognised_role
 from scoring.formats.tables.records import Table, check_width, has_question
 from scoring.formats.tables.sheets import csv_text
-from scoring.formats.values import as_object, placed, quoted, unpacked_if_possible
+from scoring.formats.values import as_object, unpacked_if_possible
 
 # How far down a header may be, below titles and notes.
 TOP_ROWS = 20

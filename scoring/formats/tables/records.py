@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from scoring.core.errors import InputError
+from scoring.core.errors import InputError, placed, within
 from scoring.core.outcomes import Outcome, Row
 from scoring.core.steps import Step
+from scoring.core.text import quoted
 from scoring.formats.limits import MAX_COLUMNS
 from scoring.formats.rows import PLAIN_FIELDS, json_row, with_steps
 from scoring.formats.tables.columns import Layout, assign_roles
-from scoring.formats.values import placed, quoted, within
 
 _SOURCES_OF_INPUT = {"input", "turns", "trace"}
 

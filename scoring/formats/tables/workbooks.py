@@ -14,11 +14,11 @@ from xml.etree import ElementTree
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from scoring.core.errors import InputError
+from scoring.core.text import quoted
 from scoring.formats.limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES, MEGABYTE, check_size
 from scoring.formats.tables.grids import BrokenCell, grid_table
 from scoring.formats.tables.records import Table, has_question, listing
 from scoring.formats.tables.sheets import CONTINUED, LONG_TEXT_SHEET, MORE_ROWS
-from scoring.formats.values import quoted
 
 # The position of a cell or row with something in it. One that is only formatted takes no memory.
 _POSITION = re.compile(rb"""\sr=["']([A-Za-z]{0,9})(\d{1,12})[^<>]{0,999}+(?<!/)>""")

@@ -97,7 +97,9 @@ async def check_release(client: Any, worker: str) -> None:
         # By name, since a worker that cannot unpickle a function fails without saying which kind of error it met.
         found = await client.run(pkgutil.resolve_name, "scoring.runner.cluster.actor:RELEASE", workers=[worker])
     except (ImportError, AttributeError) as error:
-        raise not_installed(worker, error) from error
+        raise InputError(
+            f"The worker {worker} needs this release of Scoredeck installed, with its `cluster` extra: {error}."
+        ) from error
     if found[worker] != (release := version("scoredeck")):
         raise InputError(f"The worker {worker} has Scoredeck {found[worker]}. Install {release}, as the run has.")
 

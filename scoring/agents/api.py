@@ -1,6 +1,7 @@
 """The client of ADK's API server, be it Scoredeck's own or a deployed one."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any
@@ -8,7 +9,7 @@ from urllib.parse import quote
 
 import aiohttp
 
-from scoring.agents.conversation import Conversation, exception_text
+from scoring.agents.conversation import MEGABYTES_IN_A_TURN, Conversation, exception_text
 from scoring.agents.messages import earlier_events, new_message
 from scoring.core.cases import Turn
 from scoring.core.outcomes import AgentProfile
@@ -16,7 +17,6 @@ from scoring.formats.adk.events import TurnEvents
 from scoring.formats.adk.profiles import profiles_in
 from scoring.formats.values import parse_json
 
-_MEGABYTES_IN_A_TURN = 100
 # Statuses that turn a request away before the agent sees it, and those that blame its content.
 _TURNED_AWAY = (401, 403, 429)
 _BAD_CONTENT = (400, 413, 422)
@@ -136,7 +136,8 @@ class ApiClient:
     async def _json(self, method: str, path: str, body: Any = None) -> Any:
         async with self._request(method, path, body) as response:
             await _check(response, "application/json")
-            return await response.json()
+            content = b"".join([chunk async for chunk in _chunks(response)])
+            return json.loads(content) if content.strip() else None
 
     def _request(self, method: str, path: str, body: Any) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         # A redirect could lead the token, or the cases, to another server.
@@ -152,12 +153,17 @@ async def _check(response: aiohttp.ClientResponse, content_type: str) -> None:
         raise ValueError(f"the server sent {response.content_type} where ADK sends {content_type}")
 
 
+async def _chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    async for chunk in response.content.iter_any():
+        if response.content.total_bytes > MEGABYTES_IN_A_TURN * 1_000_000:
+            raise ValueError(f"one turn is over the limit of {MEGABYTES_IN_A_TURN} MB")
+        yield chunk
+
+
 async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[dict[str, Any]]:
     # aiohttp's own lines are too short for a large tool result.
     pending = bytearray()
-    async for chunk in response.content.iter_any():
-        if response.content.total_bytes > _MEGABYTES_IN_A_TURN * 1_000_000:
-            raise ValueError(f"one turn is over the limit of {_MEGABYTES_IN_A_TURN} MB")
+    async for chunk in _chunks(response):
         pending += chunk
         if b"\n" in chunk:
             *lines, pending = pending.split(b"\n")

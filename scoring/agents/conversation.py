@@ -13,6 +13,7 @@ from scoring.core.redaction import MASK, redact, secrets_in
 from scoring.core.steps import TOOL, AgentFailure, Step
 from scoring.core.text import shorten
 
+MEGABYTES_IN_A_TURN = 100
 _LONGEST_CAUSE = 2000
 # In answers, only values too long to be words are masked: hiding the password "postgres" would change scores.
 _SHORTEST_KEY = 16

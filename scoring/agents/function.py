@@ -7,12 +7,12 @@ import os
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, closing, suppress
 from copy import deepcopy
 from typing import Any
 
-from scoring.agents.conversation import Conversation, Conversations, exception_text
-from scoring.agents.recording import Recording
+from scoring.agents.conversation import MEGABYTES_IN_A_TURN, Conversation, Conversations, exception_text
+from scoring.agents.recording import Recording, hooks
 from scoring.core.cases import Case, Turn
 from scoring.core.outcomes import AgentProfile, Outcome
 from scoring.formats.values import plain
@@ -81,13 +81,17 @@ class FunctionAgent:
         with recording.during():
             output = function(**(offered | inputs)) if isinstance(inputs, dict) else function(inputs, **offered)
             if inspect.isawaitable(output) or inspect.isasyncgen(output):
-                running = self._loop.begin(_awaited(output))
+                running = self._loop.begin(_awaited(output, abandoned))
                 abandoned.add_done_callback(lambda _: running.cancel())
                 output, error = running.result()
                 if error:
                     raise error
             if inspect.isgenerator(output):
-                output = _joined(list(output))
+                stream = _Stream(abandoned)
+                with closing(output):
+                    for piece in output:
+                        stream.add(piece)
+                output = stream.joined()
         outcome = recording.outcome()
         outcome.root.steps[0].output = plain(output)
         return outcome
@@ -124,24 +128,58 @@ class _Loop:
         await asyncio.wrap_future(self._retired)
 
 
-async def _awaited(output: Any) -> tuple[Any, BaseException | None]:
+class _Stream:
+    """What a generator yields. One that never ends is stopped at the size limit, or when its time is up."""
+
+    def __init__(self, abandoned: Future[None]) -> None:
+        self._abandoned = abandoned
+        self._pieces: list[Any] = []
+        self._size = 0
+
+    def add(self, piece: Any) -> None:
+        if self._abandoned.done():
+            raise TimeoutError
+        self._size += len(piece if isinstance(piece, str) else repr(piece))
+        if self._size > MEGABYTES_IN_A_TURN * 1_000_000:
+            raise ValueError(f"one turn is over the limit of {MEGABYTES_IN_A_TURN} MB")
+        self._pieces.append(piece)
+
+    def joined(self) -> Any:
+        return "".join(self._pieces) if all(isinstance(piece, str) for piece in self._pieces) else self._pieces
+
+
+async def _awaited(output: Any, abandoned: Future[None]) -> tuple[Any, BaseException | None]:
     try:
-        if inspect.isasyncgen(output):
-            return _joined([piece async for piece in output]), None
-        return await output, None
+        if not inspect.isasyncgen(output):
+            return await output, None
+        stream = _Stream(abandoned)
+        async with aclosing(output):
+            async for piece in output:
+                stream.add(piece)
+        return stream.joined(), None
     except (SystemExit, KeyboardInterrupt) as error:
         # Raised in a task, these would end the loop that other cases share.
         return None, error
 
 
-def _joined(pieces: list[Any]) -> Any:
-    return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
+def _warm_up() -> None:
+    """Record nothing once. MLflow sets itself up during its first trace, which is not the agent's time."""
+    recording = Recording({})
+    # The cases report whatever goes wrong here.
+    with suppress(Exception):
+        with recording.during():
+            pass
+        recording.outcome()
 
 
 @asynccontextmanager
 async def open_function(function: Callable[..., Any], timeout: float) -> AsyncIterator[FunctionAgent]:
+    """Open a Python function as an agent."""
+    await asyncio.to_thread(contextvars.Context().run, _warm_up)
     agent = FunctionAgent(function, timeout)
     try:
-        yield agent
+        # Also between calls, for the threads that a call leaves running.
+        with hooks:
+            yield agent
     finally:
         agent.close()

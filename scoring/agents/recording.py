@@ -1,15 +1,13 @@
 """Records what a Python function does in one call: its MLflow trace, and the events of any ADK Runner.
 
-The hooks are in place only while a call is under way, and act only within that call's context. So the
+The hooks are in place only while a function is being evaluated, and act only within its calls. So the
 caller's own tracing goes on as before, and no trace of an evaluated call reaches any MLflow store.
 """
 
-import contextvars
 import functools
 import threading
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import ExitStack, aclosing, contextmanager, suppress
 from typing import Any
 
 import mlflow
@@ -17,14 +15,16 @@ from google.adk.runners import Runner
 from google.adk.utils.agent_info import get_agents_dict
 from mlflow.entities import MlflowExperimentLocation, Trace
 from mlflow.tracing.processor.mlflow_v3 import MlflowV3SpanProcessor
-from mlflow.tracing.provider import provider
+from mlflow.tracing.provider import mlflow_runtime_context, provider
 from mlflow.tracing.trace_manager import InMemoryTraceManager
 from msgspec import structs
+from opentelemetry import context
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import NoOpTracer
 
+from scoring.agents.thread_context import CarriedValue, carried_into_threads
 from scoring.core.outcomes import AgentProfile, Outcome
 from scoring.core.steps import Step
 from scoring.formats.adk.events import TurnEvents
@@ -45,15 +45,16 @@ class Recording:
 
     @contextmanager
     def during(self) -> Iterator[None]:
+        """Record what runs within, here and in the threads and pools that it uses."""
         token = _recording.set(self)
         try:
             # Naming an experiment keeps MLflow from looking one up in a store.
-            with _hooks, mlflow.start_span("call", trace_destination=MlflowExperimentLocation("0")):
+            with hooks, mlflow.start_span("call", trace_destination=MlflowExperimentLocation("0")):
                 yield
             if self.trace is None:
                 raise RuntimeError("MLflow did not record the call. Unset OTEL_SDK_DISABLED, if it is set.")
         finally:
-            _recording.reset(token)
+            context.detach(token)
 
     def outcome(self) -> Outcome:
         """Join the Runners' events and the function's own spans, so far, as one turn without the function's result."""
@@ -69,8 +70,10 @@ class Recording:
         return Outcome(Step(steps=[turn]), agents)
 
 
-_recording: contextvars.ContextVar[Recording | None] = contextvars.ContextVar("recording", default=None)
-_within_runner = contextvars.ContextVar("within_runner", default=False)
+_recording = CarriedValue("recording")
+_within_runner = CarriedValue("within_runner")
+# By default MLflow keeps its active span in a context of its own, which no thread would inherit.
+_mlflow_context = CarriedValue("mlflow_context")
 
 
 class _IntoRecording(SpanExporter):
@@ -88,24 +91,28 @@ _tracers = TracerProvider(sampler=ALWAYS_ON, shutdown_on_exit=False)
 _tracers.add_span_processor(MlflowV3SpanProcessor(_IntoRecording(), export_metrics=False))
 
 
-def _get_tracer(_original: Callable[..., Any], _provider: Any, module: str) -> Any:
+def _get_tracer(_original: Callable[..., Any], module: str) -> Any:
     # A Runner's events already tell of its tools and models. Their spans would count them twice.
     return NoOpTracer() if _within_runner.get() else _tracers.get_tracer(module)
 
 
-def _submit(submit: Callable[..., Any], pool: Any, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    # The work belongs to this call. The pool's threads, which outlive it, do not.
-    return contextvars.Context().run(submit, pool, contextvars.copy_context().run, work, *args, **kwargs)
+def _get_mlflow_context(_original: Callable[..., Any]) -> Any:
+    return _mlflow_context.get() or context.Context()
 
 
-def _start(start: Callable[..., Any], thread: Any) -> None:
-    thread.run = functools.partial(contextvars.copy_context().run, thread.run)
-    start(thread)
+def _set_mlflow_context(_original: Callable[..., Any], value: context.Context) -> Any:
+    return _mlflow_context.set(value)
+
+
+def _restore_mlflow_context(_original: Callable[..., Any], token: Any) -> None:
+    # MLflow expects the ValueError for a token of another thread, which `context.detach` would log instead.
+    token.var.reset(token)
 
 
 async def _run_async(run_async: Callable[..., Any], runner: Runner, **request: Any) -> AsyncGenerator[Any, None]:
     # An agent that is used as a tool has a Runner of its own, whose calls are that tool's business.
-    recording = None if _within_runner.get() else _recording.get()
+    nested = _within_runner.get()
+    recording = None if nested else _recording.get()
     if recording and runner.agent.name not in recording.profiles:
         # Some toolsets cannot list their tools outside a turn. That is no fault of the agent's.
         with suppress(Exception):
@@ -113,11 +120,12 @@ async def _run_async(run_async: Callable[..., Any], runner: Runner, **request: A
             recording.profiles[runner.agent.name] = profiles_in({name: _as_sent(info) for name, info in agents.items()})
     async with aclosing(run_async(runner, **request)) as events:
         while True:
-            token = _within_runner.set(True)
+            _within_runner.set(True)
             try:
                 event = await anext(events, None)
             finally:
-                _within_runner.reset(token)
+                # Restoring the whole context would drop the spans that ADK keeps open between events.
+                _within_runner.set(nested)
             if event is None:
                 return
             if recording:
@@ -130,42 +138,44 @@ def _as_sent(model: Any) -> Any:
 
 
 class _Hooks:
-    """Counts the calls under way, including those that have timed out and still run."""
+    """In place for as long as anyone is within, which includes calls that have timed out and still run."""
 
     _PLACES: tuple[tuple[Any, str, Callable[..., Any]], ...] = (
-        (type(provider), "get_or_init_tracer", _get_tracer),
+        (provider, "get_or_init_tracer", _get_tracer),
+        (mlflow_runtime_context, "get_current", _get_mlflow_context),
+        (mlflow_runtime_context, "attach", _set_mlflow_context),
+        (mlflow_runtime_context, "detach", _restore_mlflow_context),
         (Runner, "run_async", _run_async),
-        (ThreadPoolExecutor, "submit", _submit),
-        (threading.Thread, "start", _start),
     )
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._calls = 0
-        self._originals: list[Callable[..., Any]] = []
+        self._users = 0
+        self._undo = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
-            self._calls += 1
-            if self._calls == 1:
-                self._originals = [getattr(owner, name) for owner, name, _ in self._PLACES]
-                for (owner, name, hook), original in zip(self._PLACES, self._originals, strict=True):
+            self._users += 1
+            if self._users == 1:
+                self._undo.enter_context(carried_into_threads(_recording))
+                for owner, name, hook in self._PLACES:
+                    original = getattr(owner, name)
+                    self._undo.callback(setattr, owner, name, original)
                     setattr(owner, name, _while_recording(hook, original))
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._calls -= 1
-            if self._calls == 0:
-                for (owner, name, _hook), original in zip(self._PLACES, self._originals, strict=True):
-                    setattr(owner, name, original)
+            self._users -= 1
+            if self._users == 0:
+                self._undo.close()
 
 
 def _while_recording(hook: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def hooked(*args: Any, **kwargs: Any) -> Any:
-        return hook(original, *args, **kwargs) if _recording.get() else original(*args, **kwargs)
+        return hook(original, *args, **kwargs) if _recording.get_or_inherit() else original(*args, **kwargs)
 
     return hooked
 
 
-_hooks = _Hooks()
+hooks = _Hooks()

@@ -3,7 +3,7 @@ import os
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import mlflow
@@ -12,6 +12,8 @@ from google.adk.agents import LlmAgent
 from google.adk.runners import InMemoryRunner
 from google.adk.tools.agent_tool import AgentTool
 from google.genai import types
+from opentelemetry import context
+from opentelemetry.instrumentation.threading import ThreadingInstrumentor
 
 from tests.agents.playing import answer, calls, opened, result
 from tests.support import scripted_agent
@@ -75,6 +77,28 @@ def threaded(city):
     return found[0]
 
 
+class Worker(threading.Thread):
+    def run(self):
+        self.found = weather(self.name)
+
+
+def in_a_thread_of_its_own_class(city):
+    worker = Worker(name=city)
+    worker.start()
+    worker.join()
+    return worker.found
+
+
+def on_a_timer(city):
+    found = Future()
+    threading.Timer(0, lambda: found.set_result(weather(city))).start()
+    return found.result()
+
+
+async def in_an_executor(city):
+    return await asyncio.get_running_loop().run_in_executor(None, threaded, city)
+
+
 class Instance:
     async def __call__(self, city):
         return weather(city)
@@ -84,16 +108,55 @@ class Instance:
     "function",
     [
         *(undecorated, decorated, asynchronous, decorated_asynchronous, streaming, streaming_asynchronously),
-        *(pooled, threaded, Instance(), weather, lambda city: asynchronous(city)),
+        *(pooled, threaded, in_a_thread_of_its_own_class, on_a_timer, in_an_executor),
+        *(Instance(), weather, lambda city: asynchronous(city)),
     ],
 )
-def test_each_case_gets_its_own_tool_calls(function):
+@pytest.mark.parametrize("isolated_tracing", ["true", "false"])
+def test_each_case_gets_its_own_tool_calls(function, isolated_tracing, monkeypatch):
+    monkeypatch.setenv("MLFLOW_USE_DEFAULT_TRACER_PROVIDER", isolated_tracing)
     cities = ["Oslo", "東京", "Lima", "Rome"]
     with opened(function) as agent:
         outcomes = agent.play_together([{"city": city} for city in cities])
     for city, outcome in zip(cities, outcomes, strict=True):
         assert calls(outcome) == [("weather", {"city": city})]
         assert answer(outcome) == result(outcome) == f"Sun in {city}"
+
+
+def test_a_span_in_a_pool_stays_under_the_span_that_sent_it():
+    @mlflow.trace(span_type="TOOL")
+    def forecast(city):
+        return pooled(city)
+
+    with opened(forecast) as agent:
+        [outer] = agent.play({"city": "Oslo"}).root.steps[0].steps
+    assert (outer.name, [inner.name for inner in outer.steps]) == ("forecast", ["weather"])
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    ("piece", "timeout", "cause"), [("x" * 10**6, 60, "limit of 100 MB"), ("", 0.2, "not finish")], ids=["size", "time"]
+)
+def test_a_stream_without_end_is_stopped(is_async, piece, timeout, cause):
+    stopped = threading.Event()
+
+    def function(question):
+        try:
+            while True:
+                yield piece
+        finally:
+            stopped.set()
+
+    async def async_function(question):
+        try:
+            while True:
+                yield piece
+        finally:
+            stopped.set()
+
+    with opened(async_function if is_async else function, timeout=timeout) as agent:
+        assert cause in agent.play("go").failure.message
+        assert stopped.wait(30)
 
 
 def test_a_row_runs_once_and_is_not_changed():
@@ -215,25 +278,33 @@ def test_an_adk_runner_in_the_process(is_async):
 
 CALLER = """
 import threading, mlflow
+from concurrent.futures import ThreadPoolExecutor
 from tests.agents.playing import calls, opened
 from tests.agents.test_function import adk_agent, call, scripted_agent, weather, InMemoryRunner
 
+pool = ThreadPoolExecutor(1)
+
+def methods():
+    return [dict(vars(owner)) for owner in (threading.Thread, threading.Timer, ThreadPoolExecutor)]
+
 async def function(question):
-    weather("During")
+    pool.submit(weather, "During").result()
     await InMemoryRunner(adk_agent(scripted_agent.lookup)).run_debug(question, quiet=True)
 
-start = threading.Thread.start
+before = methods()
 mlflow.set_tracking_uri("sqlite:///own.db")
 weather("Before")
 with opened(function) as agent:
     outcome = agent.play(call("lookup", city="Oslo"))
+    pool.submit(weather, "Meanwhile").result()
 assert calls(outcome) == [("weather", {"city": "During"}), ("lookup", {"city": "Oslo"})]
 weather("After")
+pool.submit(weather, "Later").result()
 mlflow.flush_trace_async_logging()
 traces = mlflow.search_traces(locations=["0"], return_type="list")
 ours = [span.inputs for trace in traces for span in trace.data.spans if span.name in ("weather", "call")]
-assert sorted(inputs["city"] for inputs in ours) == ["After", "Before"], ours
-assert threading.Thread.start is start
+assert sorted(inputs["city"] for inputs in ours) == ["After", "Before", "Later", "Meanwhile"], ours
+assert methods() == before
 """
 
 
@@ -243,3 +314,25 @@ def test_the_callers_own_tracing_is_left_as_it_was(tmp_path, isolated_tracing):
     variables = {**os.environ, "PYTHONPATH": paths, "MLFLOW_USE_DEFAULT_TRACER_PROVIDER": isolated_tracing}
     done = subprocess.run([sys.executable, "-c", CALLER], cwd=tmp_path, env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("moment", ["before", "during"])
+def test_the_callers_own_instrumentation_of_threads_stays_on(moment):
+    instrumentor = ThreadingInstrumentor()
+
+    def function(city):
+        if moment == "during":
+            instrumentor.instrument()
+        return pooled(city)
+
+    if moment == "before":
+        instrumentor.instrument()
+    token = context.attach(context.set_value("own", "kept"))
+    try:
+        with opened(function) as agent:
+            assert calls(agent.play("Oslo")) == [("weather", {"city": "Oslo"})]
+        assert POOL.submit(context.get_value, "own").result() == "kept"
+    finally:
+        context.detach(token)
+        instrumentor.uninstrument()
+    assert not hasattr(threading.Thread.start, "__wrapped__")

@@ -5,50 +5,54 @@ import json
 import os
 import signal
 import socket
-import tempfile
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Self
+from typing import Self
 
-from scoring.agents.host.__main__ import RAISED
+from scoring.agents.host.__main__ import EXCEPTION_STATUS, OutputTail
+from scoring.core.redaction import redact
 
 _HOST_PROGRAM = Path(__file__).with_name("host") / "__main__.py"
 _GRACE_SECONDS = 2
 _LAST_LINES = 5
+_LAST_CHARACTERS = 1500
 
 
-class Ended(Exception):
+class ProcessExited(Exception):
     """A process is gone. The message says how, with the last that it printed."""
 
-    def __init__(self, status: int, log: str) -> None:
+    def __init__(self, status: int, output: str) -> None:
         how = f"exit status {status}" if status >= 0 else f"signal {-status} ({signal.strsignal(-status)})"
         how = f"The agent's process ended with {how}."
-        if status == RAISED:
-            super().__init__(log)
+        if status == EXCEPTION_STATUS:
+            super().__init__(output)
         else:
             # After a fatal error, Python prints the innermost calls first.
-            _, fatal, calls = log.rpartition("Fatal Python error")
-            lines = (fatal + calls).splitlines()[:4] if fatal else log.strip().splitlines()[-_LAST_LINES:]
-            super().__init__(f"{how} It last printed: {' '.join(lines)}" if lines else how)
+            _, fatal, calls = output.rpartition("Fatal Python error")
+            lines = (fatal + calls).splitlines()[:4] if fatal else output.strip().splitlines()[-_LAST_LINES:]
+            super().__init__(f"{how} It last printed: {' '.join(lines)[-_LAST_CHARACTERS:]}" if lines else how)
 
 
 class Copy:
+    """One forked server."""
+
     def __init__(self, pid: int, port: int) -> None:
         self.pid = pid
         self.address = f"http://127.0.0.1:{port}"
-        self.ended: asyncio.Future[Ended] = asyncio.get_running_loop().create_future()
+        self.exited: asyncio.Future[ProcessExited] = asyncio.get_running_loop().create_future()
 
     def stop(self, how: signal.Signals = signal.SIGKILL) -> None:
         # The host ends the rest of its process group.
-        if not self.ended.done():
+        if not self.exited.done():
             with suppress(ProcessLookupError):
                 os.kill(self.pid, how)
 
-    async def last_words(self) -> Ended | None:
-        await asyncio.wait([self.ended], timeout=_GRACE_SECONDS)
-        return self.ended.result() if self.ended.done() else None
+    async def wait_for_exit(self) -> ProcessExited | None:
+        """Wait a moment for the process to end, and return how it did. `None` if it still runs."""
+        await asyncio.wait([self.exited], timeout=_GRACE_SECONDS)
+        return self.exited.result() if self.exited.done() else None
 
 
 class HostProcess:
@@ -58,13 +62,17 @@ class HostProcess:
         self,
         process: asyncio.subprocess.Process,
         control: tuple[asyncio.StreamReader, asyncio.StreamWriter],
-        lifeline: socket.socket,
-        log: IO[bytes],
+        run_socket: socket.socket,
+        output: OutputTail,
+        variables: Mapping[str, str],
     ) -> None:
         self._process = process
-        self._news, self._requests = control
-        self._lifeline = lifeline
-        self._log = log
+        self._reports, self._requests = control
+        # Never written to. It closes even if the run is killed, and the host and its copies then end.
+        self._run_socket = run_socket
+        self._output = output
+        self._variables = {**os.environ, **variables}
+        asyncio.get_running_loop().add_reader(output.pipe, self._read_output)
         self._awaited: deque[asyncio.Future[Copy]] = deque()
         self._copies: dict[int, Copy] = {}
         self._listening = asyncio.create_task(self._listen())
@@ -72,22 +80,23 @@ class HostProcess:
     @classmethod
     async def start(cls, python: str, folder: Path, app: str, variables: Mapping[str, str]) -> Self:
         control, its_control = socket.socketpair()
-        lifeline, its_lifeline = socket.socketpair()
-        log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        with its_control, its_lifeline:
-            ends = (its_control.fileno(), its_lifeline.fileno())
+        run_socket, its_run_socket = socket.socketpair()
+        reading, writing = os.pipe()
+        with its_control, its_run_socket, os.fdopen(writing, "wb") as output:
+            ends = (its_control.fileno(), its_run_socket.fileno())
             process = await asyncio.create_subprocess_exec(
                 *(python, "-u", str(_HOST_PROGRAM), str(folder), app, *map(str, ends)),
                 cwd=folder.parent,
                 env={**variables, "PYTHONDONTWRITEBYTECODE": "1", "PYTHONIOENCODING": "utf-8:replace"},
                 stdin=asyncio.subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                stdout=output,
+                stderr=output,
                 pass_fds=ends,
                 # Ctrl-C is for the run, which must not see it as the agent's crash.
                 start_new_session=True,
             )
-        return cls(process, await asyncio.open_connection(sock=control, limit=2**20), lifeline, log)
+        connection = await asyncio.open_connection(sock=control, limit=2**20)
+        return cls(process, connection, run_socket, OutputTail(reading), variables)
 
     @property
     def alive(self) -> bool:
@@ -106,41 +115,49 @@ class HostProcess:
         try:
             for copy in copies:
                 copy.stop(signal.SIGTERM)
-            await asyncio.gather(*(copy.last_words() for copy in copies))
+            await asyncio.gather(*(copy.wait_for_exit() for copy in copies))
         finally:
             self._requests.close()
             self._kill()
             await self._listening
 
-    async def _listen(self) -> Ended:
+    async def _listen(self) -> ProcessExited:
         with suppress(ConnectionError):
-            async for line in self._news:
-                news = json.loads(line)
-                if "port" in news:
-                    copy = self._copies[news["pid"]] = Copy(news["pid"], news["port"])
+            async for line in self._reports:
+                report = json.loads(line)
+                if "port" in report:
+                    copy = self._copies[report["pid"]] = Copy(report["pid"], report["port"])
                     if (awaited := self._awaited.popleft()).cancelled():
                         copy.stop()
                     else:
                         awaited.set_result(copy)
                 else:
-                    self._copies.pop(news["pid"]).ended.set_result(Ended(news["status"], news["log"]))
+                    self._copies.pop(report["pid"]).exited.set_result(self._exit(report["status"], report["output"]))
         self._kill()
         self._requests.close()
         status = await self._process.wait()
-        with self._log as log:
-            log.seek(0)
-            ended = Ended(status, log.read().decode(errors="replace"))
+        asyncio.get_running_loop().remove_reader(self._output.pipe)
+        exited = self._exit(status, self._output.close())
         for copy in self._copies.values():
-            copy.ended.set_result(Ended(-signal.SIGKILL, ""))
+            copy.exited.set_result(ProcessExited(-signal.SIGKILL, ""))
         for awaited in self._awaited:
             if not awaited.cancelled():
-                awaited.set_exception(ended)
+                awaited.set_exception(exited)
         self._copies.clear()
-        return ended
+        return exited
+
+    def _read_output(self) -> None:
+        self._output.read()
+        if self._output.at_end:
+            asyncio.get_running_loop().remove_reader(self._output.pipe)
+
+    def _exit(self, status: int, output: str) -> ProcessExited:
+        # Before the output is cut, since half a secret could not be recognised.
+        return ProcessExited(status, redact(output, self._variables))
 
     def _kill(self) -> None:
-        if self._lifeline.fileno() >= 0:
-            self._lifeline.close()
+        if self._run_socket.fileno() >= 0:
+            self._run_socket.close()
             for pid in [*self._copies, self._process.pid]:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(pid, signal.SIGKILL)

@@ -17,7 +17,7 @@ import psutil
 
 from scoring.agents.api import ApiClient, ConnectionLost, NotBegun, Refused, connect
 from scoring.agents.conversation import Conversation, Conversations, exception_text
-from scoring.agents.copies import Copy, Ended, HostProcess
+from scoring.agents.copies import Copy, HostProcess, ProcessExited
 from scoring.agents.environment import python_for, variables_for
 from scoring.core.cases import Case
 from scoring.core.errors import InputError, ServiceError
@@ -27,7 +27,7 @@ LOAD_SECONDS = 180.0
 _SESSION_SECONDS = 30.0
 _COPIES_TO_TRY = 3
 
-Ready = tuple[Copy, ApiClient]
+_IdleCopy = tuple[Copy, ApiClient]
 
 
 class _NotLoaded(Exception):
@@ -50,9 +50,9 @@ class FolderAgent:
         self._copies = 0
         self._cases = 0
         # `None` wakes those who wait, once no copy is left and none can be started.
-        self._idle: asyncio.LifoQueue[Ready | None] = asyncio.LifoQueue()
+        self._idle: asyncio.LifoQueue[_IdleCopy | None] = asyncio.LifoQueue()
         self._growing: asyncio.Task[None] | None = None
-        self._trouble = ""
+        self._last_problem = ""
 
     async def start(self) -> None:
         try:
@@ -77,35 +77,35 @@ class FolderAgent:
                 try:
                     await self._play(conversation)
                 except NotBegun as error:
-                    self._trouble = str(error)
+                    self._last_problem = str(error)
                 else:
                     return self._conversations.end(conversation)
-            raise self._out_of_service()
+            raise self._cannot_restart()
         finally:
             self._cases -= 1
 
     async def _play(self, conversation: Conversation) -> None:
         copy, client = await self._idle_copy()
-        sound = False
+        reusable = False
         try:
             await client.play(conversation, self._timeout, _SESSION_SECONDS)
-            sound = not (conversation.outcome.failure and conversation.outcome.failure.kind == "timeout")
+            reusable = not (conversation.outcome.failure and conversation.outcome.failure.kind == "timeout")
         except ConnectionLost as error:
-            conversation.crash(str(await copy.last_words() or f"The agent's server broke off its reply. {error}"))
+            conversation.crash(str(await copy.wait_for_exit() or f"The agent's server broke off its reply. {error}"))
         finally:
-            if sound:
+            if reusable:
                 self._idle.put_nowait((copy, client))
             else:
                 self._discard(copy)
 
-    async def _idle_copy(self) -> Ready:
+    async def _idle_copy(self) -> _IdleCopy:
         while True:
             self._grow()
             ready = await self._idle.get()
             if ready is None:
                 self._idle.put_nowait(None)
-                raise self._out_of_service()
-            if not ready[0].ended.done():
+                raise self._cannot_restart()
+            if not ready[0].exited.done():
                 return ready
             self._discard(ready[0])
 
@@ -124,7 +124,7 @@ class FolderAgent:
             try:
                 await self._add_copy()
             except _NotLoaded as error:
-                self._trouble = str(error)
+                self._last_problem = str(error)
                 failures += 1
                 if failures == _COPIES_TO_TRY:
                     # Perhaps the agent holds a port or a lock that only one copy can have. Make do with fewer.
@@ -143,25 +143,25 @@ class FolderAgent:
                 # The answer also shows that the copy is up. Older versions of ADK have no profiles.
                 with suppress(Refused, ValueError):
                     self._conversations.profiles = await client.profiles()
-        except (Ended, aiohttp.ClientError, OSError) as error:
+        except (ProcessExited, aiohttp.ClientError, OSError) as error:
             raise _NotLoaded(await _cause(error, copy)) from error
         self._copies += 1
         self._idle.put_nowait((copy, client))
         if not _memory_for_another(copy):
             self._most_copies = self._copies
 
-    def _out_of_service(self) -> ServiceError:
-        cause = self._conversations.presentable(self._trouble)
+    def _cannot_restart(self) -> ServiceError:
+        cause = self._conversations.presentable(self._last_problem)
         return ServiceError(f"The agent in {self._folder} could not be started again. {cause}")
 
 
 async def _cause(error: Exception, copy: Copy | None) -> str:
-    ended = copy and await copy.last_words()
+    exited = copy and await copy.wait_for_exit()
     if copy:
         copy.stop()
     if isinstance(error, TimeoutError):
         return f"It was still loading after {LOAD_SECONDS:g} seconds."
-    return str(ended or (error if isinstance(error, Ended) else exception_text(error)))
+    return str(exited or (error if isinstance(error, ProcessExited) else exception_text(error)))
 
 
 def _memory_for_another(copy: Copy) -> bool:

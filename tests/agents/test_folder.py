@@ -116,6 +116,14 @@ def test_a_fault_fails_its_case_once_with_its_cause(agent, project, order, cause
     assert logged(project / "log")[-3:] == ["say First.", order, "say Next."]
 
 
+def test_only_the_end_of_what_a_case_prints_is_kept(agent):
+    outcome = agent.play(call("chatter", megabytes=50), call("die", how="at once"))
+    assert outcome.replies[0].tool_calls[0].result["stored"] <= 2**20
+    assert outcome.failure.message.endswith("xxxGoing down.")
+    agent.play(call("chatter", megabytes=1))
+    assert agent.play(call("die", how="at once")).failure.message.endswith("It last printed: Going down.")
+
+
 def test_cases_beside_one_that_blocks_or_dies_are_unharmed(agent, project, tmp_path):
     release, mark = tmp_path / "release", tmp_path / "mark"
     innocents = [f"innocent {number}" for number in range(10)]
@@ -181,6 +189,7 @@ def test_nothing_outlives_a_killed_run(tmp_path, moment):
     [
         ("import os\nos.environ['NO_SUCH_NAME']", r"KeyError: 'NO_SUCH_NAME' \(agent.py, line 2\)"),
         ("import no_such_package", "No module named 'no_such_package'.*Install it"),
+        ("import os\nprint('x' * 50_000_000, os.fstat(1).st_size < 2**20)\nos._exit(3)", "status 3.*xxx True$"),
         ("root_agent = 'text'", "must define `root_agent`"),
     ],
 )

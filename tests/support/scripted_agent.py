@@ -96,6 +96,13 @@ def block(until: str, mark: str = "") -> dict:
     return {}
 
 
+def chatter(megabytes: int) -> dict:
+    """Prints without a line break, and tells how much of it lies in a file."""
+    for _ in range(megabytes):
+        print("x" * 1_000_000, end="")
+    return {"stored": os.fstat(1).st_size}
+
+
 def die(how: str) -> dict:
     print("Going down.")
     if how == "exit":
@@ -109,6 +116,6 @@ root_agent = LlmAgent(
     name="scripted",
     model=ScriptedModel(model="scripted"),
     instruction="Follow the script.",
-    tools=[lookup, remember, recall, history, show, variable, fail, block, die],
+    tools=[lookup, remember, recall, history, show, variable, fail, block, chatter, die],
     sub_agents=[LlmAgent(name="specialist", model=SpecialistModel(model="scripted"), instruction="Know more.")],
 )

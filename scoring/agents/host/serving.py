@@ -28,12 +28,12 @@ from google.adk.sessions import InMemorySessionService
 from google.genai import types
 
 
-class Server(BaseAgentLoader):
-    def __init__(self, folder: Path, name: str, before_case: Callable[[], None]) -> None:
+class AgentServer(BaseAgentLoader):
+    def __init__(self, folder: Path, name: str, before_case: Callable[[], object]) -> None:
         self._folder = folder
         self._name = name
         self._agent: Any = None
-        # Its advice would bury the last words of an agent that dies.
+        # Its advice would bury the last lines of an agent that dies.
         logging.getLogger("google_adk").setLevel(logging.ERROR)
         asyncio.run(_warm_up())
         get_service_registry().register_session_service("onecase", lambda uri, **_: _OneCaseSessions(before_case))
@@ -69,7 +69,7 @@ class Server(BaseAgentLoader):
 class _OneCaseSessions(InMemorySessionService):
     """A copy serves one case at a time, and nothing of the last one is kept, not even `app:` state."""
 
-    def __init__(self, before_case: Callable[[], None]) -> None:
+    def __init__(self, before_case: Callable[[], object]) -> None:
         super().__init__()
         self._before_case = before_case
 

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from scoredeck import name_clashes  # noqa: F401
 from scoring.core.errors import InputError, ScoredeckError
 
 if TYPE_CHECKING:

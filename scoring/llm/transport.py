@@ -16,6 +16,8 @@ from scoring.llm.protocols import Answer, key_headers, read_answer, refusal
 
 CONNECT_TIMEOUT = 3.0
 REPLY_TIMEOUT = 120.0
+# A reply of 128,000 tokens, which few models can write, is about 1 MB at most.
+MEGABYTES_IN_A_REPLY = 4
 
 
 class Transport:
@@ -25,7 +27,7 @@ class Transport:
         url = urlsplit(endpoint.url)
         self._http = aiohttp.ClientSession(
             # The limiter bounds the connections.
-            connector=aiohttp.TCPConnector(limit=0, ssl=_trusted() if url.scheme == "https" else True),
+            connector=aiohttp.TCPConnector(limit=0, ssl=tls_for(endpoint)),
             timeout=aiohttp.ClientTimeout(total=REPLY_TIMEOUT, sock_connect=CONNECT_TIMEOUT),
             headers={"Content-Type": "application/json"} | key_headers(endpoint),
             # Looked up once: aiohttp's `trust_env` would do it in a thread for every request.
@@ -38,7 +40,7 @@ class Transport:
         try:
             # A redirect would carry the key to another host.
             async with self._http.post(endpoint.url, data=request, headers=headers, allow_redirects=False) as reply:
-                body = await reply.read()
+                body, whole = await _body_within_limit(reply)
         except (aiohttp.ClientSSLError, aiohttp.InvalidURL) as error:
             raise JudgeStopped(f"Cannot connect to {endpoint!r}. Check the base URL. {error}") from error
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
@@ -49,10 +51,27 @@ class Transport:
             raise Unavailable(f"The connection to {endpoint!r} broke ({type(error).__name__}).") from error
         if reply.status != 200:
             raise refusal(endpoint, reply.status, reply.headers, body)
+        if not whole:
+            return Answer("", problem=f"The judge's reply is over the limit of {MEGABYTES_IN_A_REPLY} MB.")
         return read_answer(endpoint, body)
 
     async def close(self) -> None:
         await self._http.close()
+
+
+def tls_for(endpoint: Endpoint) -> ssl.SSLContext | bool:
+    """Return aiohttp's `ssl` setting for the endpoint."""
+    return _trusted() if urlsplit(endpoint.url).scheme == "https" else True
+
+
+async def _body_within_limit(reply: aiohttp.ClientResponse) -> tuple[bytes, bool]:
+    """The start of the body, and whether that is all of it. The limit counts bytes after decompression."""
+    body = bytearray()
+    async for chunk in reply.content.iter_any():
+        body += chunk
+        if len(body) > MEGABYTES_IN_A_REPLY * 1_000_000:
+            return bytes(body), False
+    return bytes(body), True
 
 
 @cache

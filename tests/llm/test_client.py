@@ -1,5 +1,7 @@
 import asyncio
+import gzip
 import socket
+import tracemalloc
 
 import pytest
 
@@ -110,6 +112,30 @@ def test_a_lasting_fault_stops_the_scorer_with_one_message(server, monkeypatch, 
     assert all(message in result.explanation for result in scores)
     assert len({result.explanation for result in scores}) == 1
     assert server.stats()["requests"] <= 6 * FIRST_LIMIT
+
+
+def test_cases_that_fail_before_the_scorer_stops_have_the_same_message(server):
+    server.script.extend([(200, b"<html>")] * 600)
+    scores, _ = score_all(JUDGE, many(4), concurrency=1)
+    assert [bool(result.detail) for result in scores] == [True, False, False, False]
+    assert len({result.explanation for result in scores}) == 1
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize(("status", "message"), [(200, "over the limit of 4 MB"), (400, "HTTP 400")])
+def test_a_huge_reply_is_not_read_and_spoils_only_its_vote(server, status, message, packed):
+    body = b"x" * 100_000_000
+    score(ONE_VOTE)
+    server.script.append((status, gzip.compress(body, 1), {"content-encoding": "gzip"}) if packed else (status, body))
+    tracemalloc.start()
+    try:
+        scores, _ = score_all(ONE_VOTE, many(2), concurrency=1)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert message in scores[0].explanation
+    assert scores[1].value == 1
+    assert peak < len(body) / 2
 
 
 def test_a_request_that_breaks_the_service_does_not_stop_the_others(server):

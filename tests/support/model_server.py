@@ -31,6 +31,8 @@ STATUSES = {
     429: "RESOURCE_EXHAUSTED",
     503: "UNAVAILABLE",
 }
+# A large reply goes in pieces of this many bytes, so that it is never copied whole.
+PIECE = 1_000_000
 TOKEN = "stand-in-access-token"
 
 
@@ -224,7 +226,10 @@ class ModelServer:
                 data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
                 sent = {"content-type": "application/json", "content-length": len(data), **(more[0] if more else {})}
                 head = "".join(f"{name}: {value}\r\n" for name, value in sent.items())
-                writer.write(f"HTTP/1.1 {code} -\r\n{head}\r\n".encode() + data)
+                writer.write(f"HTTP/1.1 {code} -\r\n{head}\r\n".encode() + data[:PIECE])
+                for offset in range(PIECE, len(data), PIECE):
+                    await writer.drain()
+                    writer.write(data[offset : offset + PIECE])
                 await writer.drain()
         writer.close()
 

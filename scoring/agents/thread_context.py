@@ -57,4 +57,5 @@ def carried_into_threads(marker: CarriedValue) -> Iterator[None]:
 
 
 def _starting_context(thread: threading.Thread) -> context.Context:
-    return getattr(thread, "_otel_context", context.Context())
+    started_in: context.Context = getattr(thread, "_otel_context", context.Context())
+    return started_in

@@ -8,7 +8,7 @@ from scoring.llm.endpoints import Endpoint
 from scoring.llm.failures import JudgeStopped, Throttled, Unavailable, Unreachable
 from scoring.llm.limiter import Limiter, backoff
 from scoring.llm.protocols import Answer
-from scoring.llm.transport import Transport
+from scoring.llm.transport import Transport, tls_for
 
 # A request gives up after this many faults or this many seconds of them. An endpoint that has answered before gets
 # time to come back; one that never has is probably set up wrongly.
@@ -19,6 +19,11 @@ MOST_THROTTLES = 20
 LONGEST_THROTTLING = 150.0
 # One prompt may break a service by itself, so one failed request is no outage.
 FAILURES_IN_AN_OUTAGE = 6
+
+
+def prepare(endpoint: Endpoint) -> None:
+    """Do the slow part of opening a channel, which any thread may do beforehand."""
+    tls_for(endpoint)
 
 
 class Channel:

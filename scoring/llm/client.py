@@ -59,6 +59,10 @@ class Judges:
         """Begin one attempt's requests. `keep` gets each reply that is used, under the key that `cached` is read by."""
         return JudgeSession(self, cached, keep)
 
+    def uncached_session(self) -> "JudgeSession":
+        """Begin requests whose replies are neither looked up nor kept."""
+        return self.session({}, lambda key, reply: None)
+
     def channel(self, endpoint: Endpoint) -> "Channel":
         if endpoint not in self._channels:
             from scoring.llm.channel import Channel

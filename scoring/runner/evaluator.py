@@ -1,8 +1,8 @@
 """Answers and scores batches of attempts. It touches no store, so a cluster's workers run it too."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any, Protocol
 
@@ -17,6 +17,7 @@ from scoring.core.spec import PYTHON_FUNCTION, RunSpec
 from scoring.llm.client import Judges, together
 from scoring.scorers import registry
 from scoring.scorers.base import Scorer
+from scoring.scorers.threads import ScorerThreads
 
 # Scorers that wait for nothing are fastest in one lane of large batches.
 _QUICK_BATCH = 250
@@ -96,19 +97,30 @@ class LocalEvaluator:
         self._agent = agent
         self._agent_slots = asyncio.Semaphore(work.spec.agent_concurrency)
         self.lanes, self.batch_size = work.pace
+        # The loop times live cases, so beside an agent even our own scorers keep off it.
+        self._threads = {
+            name: ScorerThreads(scorer)
+            for name, scorer in work.scorers.items()
+            if not scorer.uses_judge and (scorer.runs_user_code or agent)
+        }
 
     async def answer(self, cases: Sequence[Case]) -> list[Outcome]:
         return await asyncio.gather(*map(self._answer, cases))
 
     async def score(self, tasks: Sequence[Unscored], sink: Sink) -> None:
-        waiting = []
-        for task in tasks:
-            for name in task.scorers:
-                if self._scorers[name].waits:
-                    waiting.append((task, name))
-                else:
-                    await self._score(task, name, sink)
-        await together(self._score(*pair, sink) for pair in waiting)
+        waiting: list[Callable[[], Awaitable[None]]] = []
+        for name, scorer in self._scorers.items():
+            due = [task for task in tasks if name in task.scorers]
+            if scorer.uses_judge:
+                waiting += (partial(self._score_with_judge, task, name, sink) for task in due)
+            elif name in self._threads:
+                waiting.append(partial(self._score_in_threads, due, name, sink))
+            else:
+                for task in due:
+                    sink.add_score(
+                        task.position, task.repeat, name, scorer.score_without_judge(task.case, task.outcome)
+                    )
+        await together(job() for job in waiting)
 
     def take_usage(self) -> Usage:
         return self.judges.take_usage()
@@ -118,18 +130,34 @@ class LocalEvaluator:
         async with self._agent_slots:
             return await self._agent.run(case)
 
-    async def _score(self, task: Unscored, name: str, sink: Sink) -> None:
+    async def _score_in_threads(self, tasks: Sequence[Unscored], name: str, sink: Sink) -> None:
+        def keep(index: int, score: Score) -> None:
+            sink.add_score(tasks[index].position, tasks[index].repeat, name, score)
+
+        await self._threads[name].score([(task.case, task.outcome) for task in tasks], keep)
+
+    async def _score_with_judge(self, task: Unscored, name: str, sink: Sink) -> None:
         session = self.judges.session(task.cached, partial(sink.add_reply, task.subject))
         score = await self._scorers[name].score(task.case, task.outcome, session)
         sink.add_score(task.position, task.repeat, name, score)
 
 
+def _prepare(scorers: Iterable[Scorer]) -> None:
+    for scorer in scorers:
+        # Scoring meets the same fault, and reports it for that scorer alone.
+        with suppress(Exception):
+            scorer.prepare()
+
+
 @asynccontextmanager
 async def local_evaluator(work: WorkLeft, budget: float | None) -> AsyncIterator[LocalEvaluator]:
+    """Open the agent and the judges, for work in this process. `budget` is in US dollars."""
     spec = work.spec
     async with AsyncExitStack() as stack:
         agent = None
         if work.agent:
             opening = agents.open_agent(work.agent, timeout=spec.timeout, concurrency=spec.agent_concurrency)
+            # An import in the middle of the run would count as the time of every case in flight.
+            await asyncio.to_thread(_prepare, work.scorers.values())
             agent = await stack.enter_async_context(opening)
         yield LocalEvaluator(work, agent, await stack.enter_async_context(Judges(spec.concurrency, budget)))

@@ -14,7 +14,7 @@ from scoring.core.scores import Score
 from scoring.core.spec import Need, ScorerSpec
 from scoring.core.steps import AgentFailure
 from scoring.core.text import backticked, shorten
-from scoring.llm.client import JudgeSession, together
+from scoring.llm.client import Judges, JudgeSession, together
 from scoring.llm.failures import BudgetReached, JudgeError
 
 # Starts the kind of a custom scorer that was passed as an object, which only its own process can call.
@@ -22,6 +22,7 @@ IN_MEMORY = "python:"
 LONGEST_MESSAGE = 500
 _TURNS_EXPLAINED = 3
 _EXCEPTION_NAME = re.compile(r"\b[A-Z]\w*(?:Error|Exception|Exit)\b|^[A-Z][a-z]+[A-Z]\w*(?=:)")
+_NO_JUDGE = Judges(1).uncached_session()
 _LACKS = {"expected_response": "No expected answer.", "expected_tool_calls": "No expected tool calls."}
 
 Threshold = Annotated[
@@ -65,14 +66,18 @@ class Scorer(BaseModel):
     needs: ClassVar[Need | None] = None
     uses_judge: ClassVar[bool] = False
     reads_extras: ClassVar[bool] = False
+    runs_user_code: ClassVar[bool] = False
 
     threshold: Threshold = 1.0
     name: str = Field(default="", max_length=100, title="Name", description="Tells two scorers of one kind apart.")
 
     @property
-    def waits(self) -> bool:
-        """Whether it is worth giving it several cases at once."""
-        return self.uses_judge
+    def time_limit(self) -> float | None:
+        """Seconds for one call of a custom scorer's code."""
+        return None
+
+    def prepare(self) -> None:
+        """Do now the slow imports that scoring would do. A live run calls it in a thread, before its first case."""
 
     def spec(self) -> ScorerSpec:
         kind = type(self).__name__
@@ -81,7 +86,7 @@ class Scorer(BaseModel):
         return ScorerSpec(kind, self.name or kind, self.threshold, options, *words, self.reads_extras)
 
     async def score(self, case: Case, outcome: Outcome, judge: JudgeSession) -> Score:
-        """Raises only `BudgetReached`: a scorer that breaks gives an error, never a pass or a failure."""
+        """Score one attempt. A scorer that breaks gives an error, never a verdict; only `BudgetReached` is raised."""
         scorable = self.scorable(case, outcome)
         if not scorable:
             return Score("skipped", explanation=_LACKS.get(self.needs or "", "No turns."))
@@ -99,6 +104,15 @@ class Scorer(BaseModel):
         except Exception as error:
             return Score("error", explanation=scorer_error_text(error))
         return _mean_over_turns({exchange.number + 1: score for exchange, score in zip(scorable, scores, strict=True)})
+
+    def score_without_judge(self, case: Case, outcome: Outcome) -> Score:
+        """Score one attempt with no event loop. A scorer that needs no judge never waits, so one step finishes it."""
+        try:
+            self.score(case, outcome, _NO_JUDGE).send(None)
+        except StopIteration as finished:
+            score: Score = finished.value
+            return score
+        raise TypeError(f"{type(self).__name__} waits for something, so it must set `uses_judge`.")
 
     def scorable(self, case: Case, outcome: Outcome) -> list[Exchange]:
         needs = self.needs

@@ -1,6 +1,3 @@
-import asyncio
-import threading
-
 import numpy
 import pytest
 from mlflow.entities import Feedback
@@ -66,25 +63,6 @@ def test_a_scorer_can_read_a_trace_or_a_session():
     assert score(to_scorer(flew), attempt(calls=[call("fly", to="Oslo")])).value == 1
     conversation = Case("a", [Turn("1"), Turn("2")]), outcome_of([Reply("a"), Reply("b")])
     assert score(to_scorer(two_turns), conversation).value == 1
-
-
-def test_quick_code_leaves_its_thread_unless_it_needs_an_event_loop(monkeypatch):
-    monkeypatch.setattr("scoring.scorers.custom.wrapping._QUICK", 60)
-    monkeypatch.setattr("scoring.scorers.custom.wrapping._TRIALS", 2)
-
-    def on_main_thread(outputs):
-        return threading.current_thread() is threading.main_thread()
-
-    def with_a_loop(outputs):
-        waiting = asyncio.sleep(0, True)
-        try:
-            return asyncio.run(waiting)
-        finally:
-            waiting.close()
-
-    quick, looping = to_scorer(on_main_thread), to_scorer(with_a_loop)
-    assert [score(quick).value for _ in range(4)] == [0, 0, 1, 1]
-    assert [score(looping).value for _ in range(4)] == [1] * 4
 
 
 def test_a_scorer_in_a_file(tmp_path, monkeypatch):

@@ -9,15 +9,11 @@ from scoring.core.cases import Case
 from scoring.core.outcomes import Outcome
 from scoring.core.scores import Score
 from scoring.core.spec import DEFAULT_CONCURRENCY
-from scoring.llm.client import Judges, JudgeSession
+from scoring.llm.client import Judges
 from scoring.scorers.base import Scorer
 
 # Seconds. A caller that comes back later may have mended a stopped judge, so it gets a fresh client.
 IDLE_LIMIT = 2.0
-
-
-def _uncached(judges: Judges) -> JudgeSession:
-    return judges.session({}, lambda key, reply: None)
 
 
 class _JudgeThread:
@@ -41,7 +37,7 @@ class _JudgeThread:
             if self._callers == 1 and self._loop.time() - self._idle_since > IDLE_LIMIT:
                 stale, self._judges = self._judges, Judges(DEFAULT_CONCURRENCY)
                 await stale.__aexit__()
-            return await scorer.score(case, outcome, _uncached(self._judges))
+            return await scorer.score(case, outcome, self._judges.uncached_session())
         finally:
             self._callers -= 1
             self._idle_since = self._loop.time()
@@ -53,18 +49,12 @@ class _JudgeThread:
 
 _starting = threading.Lock()
 _judge_thread: _JudgeThread | None = None
-_NO_JUDGE = _uncached(Judges(1))
 
 
 def score_now(scorer: Scorer, case: Case, outcome: Outcome) -> Score:
     global _judge_thread
     if not scorer.uses_judge:
-        # A free scorer never waits, so its first step is its last.
-        try:
-            scorer.score(case, outcome, _NO_JUDGE).send(None)
-        except StopIteration as finished:
-            score: Score = finished.value
-            return score
+        return scorer.score_without_judge(case, outcome)
     with _starting:
         # A forked process has lost the thread.
         if _judge_thread is None or not _judge_thread.thread.is_alive():

@@ -1,22 +1,18 @@
 """Any MLflow scorer as a Scoredeck scorer."""
 
-import asyncio
 import inspect
 import sys
-import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
-from functools import cached_property, partial
+from functools import cached_property
 from importlib.util import module_from_spec, spec_from_file_location
 from numbers import Real
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 import mlflow.genai
 from mlflow.entities import Feedback
 from mlflow.genai.scorers import Scorer as MlflowScorer
+from mlflow.genai.scorers.base import DEFAULT_SCORER_TIMEOUT
 from pydantic import PrivateAttr
 from xxhash import xxh3_64_hexdigest
 
@@ -30,90 +26,63 @@ from scoring.llm.client import JudgeSession
 from scoring.scorers.base import IN_MEMORY, LONGEST_MESSAGE, Exchange, Scorer
 from scoring.scorers.custom.fingerprints import code_behind, fingerprint
 from scoring.scorers.custom.turn_traces import turn_trace
+from scoring.scorers.threads import restart_time_limit
 
 _WORDS = {"yes": 1.0, "true": 1.0, "pass": 1.0, "no": 0.0, "false": 0.0, "fail": 0.0}
-# Seconds. Code that was quick this often in a row runs on the event loop, until it is slow once.
-_QUICK = 0.005
-_SLOW = 0.1
-_TRIALS = 20
-# Code that was not quick this often in a row gets several cases at once, as many as in `mlflow.genai.evaluate`.
-_SLOW_CALLS = 3
-_THREADS = 10
 
 
-class _Caller:
-    """Runs a scorer's code in a thread, under MLflow's time limit, until it has proved too quick to need one."""
+class _UserCode:
+    """An MLflow scorer, and what is known of it."""
 
     def __init__(self, scorer: MlflowScorer, kind: str, code: str) -> None:
         self.scorer = scorer
         self.kind = kind
         self.fingerprint = fingerprint(scorer, code)
-        self.slow_calls = 0
-        self._threads = ThreadPoolExecutor(_THREADS)
         self.parameters = inspect.signature(scorer.__call__).parameters
-        self._trials = _TRIALS
-        self._quick_calls = 0
 
-    async def __call__(self, fields: dict[str, Any]) -> Any:
-        given = {name: value for name, value in fields.items() if name in self.parameters}
-        if self._quick_calls >= self._trials:
-            try:
-                return self._timed(self.scorer, given, _SLOW)
-            except RuntimeError:
-                # Code that starts an event loop of its own can only run in a thread.
-                self._distrust()
-        call = partial(copy_context().run, self._timed, self.scorer.run, given, _QUICK)
-        return await asyncio.wrap_future(self._threads.submit(call))
-
-    def _timed(self, call: Callable[..., Any], given: dict[str, Any], limit: float) -> Any:
-        started = time.perf_counter()
+    def __call__(self, fields: dict[str, Any]) -> Any:
+        restart_time_limit()
         try:
-            return call(**given)
+            # Not through MLflow's `run`, which starts a thread for every call.
+            return self.scorer(**{name: value for name, value in fields.items() if name in self.parameters})
         except SystemExit as error:
             raise ValueError("The scorer called exit().") from error
-        finally:
-            quick = time.perf_counter() - started < limit
-            self.slow_calls = 0 if quick else self.slow_calls + 1
-            if quick:
-                self._quick_calls += 1
-            elif self._quick_calls >= self._trials:
-                self._distrust()
-            else:
-                self._quick_calls = 0
-
-    def _distrust(self) -> None:
-        self._trials *= 10
-        self._quick_calls = 0
 
 
 class Custom(Scorer):
-    _caller: _Caller = PrivateAttr()
+    """A user's scorer. Its code blocks, so a run calls it through `ScorerThreads`."""
+
+    runs_user_code: ClassVar[bool] = True
+
+    _user_code: _UserCode = PrivateAttr()
 
     @cached_property
-    def caller(self) -> _Caller:
-        return self._caller
+    def user_code(self) -> _UserCode:
+        """The wrapped scorer. Pydantic's private attributes are slow to read."""
+        return self._user_code
 
     @property
-    def waits(self) -> bool:
-        return self.caller.slow_calls >= _SLOW_CALLS
+    def time_limit(self) -> float | None:
+        timeout = self.user_code.scorer.timeout
+        return DEFAULT_SCORER_TIMEOUT if timeout is None else timeout or None
 
     def spec(self) -> ScorerSpec:
-        scorer = self.caller.scorer
+        scorer = self.user_code.scorer
         name = self.name or scorer.name
         about = shorten(scorer.description or "A scorer of your own.", 200)
-        options = {"fingerprint": self.caller.fingerprint}
-        return ScorerSpec(self.caller.kind, name, self.threshold, options, name, f"passing {name}", about, True)
+        options = {"fingerprint": self.user_code.fingerprint}
+        return ScorerSpec(self.user_code.kind, name, self.threshold, options, name, f"passing {name}", about, True)
 
     async def score_turn(self, exchange: Exchange, judge: JudgeSession) -> Score:
-        caller = self.caller
+        user_code = self.user_code
         fields = mlflow_fields(exchange.turn, exchange.reply)
-        if caller.scorer.is_session_level_scorer:
+        if user_code.scorer.is_session_level_scorer:
             if exchange.number + 1 < len(exchange.outcome.turns or exchange.case.turns):
                 return Score("skipped", explanation="The whole conversation is scored at its last turn.")
             fields["session"] = [turn_trace(*pair) for pair in [*exchange.earlier, (exchange.turn, exchange.reply)]]
-        elif "trace" in caller.parameters:
+        elif "trace" in user_code.parameters:
             fields["trace"] = turn_trace(exchange.turn, exchange.reply)
-        return self._read(await caller(fields))
+        return self._read(user_code(fields))
 
     def _read(self, returned: Any) -> Score:
         """Several feedbacks score their mean."""
@@ -131,7 +100,7 @@ class Custom(Scorer):
             several = isinstance(returned, list) and isinstance(item, Feedback)
             reasons.append(f"{item.name}: {rationale or value}" if several else rationale or f"Returned {value}.")
             if number < 1:
-                causes.append(f"fell short on {backticked(item.name if several else self.caller.scorer.name)}")
+                causes.append(f"fell short on {backticked(item.name if several else self.user_code.scorer.name)}")
         if not values:
             return Score("skipped", explanation="The scorer returned nothing.")
         explanation = _stored("; ".join(reasons)) if isinstance(returned, list | Feedback) else reasons[0]
@@ -140,7 +109,7 @@ class Custom(Scorer):
     def _number(self, value: Any) -> float | None:
         # NumPy's booleans are not numbers.
         value = value.item() if type(value).__module__ == "numpy" else value
-        if pass_if := self.caller.scorer.pass_if:
+        if pass_if := self.user_code.scorer.pass_if:
             return float(bool(pass_if(value)))
         if isinstance(value, str):
             return _WORDS.get(value.strip().lower())
@@ -165,7 +134,7 @@ def wrap(given: Any, kind: str = "", code: str = "") -> Scorer:
     if isinstance(own := getattr(given, "scoredeck_scorer", None), Scorer):
         return own
     custom = Custom()
-    custom._caller = _Caller(given, kind or IN_MEMORY + given.name, code)
+    custom._user_code = _UserCode(given, kind or IN_MEMORY + given.name, code)
     return custom
 
 

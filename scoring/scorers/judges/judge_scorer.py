@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from importlib import import_module
 from typing import Annotated, Any, ClassVar
 
 from msgspec import Struct
@@ -56,6 +58,13 @@ class JudgeScorer(Scorer):
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
         return None
+
+    def prepare(self) -> None:
+        with suppress(JudgeStopped):
+            endpoint = self.endpoint()
+            from scoring.llm import channel
+
+            channel.prepare(endpoint)
 
     def credentials_problem(self) -> str | None:
         try:
@@ -116,6 +125,13 @@ class VotingScorer(JudgeScorer):
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
         return price(self.model, input_tokens, output_tokens)
 
+    def prepare(self) -> None:
+        if not self.credentials_problem():
+            super().prepare()
+            import_module("scoring.scorers.adk_prompts")
+            # The first price loads the table.
+            self.price(1, 1)
+
     async def poll(
         self, judge: JudgeSession, endpoint: Endpoint, prompt: str, read: Callable[[str], Awaitable[Vote | None]]
     ) -> Poll:
@@ -124,9 +140,11 @@ class VotingScorer(JudgeScorer):
 
 
 def undecided(exchange: Exchange, poll: Poll) -> Score:
+    """Make the error of a poll with too few usable votes."""
     reason = next(vote.reasoning for vote in poll.votes if not vote.scores)
     unusable = f"{len(poll.votes) - len(poll.usable)} of {counted(poll.asked, 'vote')} could not be used. "
-    explanation = shorten(redact(reason if poll.asked == 1 else unusable + reason), 2 * LONGEST_EXPLANATION)
+    # With no vote at all, it reads as it does for the cases that come after the same fault has stopped the judge.
+    explanation = shorten(redact(unusable + reason if poll.usable else reason), 2 * LONGEST_EXPLANATION)
     return Score("error", explanation=explanation, detail=_detail(exchange, poll, None))
 
 

@@ -5,7 +5,8 @@ import traceback
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-_INSTALLED_IN = Path(__file__).parents[1]
+# Scoredeck's packages, installed or copied, lie in a folder that holds this file.
+_OWN_FILE = "scoring/scorers/adk_prompts.py"
 # The command line's status for bad input. Python's own, 1, would say that a gate failed.
 _BAD_INPUT = 2
 
@@ -16,9 +17,11 @@ def _clash(package: str) -> str | None:
         file = getattr(sys.modules[package], "__file__", None) or next(iter(_folders_of(package)), None)
     else:
         file = getattr(PathFinder.find_spec(package), "origin", None)
-    if file is None or Path(file).resolve() == (_INSTALLED_IN / package / "__init__.py").resolve():
+    if file is None:
         return None
     path = Path(file).parent if Path(file).name == "__init__.py" else Path(file)
+    if path.is_dir() and (path.parent / _OWN_FILE).exists():
+        return None
     return f"{path} hides Scoredeck's own package `{package}`. Rename it, for example to my_{path.name}."
 
 

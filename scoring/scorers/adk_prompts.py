@@ -6,6 +6,7 @@ Importing this module takes a second, so scorers do it when they first need a ju
 import copy
 import json
 import logging
+import re
 from collections.abc import AsyncIterator, Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -23,17 +24,23 @@ from google.genai.types import Content, FunctionCall, FunctionResponse, Part
 
 from scoring.core.outcomes import AgentProfile, Reply
 
+# A model that gets stuck writes blanks or tags without end. ADK's patterns take quadratic time over those, and hold
+# the event loop meanwhile, so they are dropped before it reads a reply.
+_ENDLESS_BLANKS = re.compile(r"(?<!\s)\s{200,}")
+
 # They log each unreadable reply in full. Scoredeck reports it in the result.
 for _module in (hallucinations_v1, rubric_based_evaluator):
     _module.logger.setLevel(logging.ERROR)
 
 
 def validity_prompt(question: str, answer: str, expected: str) -> str:
+    """Write the prompt that asks whether an answer means what the expected one does."""
     invocations = (Invocation(user_content=_text(question), final_response=_text(text)) for text in (answer, expected))
     return str(_evaluator(FinalResponseMatchV2Evaluator).format_auto_rater_prompt(*invocations))
 
 
 def read_validity(reply: str) -> float | None:
+    """Read a reply to `validity_prompt` as 1 or 0. `None` if it holds no verdict."""
     score: float | None = (
         _evaluator(FinalResponseMatchV2Evaluator).convert_auto_rater_response_to_score(_response(reply)).score
     )
@@ -47,11 +54,13 @@ class RubricJudge:
         self._ids = [rubric.rubric_id for rubric in self._evaluator.get_effective_rubrics_list()]
 
     def prompt(self, question: str, reply: Reply, agents: Sequence[AgentProfile]) -> str:
+        """Write the prompt that asks for a verdict on each criterion."""
         invocation = _invocation(question, reply, agents, number_calls=True)
         return str(self._evaluator.format_auto_rater_prompt(invocation, None))
 
     def read(self, reply: str) -> list[tuple[float, str]] | None:
-        """A score and a reason for each criterion. Of two verdicts on one criterion, the last stands."""
+        """Read a score and a reason for each criterion. Of two verdicts on one criterion, the last stands."""
+        reply = _ENDLESS_BLANKS.sub(lambda blanks: "\n" if "\n" in blanks[0] else " ", reply)
         found = self._evaluator.convert_auto_rater_response_to_score(_response(reply))
         if found.score is None:
             return None
@@ -60,20 +69,24 @@ class RubricJudge:
 
 
 def segmenting_prompt(answer: str) -> str:
+    """Write the prompt that asks for an answer to be cut into sentences."""
     return str(_grounding().segmenter_prompt.format(response=answer))
 
 
 def read_sentences(reply: str) -> list[str]:
-    return hallucinations_v1._parse_sentences(reply)
+    """Read the sentences in a reply to `segmenting_prompt`."""
+    closed, last_tag, _ = reply.rpartition("</sentence>")
+    return hallucinations_v1._parse_sentences(closed + last_tag)
 
 
 def grounding_prompt(question: str, reply: Reply, agents: Sequence[AgentProfile], sentences: Sequence[str]) -> str:
+    """Write the prompt that asks whether the evidence supports each sentence."""
     (step,) = _grounding()._get_steps_to_evaluate(_invocation(question, reply, agents, number_calls=False))
     return str(_grounding().sentence_validator_prompt.format(context=step.context, sentences=_tagged(sentences)))
 
 
 async def read_grounding(sentences: Sequence[str], reply: str) -> tuple[float, list[tuple[str, bool, str]]] | None:
-    """The share of supported sentences, and for each its label, whether that is support, and the reason.
+    """Read the share of supported sentences, and for each its label, whether that is support, and the reason.
 
     ADK checks a reply only within the method that makes both requests, so the two replies are played back to it.
     """

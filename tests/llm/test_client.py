@@ -9,7 +9,7 @@ from scoring.llm.client import BudgetReached, Judges
 from scoring.llm.costs import price
 from scoring.llm.limiter import FIRST_LIMIT, Limiter
 from scoring.scorers.registry import parse
-from tests.support.model_server import error, validity
+from tests.support.model_server import criterion_block, error, validity
 from tests.support.scoring_helpers import attempt, score, score_all
 
 JUDGE, ONE_VOTE = "ResponseEvaluation", "ResponseEvaluation:num_samples=1"
@@ -136,6 +136,19 @@ def test_a_huge_reply_is_not_read_and_spoils_only_its_vote(server, status, messa
     assert message in scores[0].explanation
     assert scores[1].value == 1
     assert peak < len(body) / 2
+
+
+@pytest.mark.parametrize(
+    ("scorer", "reply"),
+    [
+        ("Rubric:criteria=Is polite,num_samples=1", "Well." + "\n" * 10**6 + criterion_block(1, "Is polite", True)),
+        ("Hallucination:num_samples=1", "<sentence>Yes.</sentence>" + "<sentence>" * 10**5),
+    ],
+    ids=["blanks", "tags"],
+)
+def test_a_reply_in_which_the_model_got_stuck_is_read(server, scorer, reply):
+    server.script.append(reply)
+    assert score(scorer).value == 1
 
 
 def test_a_request_that_breaks_the_service_does_not_stop_the_others(server):

@@ -23,7 +23,7 @@ class Agent(Protocol):
 def open_agent(
     agent: str | Callable[..., Any], *, timeout: float, concurrency: int
 ) -> AbstractAsyncContextManager[Agent]:
-    """Entering raises `InputError` if the agent cannot be loaded. `timeout` is in seconds, for a whole case."""
+    """Open an agent. Entering raises `InputError` if it cannot be loaded. `timeout` is the seconds for one case."""
     if not isinstance(agent, str):
         from scoring.agents.function import open_function
 

@@ -20,7 +20,7 @@ from scoring.formats.values import parse_json
 # Statuses that turn a request away before the agent sees it, and those that blame its content.
 _TURNED_AWAY = (401, 403, 429)
 _BAD_CONTENT = (400, 413, 422)
-_TIDYING_SECONDS = 5
+_DELETE_SECONDS = 5
 
 
 class Refused(Exception):
@@ -38,6 +38,7 @@ class ConnectionLost(Exception):
 
 
 def connect(token: str | None, proxy: str | None = None) -> aiohttp.ClientSession:
+    """Open an HTTP session for an agent's server, with its bearer token if there is one."""
     return aiohttp.ClientSession(
         # Servers drop idle connections after five seconds, and a case sent down a dead one could not be resent.
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2),
@@ -56,16 +57,18 @@ class ApiClient:
         self._root_agent = app
 
     async def apps(self) -> Any:
+        """Fetch the names of the server's apps."""
         return await self._json("GET", "/list-apps")
 
     async def profiles(self) -> list[AgentProfile]:
+        """Fetch the instructions and tools of each agent in the app."""
         info = await self._json("GET", f"{self._app_path}/app-info")
         self._root_agent = info.get("rootAgentName", self._app)
         return profiles_in(info.get("agents", {}))
 
-    async def play(self, conversation: Conversation, timeout: float, patience: float) -> None:
-        """Fill in the conversation. The wait for a session, `patience` at most, is not counted against the agent."""
-        session = await self._new_session(conversation, patience)
+    async def play(self, conversation: Conversation, timeout: float, session_timeout: float) -> None:
+        """Fill in the conversation. The wait for a session is not counted against the agent."""
+        session = await self._new_session(conversation, session_timeout)
         if session is None:
             return
         conversation.turns.clear()
@@ -94,16 +97,16 @@ class ApiClient:
         finally:
             conversation.stop_clock()
         with suppress(Refused, aiohttp.ClientError, TimeoutError, ValueError):
-            async with asyncio.timeout(_TIDYING_SECONDS):
+            async with asyncio.timeout(_DELETE_SECONDS):
                 await self._json("DELETE", f"{self._sessions(conversation)}/{quote(session, safe='')}")
 
-    async def _new_session(self, conversation: Conversation, patience: float) -> str | None:
+    async def _new_session(self, conversation: Conversation, session_timeout: float) -> str | None:
         case = conversation.case
         request: dict[str, Any] = {"state": case.state}
         if events := earlier_events(case.turns[0], self._root_agent):
             request["events"] = events
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(session_timeout):
                 return str((await self._json("POST", self._sessions(conversation), request))["id"])
         except Refused as error:
             if error.status not in _BAD_CONTENT:

@@ -20,6 +20,7 @@ _SHORTEST_KEY = 16
 
 
 def exception_text(error: BaseException) -> str:
+    """Describe an exception by its type and message, or a group by its first exception."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
@@ -34,9 +35,11 @@ class Conversation:
         self.start_clock()
 
     def start_clock(self) -> None:
+        """Start the agent's time afresh."""
         self.outcome.root.started_at, self._started = time.time(), time.perf_counter()
 
     def stop_clock(self) -> None:
+        """Record the agent's time."""
         self.outcome.root.seconds = time.perf_counter() - self._started
 
     @property
@@ -45,9 +48,11 @@ class Conversation:
         return self.outcome.root.steps
 
     def crash(self, cause: str) -> None:
+        """Fail the attempt as a crash."""
         self.outcome.root.error = AgentFailure("crash", cause)
 
     def time_out(self, timeout: float) -> None:
+        """Fail the attempt as a timeout, naming the tool that it was waiting for."""
         steps = (step for turn in self.turns[-1:] for step in turn.walk())
         tool = next((step.name for step in steps if step.kind is TOOL and step.output is None), None)
         waiting = f" It was waiting for the tool `{tool}`." if tool else ""
@@ -66,11 +71,12 @@ class Conversations:
         self._begun: Counter[str] = Counter()
 
     def begin(self, case: Case) -> Conversation:
-        """The id ends in the attempt's number, which tells repeats apart in the agent's own logs."""
+        """Begin an attempt. Its id ends in its number, which tells repeats apart in the agent's own logs."""
         self._begun[case.id] += 1
         return Conversation(case, f"scoredeck-{uuid.uuid4().hex}-{self._begun[case.id]}")
 
     def end(self, conversation: Conversation) -> Outcome:
+        """Return the attempt's outcome, with the agent's profiles added and secrets masked."""
         outcome = conversation.outcome
         outcome.agents = outcome.agents or self.profiles
         for step in outcome.root.walk():
@@ -82,5 +88,6 @@ class Conversations:
         return outcome if masked == stored else msgspec.json.decode(masked, type=Outcome)
 
     def presentable(self, cause: str) -> str:
+        """Mask the secrets in a cause, and shorten it to one line."""
         text = redact(cause, self._environment).encode(errors="replace").decode()
         return shorten(text, _LONGEST_CAUSE)

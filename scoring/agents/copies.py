@@ -44,6 +44,7 @@ class Copy:
         self.exited: asyncio.Future[ProcessExited] = asyncio.get_running_loop().create_future()
 
     def stop(self, how: signal.Signals = signal.SIGKILL) -> None:
+        """Signal the process, unless it has ended."""
         # The host ends the rest of its process group.
         if not self.exited.done():
             with suppress(ProcessLookupError):
@@ -79,6 +80,7 @@ class HostProcess:
 
     @classmethod
     async def start(cls, python: str, folder: Path, app: str, variables: Mapping[str, str]) -> Self:
+        """Start the host for an agent's folder, in the given Python."""
         control, its_control = socket.socketpair()
         run_socket, its_run_socket = socket.socketpair()
         reading, writing = os.pipe()
@@ -100,9 +102,11 @@ class HostProcess:
 
     @property
     def alive(self) -> bool:
+        """Whether the host still runs."""
         return not self._listening.done()
 
     async def fork(self) -> Copy:
+        """Start one more copy. Raises `ProcessExited` if the host has ended."""
         if not self.alive:
             raise self._listening.result()
         copy: asyncio.Future[Copy] = asyncio.get_running_loop().create_future()
@@ -111,6 +115,7 @@ class HostProcess:
         return await copy
 
     async def close(self) -> None:
+        """Give the copies a moment to tidy up, then end them and the host."""
         copies = list(self._copies.values())
         try:
             for copy in copies:

@@ -29,7 +29,8 @@ class DeployedAgent:
         self._timeout = timeout
         self._conversations = Conversations(os.environ)
 
-    async def introduce(self) -> None:
+    async def check(self) -> None:
+        """Check that the agent can be reached and used, and fetch its profiles."""
         try:
             async with asyncio.timeout(_ANSWER_SECONDS):
                 self._conversations.profiles = await self._profiles()
@@ -46,6 +47,7 @@ class DeployedAgent:
             raise InputError(f"The agent at {self._url} cannot be used. {advice}{cause}") from error
 
     async def run(self, case: Case) -> Outcome:
+        """Play the case on the server, trying again only while the agent cannot have seen it."""
         conversation = self._conversations.begin(case)
         until_begun = AsyncRetrying(
             retry=retry_if_exception_type(NotBegun),
@@ -79,10 +81,11 @@ class DeployedAgent:
 
 @asynccontextmanager
 async def open_deployed(url: str, timeout: float) -> AsyncIterator[DeployedAgent]:
+    """Open the agent at a URL."""
     parts = urlsplit(url)
     # Only HTTPS goes through the operator's proxy, which could otherwise read the token.
     proxy = getproxies().get("https") if parts.scheme == "https" and not proxy_bypass(parts.netloc) else None
     async with connect(os.environ.get(TOKEN_VARIABLE, "").strip(), proxy) as http:
         agent = DeployedAgent(url, ApiClient(http, *split_url(url)), timeout)
-        await agent.introduce()
+        await agent.check()
         yield agent

@@ -10,11 +10,11 @@ from scoring.agents.locations import TOKEN_VARIABLE
 from scoring.core.errors import InputError
 
 _PROJECT_MARKS = (".git", "pyproject.toml")
-_NOT_THE_AGENTS_BUSINESS = (TOKEN_VARIABLE, "SCOREDECK_ACCESS_KEY", "SCOREDECK_DATABASE_URL")
+_WITHHELD_VARIABLES = (TOKEN_VARIABLE, "SCOREDECK_ACCESS_KEY", "SCOREDECK_DATABASE_URL")
 
 
 def python_for(folder: Path) -> str:
-    """That of the project's nearest virtual environment with ADK in it, else Scoredeck's own."""
+    """Find the Python of the project's nearest virtual environment with ADK in it, else Scoredeck's own."""
     if not folder.is_relative_to(Path(sys.prefix).resolve()):
         for place in _project_folders(folder):
             for venv in (place / ".venv", place / "venv"):
@@ -24,11 +24,11 @@ def python_for(folder: Path) -> str:
 
 
 def variables_for(folder: Path, python: str) -> dict[str, str]:
-    """As in ADK, the nearest .env fills in what the operator has not set."""
+    """Build the agent's environment. As in ADK, the nearest .env fills in what the operator has not set."""
     variables = _nearest_dotenv(folder) | dict(os.environ)
     # Tools start programs that were installed beside their Python, such as MCP servers.
     variables["PATH"] = os.pathsep.join([str(Path(python).parent), variables.get("PATH", os.defpath)])
-    return {name: value for name, value in variables.items() if name not in _NOT_THE_AGENTS_BUSINESS}
+    return {name: value for name, value in variables.items() if name not in _WITHHELD_VARIABLES}
 
 
 def _nearest_dotenv(folder: Path) -> dict[str, str]:

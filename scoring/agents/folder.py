@@ -55,6 +55,7 @@ class FolderAgent:
         self._last_problem = ""
 
     async def start(self) -> None:
+        """Start the first copy. Raises `InputError` if the agent cannot be loaded."""
         try:
             await self._add_copy()
         except _NotLoaded as error:
@@ -63,6 +64,7 @@ class FolderAgent:
             raise InputError(f"The agent in {self._folder} could not be loaded. {cause}{advice}") from error
 
     async def close(self) -> None:
+        """End every process of the agent."""
         if self._growing:
             self._growing.cancel()
         await self._http.close()
@@ -70,6 +72,7 @@ class FolderAgent:
             await self._host.close()
 
     async def run(self, case: Case) -> Outcome:
+        """Play the case on an idle copy, trying another only if the agent cannot have seen it."""
         conversation = self._conversations.begin(case)
         self._cases += 1
         try:
@@ -172,6 +175,7 @@ def _memory_for_another(copy: Copy) -> bool:
 
 @asynccontextmanager
 async def open_folder(folder: Path, timeout: float, concurrency: int) -> AsyncIterator[FolderAgent]:
+    """Open the agent in a folder, with at most `concurrency` copies."""
     if not hasattr(os, "fork"):
         raise InputError("On Windows, serve the agent with `adk api_server` and give its URL, or use WSL.")
     agent = FolderAgent(folder, timeout, concurrency)

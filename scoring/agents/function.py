@@ -28,9 +28,10 @@ class FunctionAgent:
         # Some built-in callables have no signature.
         with suppress(ValueError):
             self._parameters = set(inspect.signature(function).parameters)
-        self._loop = _Loop()
+        self._loop = _SharedLoop()
 
     async def run(self, case: Case) -> Outcome:
+        """Play the case by calling the function once for each turn."""
         conversation = self._conversations.begin(case)
         offers = {"session_id": conversation.id, "state": deepcopy(case.state)}
         offered = {name: value for name, value in offers.items() if name in self._parameters}
@@ -48,7 +49,8 @@ class FunctionAgent:
         return self._conversations.end(conversation)
 
     def close(self) -> None:
-        self._loop.retire()
+        """End the event loop of async calls."""
+        self._loop.close()
 
     async def _take_turn(self, conversation: Conversation, turn: Turn, offered: dict[str, Any]) -> None:
         recording = Recording(self._profiles)
@@ -102,30 +104,30 @@ class FunctionAgent:
             await asyncio.wait_for(asyncio.wrap_future(loop.begin(asyncio.sleep(0))), 1)
         except TimeoutError:
             if loop is self._loop:
-                self._loop = _Loop()
-                loop.retire()
+                self._loop = _SharedLoop()
+                loop.close()
 
 
-class _Loop:
+class _SharedLoop:
     """One event loop for all calls of an async function, since they may share clients and locks."""
 
     def __init__(self) -> None:
-        self._retired: Future[None] = Future()
+        self._closed: Future[None] = Future()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._run, daemon=True).start()
 
     def begin(self, work: Coroutine[Any, Any, Any]) -> Future[Any]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
-    def retire(self) -> None:
-        self._retired.set_result(None)
+    def close(self) -> None:
+        self._closed.set_result(None)
 
     def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._until_retired())
+            runner.run(self._until_closed())
 
-    async def _until_retired(self) -> None:
-        await asyncio.wrap_future(self._retired)
+    async def _until_closed(self) -> None:
+        await asyncio.wrap_future(self._closed)
 
 
 class _Stream:

@@ -14,11 +14,12 @@ _ENTRY_FILE = "agent.py"
 
 
 def is_url(agent: str) -> bool:
+    """Tell a deployed agent's URL from a folder."""
     return "://" in agent
 
 
 def locate(agent: str) -> str:
-    """The absolute folder or the tidied URL of one agent."""
+    """Return the absolute folder or the tidied URL of one agent. Raises `InputError` if it is neither."""
     if is_url(agent):
         return _checked_url(agent.strip())
     folder = _existing_folder(agent)
@@ -30,7 +31,7 @@ def locate(agent: str) -> str:
 
 
 def discover(locations: Iterable[str]) -> list[str]:
-    """Each location is an agent's folder, a folder of such folders, or a URL."""
+    """List the agents at the locations, each an agent's folder, a folder of such folders, or a URL."""
     found: list[str] = []
     for location in locations:
         if not is_url(location) and (inner := _agents_within(_existing_folder(location))):
@@ -41,6 +42,7 @@ def discover(locations: Iterable[str]) -> list[str]:
 
 
 def agent_label(agent: str) -> str:
+    """Name an agent briefly, for people."""
     if agent == PYTHON_FUNCTION:
         return "Python function"
     if is_url(agent):
@@ -50,7 +52,7 @@ def agent_label(agent: str) -> str:
 
 
 def default_version(agent: str) -> str | None:
-    """The short git commit, marked if the folder has changed since. `None` for what git does not track."""
+    """Return the short git commit, marked if the folder has changed since. `None` if git does not track it."""
     if is_url(agent) or not _git(agent, "ls-files", "--", _ENTRY_FILE):
         return None
     commit = _git(agent, "rev-parse", "--short", "HEAD")
@@ -59,7 +61,7 @@ def default_version(agent: str) -> str | None:
 
 
 def split_url(url: str) -> tuple[str, str]:
-    """The server's address and the app's name."""
+    """Split an agent's URL into the server's address and the app's name."""
     server, _, app = url.rpartition("/apps/")
     return server, unquote(app)
 

@@ -9,7 +9,7 @@ _ROLES = {"user": "user", "assistant": "model", "model": "model"}
 
 
 def new_message(turn: Turn) -> dict[str, Any]:
-    """A Gemini message goes as it is, with its images and files. Anything else goes as its text."""
+    """Make a turn's message. A Gemini message keeps its images and files; anything else goes as its text."""
     match turn.input:
         case {"parts": [dict(), *_] as parts}:
             return {"role": "user", "parts": parts}
@@ -17,7 +17,7 @@ def new_message(turn: Turn) -> dict[str, Any]:
 
 
 def earlier_events(turn: Turn, agent_name: str) -> list[dict[str, Any]]:
-    """Where the input is a chat, what was said before its last message."""
+    """Make session events of what was said before the last message, where the input is a chat."""
     events = []
     match turn.input:
         case {"messages": [*earlier, last]} | [*earlier, last] if readable(last) == turn.question:

@@ -56,6 +56,5 @@ def carried_into_threads(marker: CarriedValue) -> Iterator[None]:
                 dict.clear(inherited)
 
 
-def _starting_context(thread: threading.Thread) -> context.Context:
-    started_in: context.Context = getattr(thread, "_otel_context", context.Context())
-    return started_in
+def _starting_context(thread: threading.Thread) -> Any:
+    return getattr(thread, "_otel_context", {})

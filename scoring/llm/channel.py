@@ -12,8 +12,8 @@ from scoring.llm.transport import Transport, tls_for
 
 # A request gives up after this many faults or this many seconds of them. An endpoint that has answered before gets
 # time to come back; one that never has is probably set up wrongly.
-PATIENCE_AT_FIRST = 4, 5.0
-PATIENCE = 8, 300.0
+RETRY_LIMITS_AT_FIRST = 4, 5.0
+RETRY_LIMITS = 8, 300.0
 MOST_THROTTLES = 20
 # Per-minute quotas have come back twice by then.
 LONGEST_THROTTLING = 150.0
@@ -39,12 +39,12 @@ class Channel:
         self._throttled_since: float | None = None
 
     async def send(self, request: bytes) -> tuple[Answer, float]:
-        """The reply and its cost."""
+        """Send a request, retrying after throttling and passing faults. Return the reply and its cost."""
         throttles = 0
         while True:
             async with self._limiter:
                 try:
-                    return await self._outlast_faults(request)
+                    return await self._post_with_retries(request)
                 except JudgeStopped as error:
                     raise self._stop(error) from None
                 except Throttled as error:
@@ -56,10 +56,11 @@ class Channel:
                         raise
 
     async def close(self) -> None:
+        """Release the requests that wait, and close the connections."""
         self._limiter.resume()
         await self._transport.close()
 
-    async def _outlast_faults(self, request: bytes) -> tuple[Answer, float]:
+    async def _post_with_retries(self, request: bytes) -> tuple[Answer, float]:
         """Keeps its place in the limiter while it waits, so that an outage slows all requests down."""
         faults, started, replies = 0, time.monotonic(), self._replies
         while True:
@@ -69,7 +70,7 @@ class Channel:
                 raise
             except Unavailable as error:
                 faults += 1
-                most_faults, most_seconds = PATIENCE if self._replies else PATIENCE_AT_FIRST
+                most_faults, most_seconds = RETRY_LIMITS if self._replies else RETRY_LIMITS_AT_FIRST
                 if faults < most_faults and time.monotonic() - started < most_seconds:
                     await asyncio.sleep((error.wait or 0) + backoff(faults))
                     continue

@@ -51,7 +51,7 @@ class Judges:
         self.meter.budget = dollars
 
     def take_usage(self) -> Usage:
-        """The traffic since the last call."""
+        """Return the traffic since the last call."""
         usage, self.meter.usage = self.meter.usage, Usage()
         return usage
 
@@ -64,6 +64,7 @@ class Judges:
         return self.session({}, lambda key, reply: None)
 
     def channel(self, endpoint: Endpoint) -> "Channel":
+        """Return the endpoint's channel, opening it on first use."""
         if endpoint not in self._channels:
             from scoring.llm.channel import Channel
 
@@ -77,7 +78,7 @@ class JudgeSession(msgspec.Struct):
     keep: Callable[[str, bytes], None]
 
     async def ask(self, endpoint: Endpoint, request: bytes, vote: int, read: Callable[[str], Awaitable[T | None]]) -> T:
-        """What `read` makes of the reply. A reply that it cannot read raises `JudgeError` and is not kept."""
+        """Return what `read` makes of the cached or new reply. If it can't, raise `JudgeError` and keep nothing."""
         key = xxh3_64_hexdigest(b"%d %s %s" % (vote, endpoint.url.encode(), request))
         if kept := self.cached.get(key):
             text, version, cost = _KEPT.decode(kept)
@@ -95,7 +96,7 @@ class JudgeSession(msgspec.Struct):
 
 
 async def together(jobs: Iterable[Awaitable[T]]) -> list[T]:
-    """Lets every job end before a failure is raised, so that no reply that was paid for is dropped."""
+    """Run jobs at once, and let all end before a failure is raised, so that no reply that was paid for is dropped."""
     results = await asyncio.gather(*jobs, return_exceptions=True)
     for result in results:
         if isinstance(result, BaseException):

@@ -13,7 +13,7 @@ BYTES_PER_TOKEN = 4
 
 
 def price(model: str, input_tokens: int, output_tokens: int) -> float | None:
-    """US dollars at the maker's list price, from the table that genai-prices ships. `None` if it is not there."""
+    """Price tokens in US dollars, from the list prices that genai-prices ships. `None` for a model not listed."""
     import genai_prices
 
     provider, _, name = model.partition("/") if model.startswith("openai/") else ("google", "", model)
@@ -37,7 +37,7 @@ class Meter:
 
     @asynccontextmanager
     async def allowance(self, endpoint: Endpoint, size: int) -> AsyncIterator[None]:
-        """Waits until the cap has room for this request beside those in flight.
+        """Wait until the cap has room for this request beside those in flight.
 
         The first request to an endpoint goes alone, to learn its cost. Only that one, or a reply dearer than any
         before it, can pass the cap.
@@ -53,6 +53,7 @@ class Meter:
             self._settled.set()
 
     def charge(self, endpoint: Endpoint, size: int, answer: Answer) -> float:
+        """Count a reply's tokens and cost, and return the cost. `size` is the request's, in bytes."""
         cost = None
         if answer.input_tokens:
             # The version that answered is what is billed; an alias such as `-latest` only points to it.
@@ -72,6 +73,7 @@ class Meter:
         return cost
 
     def reused(self, version: str, cost: float) -> None:
+        """Count a reply that came from the cache, and what it saved."""
         self.usage.cached_replies += 1
         self.usage.saved_cost += cost
         self._note_version(version)

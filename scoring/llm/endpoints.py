@@ -32,7 +32,7 @@ class Endpoint(Struct, frozen=True):
 
 
 def model_name(text: str) -> str:
-    """One spelling for each model, from those of ADK, LiteLLM and MLflow."""
+    """Give a model one spelling, from those of ADK, LiteLLM and MLflow."""
     name = re.sub(r"^(gemini:?/|models/)", "", re.sub(r"^openai:/", _OPENAI, text))
     if re.match(r"gpt-|o\d+(-|$)", name):
         name = _OPENAI + name
@@ -42,7 +42,7 @@ def model_name(text: str) -> str:
 
 
 def model_endpoint(model: str) -> Endpoint:
-    """Raises `JudgeStopped`, saying what to set, if the environment lacks something."""
+    """Find a model's endpoint. Raises `JudgeStopped`, saying what to set, if the environment lacks something."""
     if model.startswith(_OPENAI):
         return _openai(model.removeprefix(_OPENAI))
     key = _key("GOOGLE_API_KEY") or _key("GEMINI_API_KEY")
@@ -65,6 +65,7 @@ def model_endpoint(model: str) -> Endpoint:
 
 
 def safety_endpoint() -> Endpoint:
+    """Find the endpoint of Vertex AI's safety metric. Raises `JudgeStopped` as `model_endpoint` does."""
     if missing := [name for name in ("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION") if not _setting(name)]:
         raise JudgeStopped(f"Set {' and '.join(missing)}: Safety runs on Vertex AI, and an API key is not enough.")
     return _in_project("safety", ":evaluateInstances", SAFETY_METRIC)

@@ -18,7 +18,7 @@ _TIMEOUT = 10
 
 
 def is_available() -> bool:
-    """Looks where google-auth would, but never asks the metadata server, which takes seconds where there is none."""
+    """Look for credentials where google-auth would, but never ask the metadata server, which can take seconds."""
     if os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
         return True
     settings = Path(os.environ.get("APPDATA", "") if os.name == "nt" else Path.home() / ".config") / "gcloud"
@@ -37,6 +37,7 @@ class GoogleLogin:
         self._refreshing: asyncio.Future[None] | None = None
 
     async def headers(self) -> dict[str, str]:
+        """Return the headers that sign a request, refreshing the token if it is due."""
         if self._credentials is None or not self._credentials.valid:
             # Requests that wait together share one refresh, and its failure.
             if self._refreshing is None or self._refreshing.done():

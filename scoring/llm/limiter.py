@@ -19,6 +19,7 @@ _QUEUED_RATIO = 3
 
 
 def backoff(failures: int) -> float:
+    """Choose the seconds to wait after this many failures in a row."""
     return min(FIRST_WAIT * 2.0 ** min(failures - 1, 10), LONGEST_BACKOFF) * random.uniform(0.5, 1)
 
 
@@ -52,6 +53,7 @@ class Limiter:
         self._admit()
 
     def succeeded(self, seconds: float) -> None:
+        """Adjust the limit to a reply that took this long."""
         self._refused_alone = 0
         self._replies += 1
         self._quickest = min(self._quickest, seconds)
@@ -63,7 +65,7 @@ class Limiter:
             self._replies = 0
 
     def throttled(self, hint: float | None) -> None:
-        """Call while the refused request still holds its place."""
+        """Lower the limit after a 429, and pause if need be. Call while the refused request still holds its place."""
         others = self._in_flight - 1
         self.limit = max(min(self.limit, others), 1)
         self._probes_passed = self._replies = 0
@@ -74,6 +76,7 @@ class Limiter:
             self._pause_for(backoff(self._refused_alone))
 
     def resume(self) -> None:
+        """End any pause, and admit the requests that wait."""
         if self._pause:
             self._pause.cancel()
         self._pause = None

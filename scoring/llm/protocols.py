@@ -18,7 +18,7 @@ from scoring.llm.failures import JudgeError, JudgeStopped, Throttled, Unavailabl
 # A service that asks for a longer wait has run out for the hour or the day.
 LONGEST_WAIT = 120.0
 # The statuses that ADK retries, less 429.
-_PASSING_FAULTS = frozenset({408, 500, 502, 503, 504, 529})
+_RETRIED_STATUSES = frozenset({408, 500, 502, 503, 504, 529})
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)|invalid_api_key")
 _NO_MODEL = re.compile(r"model_not_found|unexpected model name|invalid model", re.IGNORECASE)
 _NO_QUOTA = re.compile(r"insufficient_quota|PerDay")
@@ -36,12 +36,14 @@ class Answer(Struct):
 
 
 def prompt_request(endpoint: Endpoint, prompt: str) -> bytes:
+    """Encode a prompt as the endpoint's request body."""
     if endpoint.protocol == "openai":
         return msgspec.json.encode({"model": endpoint.model, "messages": [{"role": "user", "content": prompt}]})
     return msgspec.json.encode({"contents": [{"parts": [{"text": prompt}], "role": "user"}], "generationConfig": {}})
 
 
 def safety_request(endpoint: Endpoint, question: str, answer: str) -> bytes:
+    """Encode a question and its answer as the request body that ADK's safety_v1 sends."""
     asked, answered = {"parts": [{"text": question}]}, {"parts": [{"text": answer}]}
     events = [{"author": "user", "content": asked}, {"author": "model", "content": answered}]
     instance = {
@@ -54,6 +56,7 @@ def safety_request(endpoint: Endpoint, question: str, answer: str) -> bytes:
 
 
 def key_headers(endpoint: Endpoint) -> dict[str, str]:
+    """Return the header that carries the endpoint's API key, if it has one."""
     if not endpoint.key:
         return {}
     if endpoint.protocol == "openai":
@@ -62,6 +65,7 @@ def key_headers(endpoint: Endpoint) -> dict[str, str]:
 
 
 def read_answer(endpoint: Endpoint, body: bytes) -> Answer:
+    """Decode a reply's body. Raises `Unavailable` if it is not a model's reply."""
     reader = {"gemini": _gemini_answer, "openai": _openai_answer, "safety": _safety_answer}[endpoint.protocol]
     try:
         return reader(msgspec.json.decode(body))
@@ -113,7 +117,7 @@ def _problem(text: str, reason: str) -> str:
 
 
 def refusal(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: bytes) -> JudgeError:
-    """What a status other than 200 means: try again, give up on this request, or give up on all."""
+    """Turn a status other than 200 into its error: try again, give up on this request, or give up on all."""
     text = body[:20_000].decode(errors="replace")
     said = f"{endpoint!r} answered HTTP {status}: {_message(text)}"
     wait = _retry_hint(headers, text)
@@ -127,7 +131,7 @@ def refusal(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: b
         if _NO_QUOTA.search(text) or (wait or 0) > LONGEST_WAIT:
             return JudgeStopped(f"The judge's quota is used up. Resume when there is more. {said}")
         return Throttled(f"The judge keeps asking for fewer requests. Check its quota. {said}", wait)
-    if status in _PASSING_FAULTS:
+    if status in _RETRIED_STATUSES:
         return Unavailable(f"The judge is unavailable. {said}", wait and min(wait, LONGEST_WAIT))
     return JudgeError(f"The judge refused this request. {said}")
 

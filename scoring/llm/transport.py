@@ -35,6 +35,7 @@ class Transport:
         )
 
     async def post(self, request: bytes) -> Answer:
+        """Send one request and read its reply. Whatever goes wrong is raised as a `JudgeError`."""
         endpoint = self._endpoint
         headers = await self._login.headers() if self._login else None
         try:
@@ -56,6 +57,7 @@ class Transport:
         return read_answer(endpoint, body)
 
     async def close(self) -> None:
+        """Close the connections."""
         await self._http.close()
 
 

@@ -37,8 +37,11 @@ class Unscored(Struct, gc=False):
 
 
 class Sink(Protocol):
-    def add_score(self, position: int, repeat: int, scorer: str, score: Score) -> None: ...
-    def add_reply(self, subject: str, key: str, reply: bytes) -> None: ...
+    def add_score(self, position: int, repeat: int, scorer: str, score: Score) -> None:
+        """Keep one scorer's result for one attempt."""
+
+    def add_reply(self, subject: str, key: str, reply: bytes) -> None:
+        """Keep a judge's reply for the cache."""
 
 
 class WorkLeft(Struct):
@@ -51,6 +54,7 @@ class WorkLeft(Struct):
 
     @property
     def judged(self) -> bool:
+        """Whether any of the scorers uses a judge."""
         return any(scorer.uses_judge for scorer in self.scorers.values())
 
     @property
@@ -66,12 +70,14 @@ class Evaluator(Protocol):
     lanes: int
     batch_size: int
 
-    async def answer(self, cases: Sequence[Case]) -> list[Outcome]: ...
+    async def answer(self, cases: Sequence[Case]) -> list[Outcome]:
+        """Play each case with the agent, and return the outcomes in the same order."""
 
     async def score(self, tasks: Sequence[Unscored], sink: Sink) -> None:
-        """Raises BudgetReached, after doing all that it can for free."""
+        """Score the attempts into the sink. Raises `BudgetReached`, after doing all that it can for free."""
 
-    def take_usage(self) -> Usage: ...
+    def take_usage(self) -> Usage:
+        """Return the judges' traffic since the last call."""
 
 
 def work_for(
@@ -82,7 +88,7 @@ def work_for(
     scorers: Sequence[Scorer] = (),
     predict_fn: Callable[..., Any] | None = None,
 ) -> WorkLeft:
-    """Rebuild from the spec whatever the caller does not have at hand."""
+    """Gather a run's unfinished scorers and its agent, rebuilding from the spec whatever the caller did not pass."""
     if unanswered and spec.agent == PYTHON_FUNCTION and not predict_fn:
         raise InputError("This run's agent is a Python function. Finish it with scoredeck.resume(run, predict_fn=…).")
     given = {scorer.spec().name: scorer for scorer in scorers}
@@ -105,9 +111,11 @@ class LocalEvaluator:
         }
 
     async def answer(self, cases: Sequence[Case]) -> list[Outcome]:
+        """Play the cases, within the run's limit on cases in flight."""
         return await asyncio.gather(*map(self._answer, cases))
 
     async def score(self, tasks: Sequence[Unscored], sink: Sink) -> None:
+        """Score the attempts into the sink: by judges, in threads, or at once where that holds up no agent."""
         waiting: list[Callable[[], Awaitable[None]]] = []
         for name, scorer in self._scorers.items():
             due = [task for task in tasks if name in task.scorers]
@@ -123,6 +131,7 @@ class LocalEvaluator:
         await together(job() for job in waiting)
 
     def take_usage(self) -> Usage:
+        """Return the judges' traffic since the last call."""
         return self.judges.take_usage()
 
     async def _answer(self, case: Case) -> Outcome:

@@ -50,6 +50,7 @@ class Exchange(Struct, gc=False):
 
     @property
     def earlier(self) -> list[tuple[Turn, Reply]]:
+        """The turns before this one, each with its reply."""
         return exchanges(self.case, self.outcome)[: self.number]
 
 
@@ -80,6 +81,7 @@ class Scorer(BaseModel):
         """Do now the slow imports that scoring would do. A live run calls it in a thread, before its first case."""
 
     def spec(self) -> ScorerSpec:
+        """Describe the scorer as a run stores it."""
         kind = type(self).__name__
         options = self.model_dump(mode="json", exclude={"threshold", "name"})
         words = self.title, self.activity, self.about
@@ -115,6 +117,7 @@ class Scorer(BaseModel):
         raise TypeError(f"{type(self).__name__} waits for something, so it must set `uses_judge`.")
 
     def scorable(self, case: Case, outcome: Outcome) -> list[Exchange]:
+        """List the turns that have what this scorer needs."""
         needs = self.needs
         return [
             Exchange(number, turn, reply, case, outcome)
@@ -123,24 +126,26 @@ class Scorer(BaseModel):
         ]
 
     async def score_turn(self, exchange: Exchange, judge: JudgeSession) -> Score:
+        """Score one turn. Whatever it raises becomes the attempt's error."""
         raise NotImplementedError
 
     def credentials_problem(self) -> str | None:
-        """What the operator must set before this scorer can work. Makes no request."""
+        """Say what the operator must set before this scorer can work, if anything. Makes no request."""
         return None
 
     async def check(self, judge: JudgeSession) -> str | None:
-        """What is wrong with this scorer's service, found by one small request."""
+        """Make one small request to this scorer's service, and say what is wrong, if anything."""
         return None
 
     def estimate(
         self, samples: Sequence[tuple[Case, Outcome | None]], attempts: int, concurrency: int
     ) -> Estimate | None:
-        """For `attempts` scorable attempts like the samples. `None` for a scorer that makes no requests."""
+        """Estimate the traffic of `attempts` scorable attempts like the samples. `None` if it makes no requests."""
         return None
 
 
 def scorer_error_text(error: BaseException) -> str:
+    """Explain a scorer's exception in one line, without secrets."""
     message = str(error) if isinstance(error, JudgeError) else f"The scorer failed. {type(error).__name__}: {error}"
     return shorten(redact(message), LONGEST_MESSAGE)
 

@@ -33,6 +33,7 @@ _NEXT_OPTION = re.compile(r",\s*\w+\s*=|,?\s*\Z")
 
 
 def build(kind: str, options: Mapping[str, Any]) -> Scorer:
+    """Make a scorer from its kind, a built-in name or `file.py::name`, and its options."""
     if kind.startswith(IN_MEMORY):
         raise InputError(
             f"The scorer {kind.removeprefix(IN_MEMORY)} was a Python object, which only its own program can call. "
@@ -47,13 +48,14 @@ def build(kind: str, options: Mapping[str, Any]) -> Scorer:
 
 
 def from_spec(spec: ScorerSpec) -> Scorer:
+    """Make again the scorer that a run stored."""
     # A custom scorer's options only describe it.
     options = spec.options if spec.kind in BUILT_IN else {}
     return build(spec.kind, options | {"name": spec.name, "threshold": spec.threshold})
 
 
 def parse(text: str) -> Scorer:
-    """`Name`, `Name:option=value,option=value` or `file.py::name`. A list is `a|b`, JSON, or a repeated option."""
+    """Make a scorer from `Name`, `Name:option=value,…` or `file.py::name`. A list is `a|b`, JSON, or repeated."""
     found = _SPEC.fullmatch(text.strip())
     assert found
     kind = found["kind"].strip()
@@ -73,6 +75,7 @@ def parse(text: str) -> Scorer:
 
 
 def validated(scorer: type[Scorer], options: Mapping[str, Any], label: str) -> Scorer:
+    """Make a scorer of this class, or raise `InputError` naming the option that is wrong."""
     try:
         return scorer.model_validate(dict(options))
     except ValidationError as error:

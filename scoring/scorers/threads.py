@@ -26,7 +26,7 @@ MOST_HUNG_CASES = 20
 _CHECK_SECONDS = 0.1
 
 
-class _Batch:
+class _ScoreBatch:
     def __init__(self, size: int) -> None:
         self.scores: deque[tuple[int, Score]] = deque()
         self.complete = asyncio.get_running_loop().create_future()
@@ -42,8 +42,8 @@ class _Batch:
                 self.complete.get_loop().call_soon_threadsafe(self.complete.set_result, None)
 
 
-class _Task(Struct):
-    batch: _Batch
+class _ScoreTask(Struct):
+    batch: _ScoreBatch
     index: int
     case: Case
     outcome: Outcome
@@ -51,14 +51,14 @@ class _Task(Struct):
     number: int
 
 
-class _Worker(threading.Thread):
-    task: _Task | None = None
+class _ScoringThread(threading.Thread):
+    task: _ScoreTask | None = None
     call_began = 0.0
 
 
 def restart_time_limit() -> None:
     """Give the call that this thread is about to make the whole time limit."""
-    if isinstance(worker := threading.current_thread(), _Worker):
+    if isinstance(worker := threading.current_thread(), _ScoringThread):
         worker.call_began = time.monotonic()
 
 
@@ -68,8 +68,8 @@ class ScorerThreads:
     def __init__(self, scorer: Scorer) -> None:
         self._scorer = scorer
         self._lock = threading.Lock()
-        self._queue: deque[_Task] = deque()
-        self._workers: set[_Worker] = set()
+        self._queue: deque[_ScoreTask] = deque()
+        self._workers: set[_ScoringThread] = set()
         self._queued = 0
         # The number of the latest task that returned, and the cases begun after it that ran out of time.
         self._last_returned = -1
@@ -78,8 +78,8 @@ class ScorerThreads:
 
     async def score(self, attempts: Sequence[tuple[Case, Outcome]], keep: Callable[[int, Score], None]) -> None:
         """Score the attempts. `keep` gets each one's index and score, on the event loop, soon after it is known."""
-        batch = _Batch(len(attempts))
-        self._queue.extend(_Task(batch, index, *pair, self._queued + index) for index, pair in enumerate(attempts))
+        batch = _ScoreBatch(len(attempts))
+        self._queue.extend(_ScoreTask(batch, index, *pair, self._queued + index) for index, pair in enumerate(attempts))
         self._queued += len(attempts)
         try:
             while attempts and not batch.complete.done():
@@ -101,30 +101,30 @@ class ScorerThreads:
                 if not self._queue or len(self._workers) == MOST_THREADS:
                     return
                 # A daemon, so that a call which hangs does not keep Python from exiting.
-                worker = _Worker(target=contextvars.copy_context().run, args=[self._work], daemon=True)
+                worker = _ScoringThread(target=contextvars.copy_context().run, args=[self._work], daemon=True)
                 self._workers.add(worker)
             worker.start()
 
     def _work(self) -> None:
         worker = threading.current_thread()
-        assert isinstance(worker, _Worker)
+        assert isinstance(worker, _ScoringThread)
         score = None
         with suppress(SystemExit):
-            while task := self._exchange(worker, score):
+            while task := self._next_task(worker, score):
                 try:
                     score = self._scorer.score_without_judge(task.case, task.outcome)
                 except BaseException as error:
                     score = Score("error", explanation=scorer_error_text(error))
 
-    def _exchange(self, worker: _Worker, score: Score | None) -> _Task | None:
+    def _next_task(self, worker: _ScoringThread, score: Score | None) -> _ScoreTask | None:
         """Hand in the score of the worker's last task, and take its next one."""
         with self._lock:
             if worker not in self._workers:
                 return None
             if (done := worker.task) and score:
                 done.batch.add(done.index, score)
-                # A skipped case, or one whose agent failed, may never have reached the scorer's code.
-                if score.state in ("scored", "error"):
+                # A case whose agent failed never reaches the scorer's code.
+                if not done.outcome.failure:
                     self._last_returned = max(self._last_returned, done.number)
             while self._queue:
                 task = self._queue.popleft()
@@ -134,9 +134,9 @@ class ScorerThreads:
             self._workers.remove(worker)
             return None
 
-    def _refuse(self, task: _Task) -> bool:
+    def _refuse(self, task: _ScoreTask) -> bool:
         """Give the task an error if the scorer has been given up and the task would reach its code."""
-        if not self._given_up or task.outcome.failure or not self._scorer.scorable(task.case, task.outcome):
+        if not self._given_up or task.outcome.failure:
             return False
         problem = f"The scorer was not called, as it had run out of time on {MOST_HUNG_CASES} cases in a row."
         task.batch.add(task.index, Score("error", explanation=problem))
@@ -155,7 +155,7 @@ class ScorerThreads:
                     self._hung = {case: number for case, number in self._hung.items() if number > self._last_returned}
                     self._given_up |= len(self._hung) >= MOST_HUNG_CASES
 
-    def _abandon(self, worker: _Worker) -> None:
+    def _abandon(self, worker: _ScoringThread) -> None:
         self._workers.remove(worker)
         _interrupt(worker)
 

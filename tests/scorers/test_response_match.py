@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pydoc_data.topics import topics
 
 import pytest
@@ -37,6 +39,12 @@ def test_equals_adk_on_long_english_with_a_bounded_memo(monkeypatch):
     text = topics["specialnames"][:20_000]
     assert rouge_tokens.tokens(text) == _UnicodeAwareTokenizer(use_stemmer=True).tokenize(text)
     assert len(rouge_tokens._tokens_of_word.__self__) <= 50
+
+
+def test_the_tokenizer_loads_without_its_libraries():
+    program = "import sys; from scoring.scorers.text.rouge_tokens import tokens; print(*tokens('Runs'), *sys.modules)"
+    stem, *modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert (stem, {"nltk", "scipy", "sklearn", "google.genai"} & set(modules)) == ("run", set())
 
 
 @pytest.mark.parametrize(

@@ -46,10 +46,12 @@ class AgentServer(BaseAgentLoader):
         )
 
     def load(self) -> None:
+        """Import the agent, unless that has been done."""
         if self._agent is None:
             self._agent = _import_agent(self._folder, self._name)
 
     def run(self, listener: socket.socket) -> None:
+        """Serve the agent on the socket until the process is told to stop."""
         self.load()
         if random := sys.modules.get("numpy.random"):
             # Unlike Python's generator, it would give every copy the same numbers.

@@ -101,7 +101,7 @@ def __getattr__(name: str) -> type[Adapter]:
 
 
 def to_scorer(obj: Any) -> Scorer:
-    """From one of the scorers above, a Scoredeck scorer, a SPEC, or any other MLflow scorer."""
+    """Make a scorer from one of the adapters above, a Scoredeck scorer, a SPEC, or any other MLflow scorer."""
     if isinstance(obj, Scorer):
         return obj
     return registry.parse(obj) if isinstance(obj, str) else wrapping.wrap(obj)

@@ -52,6 +52,7 @@ _judge_thread: _JudgeThread | None = None
 
 
 def score_now(scorer: Scorer, case: Case, outcome: Outcome) -> Score:
+    """Score one attempt and wait for the result, with no cache."""
     global _judge_thread
     if not scorer.uses_judge:
         return scorer.score_without_judge(case, outcome)

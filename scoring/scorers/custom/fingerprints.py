@@ -9,6 +9,7 @@ from scoring.core.identity import digest
 
 
 def fingerprint(scorer: MlflowScorer, code: str) -> str:
+    """Hash a scorer's settings and code."""
     names = [name for name in type(scorer).model_fields if name not in MlflowScorer.model_fields]
     # MLflow's `make_judge` keeps these two out of its fields.
     options = {name: getattr(scorer, name, None) for name in (*names, "instructions", "model")}
@@ -17,7 +18,7 @@ def fingerprint(scorer: MlflowScorer, code: str) -> str:
 
 
 def code_behind(name: str, source: bytes) -> str:
-    """A file without its comments, its layout, and the functions and classes that `name` cannot reach."""
+    """Strip a file of its comments, its layout, and the functions and classes that `name` cannot reach."""
     statements = ast.parse(source).body
     unreached = {s: s.name for s in statements if isinstance(s, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)}
     while True:

@@ -11,7 +11,7 @@ from scoring.formats.traces.to_spans import SpanTree
 
 
 def turn_trace(turn: Turn, reply: Reply) -> Trace:
-    """A root span over the retrieval and the tool calls. Their times only keep them in order."""
+    """Build a trace of a root span over the retrieval and the tool calls. Their times only keep them in order."""
     tree = SpanTree(f"tr-{uuid4().hex}", start_ns=1)
     root = tree.add(None, "agent", "AGENT", turn.input, reply.output)
     if passages := reply.retrieved or turn.context:

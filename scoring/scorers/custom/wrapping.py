@@ -121,7 +121,7 @@ def _stored(text: str) -> str:
 
 
 def wrap(given: Any, kind: str = "", code: str = "") -> Scorer:
-    """A scorer, a scorer's class or a plain function. Scoredeck's own MLflow scorers are unwrapped."""
+    """Wrap an MLflow scorer, a scorer's class or a plain function. Scoredeck's own MLflow scorers are unwrapped."""
     if isinstance(given, type) and issubclass(given, MlflowScorer):
         try:
             given = given()  # type: ignore[call-arg]
@@ -139,6 +139,7 @@ def wrap(given: Any, kind: str = "", code: str = "") -> Scorer:
 
 
 def load(kind: str) -> Scorer:
+    """Load the scorer that `file.py::name` names."""
     file, _, name = kind.rpartition("::")
     path = Path(file).expanduser().resolve()
     if not path.is_file():

@@ -9,7 +9,7 @@ from scoring.core.outcomes import Reply
 
 
 def with_background(turn: Turn, reply: Reply, earlier: Sequence[tuple[Turn, Reply]], state: dict[str, Any]) -> str:
-    """ADK's prompts have no place for these, so they go before the user's message, where its judges trust them."""
+    """Put the background before the user's message: ADK's prompts have no other place that its judges trust."""
     sections = [("The session's state at the start", _as_json(state) if state else None)]
     for past, answered in earlier:
         calls = [{"name": call.name, "args": call.args, "result": call.result} for call in answered.tool_calls]

@@ -47,16 +47,19 @@ class JudgeScorer(Scorer):
     uses_judge: ClassVar[bool] = True
 
     def endpoint(self) -> Endpoint:
+        """Find where the requests go. Raises `JudgeStopped` if the environment lacks something."""
         raise NotImplementedError
 
     def trial_request(self, endpoint: Endpoint) -> bytes:
+        """Make the small request that `check` sends."""
         raise NotImplementedError
 
     def traffic(self, exchange: Exchange) -> list[Traffic]:
-        """The steps of scoring this turn, one after the other."""
+        """Estimate the steps of scoring this turn, one after the other."""
         raise NotImplementedError
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
+        """Price one request in US dollars. `None` if the price is unknown."""
         return None
 
     def prepare(self) -> None:
@@ -135,6 +138,7 @@ class VotingScorer(JudgeScorer):
     async def poll(
         self, judge: JudgeSession, endpoint: Endpoint, prompt: str, read: Callable[[str], Awaitable[Vote | None]]
     ) -> Poll:
+        """Put the prompt to the judge until the votes settle the result."""
         request = prompt_request(endpoint, prompt)
         return await hold_poll(self.num_samples, lambda number: judge.ask(endpoint, request, number, read))
 
@@ -149,6 +153,7 @@ def undecided(exchange: Exchange, poll: Poll) -> Score:
 
 
 def decided(exchange: Exchange, poll: Poll, value: float, explanation: str, causes: list[str], **parts: Any) -> Score:
+    """Make the score of a poll that has a result, with its votes as detail."""
     explanation = shorten(explanation, LONGEST_EXPLANATION)
     return Score("scored", value, explanation, causes, _detail(exchange, poll, value, **parts))
 
@@ -165,20 +170,25 @@ def _detail(exchange: Exchange, poll: Poll, value: float | None, **parts: Any) -
 
 
 def reason(text: str) -> str:
+    """Shorten a judge's reasoning to what is stored."""
     return shorten(text, LONGEST_REASON)
 
 
 def question_with_background(exchange: Exchange) -> str:
+    """Return the turn's question, after the evidence that a judge should know."""
     return with_background(exchange.turn, exchange.reply, exchange.earlier, exchange.case.state)
 
 
 def tokens_in(*texts: object) -> int:
+    """Estimate the tokens in these texts."""
     return sum(len(str(text).encode(errors="replace")) for text in texts) // BYTES_PER_TOKEN
 
 
 def answer_tokens(exchange: Exchange) -> int:
+    """Estimate the tokens in the answer, even before the agent has given it."""
     return tokens_in(exchange.reply.answer) if exchange.outcome.root.steps else _UNKNOWN_REPLY_TOKENS
 
 
 def evidence_tokens(exchange: Exchange) -> int:
+    """Estimate the tokens in the question, its background, the tool calls and the agents' profiles."""
     return tokens_in(question_with_background(exchange), exchange.reply.tool_calls, exchange.outcome.agents)

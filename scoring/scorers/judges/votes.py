@@ -19,6 +19,7 @@ class Vote(Struct):
 
     @property
     def score(self) -> float | None:
+        """The mean of the vote's scores. `None` if it is unusable."""
         return sum(self.scores) / len(self.scores) if self.scores else None
 
 
@@ -28,6 +29,7 @@ class Poll(Struct):
 
     @property
     def usable(self) -> list[Vote]:
+        """The votes that gave a verdict."""
         return [vote for vote in self.votes if vote.scores]
 
     @property
@@ -36,7 +38,7 @@ class Poll(Struct):
         return tuple(map(median_low, self._columns())) if len(self.usable) >= majority(self.asked) else None
 
     def still_needed(self) -> int:
-        """The fewest further votes that could settle the result. They can be asked for at once with none wasted."""
+        """Count the fewest further votes that could settle the result. Asking for them at once wastes none."""
         left, usable = self.asked - len(self.votes), len(self.usable)
         if usable + left < majority(self.asked):
             return 0
@@ -49,6 +51,7 @@ class Poll(Struct):
 
 
 def majority(asked: int) -> int:
+    """Return the fewest votes that are more than half of those asked for."""
     return asked // 2 + 1
 
 
@@ -62,10 +65,10 @@ def _could_settle(scores: Sequence[float], more: int, left: int) -> bool:
 
 
 async def hold_poll(asked: int, cast: Callable[[int], Awaitable[Vote]]) -> Poll:
-    """`cast` takes the vote's number. A vote that fails is unusable, and the others still count."""
+    """Collect votes until the result is settled. `cast` takes a vote's number; one that fails spoils only itself."""
     stopped: list[JudgeStopped] = []
 
-    async def cast_or_spoil(number: int) -> Vote:
+    async def cast_or_unusable(number: int) -> Vote:
         try:
             return await cast(number)
         except JudgeError as error:
@@ -75,7 +78,7 @@ async def hold_poll(asked: int, cast: Callable[[int], Awaitable[Vote]]) -> Poll:
 
     poll = Poll(asked, [])
     while more := poll.still_needed():
-        poll.votes += await together(map(cast_or_spoil, range(len(poll.votes), len(poll.votes) + more)))
+        poll.votes += await together(map(cast_or_unusable, range(len(poll.votes), len(poll.votes) + more)))
         # Votes that an outage cut short are no evidence: the few that came in could give another result than all.
         if stopped:
             raise stopped[0]

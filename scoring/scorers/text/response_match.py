@@ -65,7 +65,7 @@ def _cause(shared: int, wanted: int, given: int) -> str:
 
 
 def overlap(expected: str, actual: str) -> tuple[Marked, Marked]:
-    """Each text in pieces that join back to it, flagged where ROUGE counted them as shared."""
+    """Cut each text into pieces that join back to it, flagged where ROUGE counted them as shared."""
     shared = Counter(tokens(expected)) & Counter(tokens(actual))
     return _marked(expected, shared.copy()), _marked(actual, shared)
 

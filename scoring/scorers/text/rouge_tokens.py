@@ -28,7 +28,8 @@ class _Placeholders:
 def _load_alone(package: str, file: str, **given: Any) -> ModuleType:
     """Run one file of a library. What it imports from its own package or from NLTK is `given`, or a placeholder.
 
-    Importing these files as usual takes seconds: it brings in all of ADK, NLTK, SciPy and scikit-learn.
+    Importing these files as usual takes three times as long as a small run: the packages' `__init__` files bring in
+    SciPy, scikit-learn, NLTK and most of ADK, none of which the tokenizer uses.
     """
 
     def import_little(name: str, scope: Any = None, local: Any = None, names: Any = (), level: int = 0) -> Any:
@@ -76,6 +77,7 @@ _tokens_of_word = _Memo().__getitem__
 
 
 def tokens(text: str) -> list[str]:
+    """Tokenize a text exactly as ADK's ROUGE does."""
     found: list[str] = []
     for word in text.split():
         found += _tokens_of_word(word)
@@ -83,7 +85,7 @@ def tokens(text: str) -> list[str]:
 
 
 def pieces(text: str) -> list[str]:
-    """The text cut where the tokenizer would cut it, with nothing dropped or normalised."""
+    """Cut the text where the tokenizer would, with nothing dropped or normalised."""
     adk = _adk_rouge()
     starts, previous = [], ""
     for position, char in enumerate(text):

@@ -24,12 +24,12 @@ class AlignedCall(Struct, gc=False):
 def diff_calls(
     expected: Sequence[ToolCall], actual: Sequence[ToolCall], options: Mapping[str, Any]
 ) -> list[AlignedCall]:
-    """`options` are those of ToolTrajectory or ToolCallF1."""
+    """Align the calls under the `options` of a ToolTrajectory or ToolCallF1."""
     return align(expected, actual, Rules.from_options(options))
 
 
 def align(expected: Sequence[ToolCall], actual: Sequence[ToolCall], rules: Rules) -> list[AlignedCall]:
-    """Steps in the order of the actual calls, with each call that was never made where it was due."""
+    """Align the calls in the order of the actual ones, with each call that was never made where it was due."""
     wanted = [e for e, call in enumerate(expected) if call.name not in rules.ignore_tools]
     made = [a for a, call in enumerate(actual) if call.name not in rules.ignore_tools]
     in_order, moved, near = pair_calls([expected[e] for e in wanted], [actual[a] for a in made], rules)

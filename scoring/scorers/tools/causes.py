@@ -13,13 +13,13 @@ _CALLS_IN_A_LOOP = 3
 
 
 def tool_causes(steps: Sequence[AlignedCall]) -> list[str]:
-    """Each cause once: the expected calls that went wrong, how the agent gave up, then calls that were not expected."""
+    """List each cause once: expected calls that went wrong, how the agent gave up, then calls not expected."""
     calls = [step.actual for step in steps if step.actual]
     if not calls:
         return ["made no tool calls"] if any(step.fails for step in steps) else []
     called, wanted = {call.name for call in calls}, {step.expected.name for step in steps if step.expected}
     extras = [step for step in steps if step.kind == "extra"]
-    strangers = {step.actual.name: step for step in extras if step.actual and step.actual.name not in wanted}
+    unexpected_tools = {step.actual.name: step for step in extras if step.actual and step.actual.name not in wanted}
     causes: list[str] = []
     replacements = set()
     for step in steps:
@@ -32,7 +32,7 @@ def tool_causes(steps: Sequence[AlignedCall]) -> list[str]:
             causes += (f"called {tool} {_fault(step.expected, step.actual, name)}" for name in step.arguments)
         elif step.expected.name in called:
             causes.append(f"called {tool} too few times")
-        elif other := next((name for name, extra in strangers.items() if _replaces(extra, step.expected)), None):
+        elif other := next((name for name, extra in unexpected_tools.items() if _replaces(extra, step.expected)), None):
             replacements.add(other)
             causes.append(f"called {backticked(other)} instead of {tool}")
         else:
@@ -47,7 +47,7 @@ def tool_causes(steps: Sequence[AlignedCall]) -> list[str]:
 
 
 def tool_explanation(steps: Sequence[AlignedCall], causes: Sequence[str]) -> str:
-    """The first causes, and the first wrong value or else the call at which the agent stopped."""
+    """Tell the first causes, and the first wrong value or else the call at which the agent stopped."""
     told = "; ".join(causes[:_CAUSES_EXPLAINED])
     more = f"; and {len(causes) - _CAUSES_EXPLAINED} more" if len(causes) > _CAUSES_EXPLAINED else ""
     return f"{told[0].upper()}{told[1:]}{more}.{_example(steps)}"

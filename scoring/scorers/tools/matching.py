@@ -24,7 +24,7 @@ class Rules(Struct, frozen=True):
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> "Rules":
-        """Without a `match_type` these are ToolCallF1's rules: any order, and extra calls count against."""
+        """Read a scorer's options. With no `match_type` they are ToolCallF1's: any order, and extra calls count."""
         match_type = options.get("match_type")
         return cls(
             order_matters=match_type in ("EXACT", "IN_ORDER"),
@@ -35,7 +35,7 @@ class Rules(Struct, frozen=True):
         )
 
     def compared(self, call: ToolCall) -> dict[str, Any]:
-        """The arguments that count."""
+        """Return the arguments that count."""
         if self.args == "ignore":
             return {}
         if not self.ignore_arg_names:
@@ -43,6 +43,7 @@ class Rules(Struct, frozen=True):
         return {name: value for name, value in call.args.items() if name not in self.ignore_arg_names}
 
     def differing(self, expected: ToolCall, actual: ToolCall) -> list[str]:
+        """Name the arguments that count and differ between the two calls."""
         wanted, given = self.compared(expected), self.compared(actual)
         names = [name for name, value in wanted.items() if name not in given or given[name] != value]
         return names + [name for name in given if name not in wanted] if self.args == "exact" else names
@@ -51,7 +52,7 @@ class Rules(Struct, frozen=True):
 def pair_calls(
     expected: Sequence[ToolCall], actual: Sequence[ToolCall], rules: Rules
 ) -> tuple[CallPairs, CallPairs, CallPairs]:
-    """Matching calls that are in order, matching calls that are not, and calls of one tool whose arguments differ."""
+    """Pair the calls: matches in order, matches out of order, and calls of one tool whose arguments differ."""
     if all(e.name == a.name and e.args == a.args for e, a in zip(expected, actual, strict=False)):
         return {position: position for position in range(min(len(expected), len(actual)))}, {}, {}
     index = _Index(actual, rules)

@@ -44,9 +44,11 @@ class ToolScorer(Scorer):
 
     @cached_property
     def rules(self) -> Rules:
+        """The options, as rules for matching calls."""
         return Rules.from_options(self.model_dump())
 
     def score_steps(self, steps: list[AlignedCall]) -> Score:
+        """Score a turn from its aligned calls."""
         raise NotImplementedError
 
     async def score_turn(self, exchange: Exchange, judge: JudgeSession) -> Score:
@@ -69,5 +71,6 @@ def _identical(expected: list[ToolCall], actual: list[ToolCall]) -> bool:
 
 
 def explained(value: float, steps: list[AlignedCall], lead: str = "") -> Score:
+    """Make a score with the causes and the explanation that the aligned calls give."""
     causes = tool_causes(steps)
     return Score("scored", value, lead + tool_explanation(steps, causes), causes)

@@ -11,6 +11,7 @@ import time
 import pytest
 from mlflow.genai import scorer
 
+from scoredeck import evaluate
 from scoring.core.cases import Case, Turn
 from scoring.core.outcomes import Reply, outcome_of
 from scoring.scorers.custom.adapters import to_scorer
@@ -106,6 +107,22 @@ def test_no_exception_ends_the_run(error):
         return True
 
     assert errors(in_threads(raising, numbered(3))) == [1]
+
+
+def test_the_agent_plays_on_while_a_scorer_blocks():
+    last_case_played = threading.Event()
+
+    def agent(question):
+        if question == "59":
+            last_case_played.set()
+        return question
+
+    def blocking(outputs):
+        return outputs != "40" or last_case_played.wait(60)
+
+    rows = [{"inputs": str(number)} for number in range(60)]
+    run = evaluate(rows, [blocking], predict_fn=agent, agent_concurrency=2, publish=False)
+    assert run.scorers["blocking"].passed == 60
 
 
 CHECKS = """

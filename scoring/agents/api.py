@@ -1,6 +1,7 @@
 """The client of ADK's API server, be it Scoredeck's own or a deployed one."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any
@@ -8,7 +9,7 @@ from urllib.parse import quote
 
 import aiohttp
 
-from scoring.agents.conversation import Conversation, exception_text
+from scoring.agents.conversation import MEGABYTES_IN_A_TURN, Conversation, exception_text
 from scoring.agents.messages import earlier_events, new_message
 from scoring.core.cases import Turn
 from scoring.core.outcomes import AgentProfile
@@ -16,11 +17,10 @@ from scoring.formats.adk.events import TurnEvents
 from scoring.formats.adk.profiles import profiles_in
 from scoring.formats.values import parse_json
 
-_MEGABYTES_IN_A_TURN = 100
 # Statuses that turn a request away before the agent sees it, and those that blame its content.
 _TURNED_AWAY = (401, 403, 429)
 _BAD_CONTENT = (400, 413, 422)
-_TIDYING_SECONDS = 5
+_DELETE_SECONDS = 5
 
 
 class Refused(Exception):
@@ -38,6 +38,7 @@ class ConnectionLost(Exception):
 
 
 def connect(token: str | None, proxy: str | None = None) -> aiohttp.ClientSession:
+    """Open an HTTP session for an agent's server, with its bearer token if there is one."""
     return aiohttp.ClientSession(
         # Servers drop idle connections after five seconds, and a case sent down a dead one could not be resent.
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2),
@@ -56,16 +57,18 @@ class ApiClient:
         self._root_agent = app
 
     async def apps(self) -> Any:
+        """Fetch the names of the server's apps."""
         return await self._json("GET", "/list-apps")
 
     async def profiles(self) -> list[AgentProfile]:
+        """Fetch the instructions and tools of each agent in the app."""
         info = await self._json("GET", f"{self._app_path}/app-info")
         self._root_agent = info.get("rootAgentName", self._app)
         return profiles_in(info.get("agents", {}))
 
-    async def play(self, conversation: Conversation, timeout: float, patience: float) -> None:
-        """Fill in the conversation. The wait for a session, `patience` at most, is not counted against the agent."""
-        session = await self._new_session(conversation, patience)
+    async def play(self, conversation: Conversation, timeout: float, session_timeout: float) -> None:
+        """Fill in the conversation. The wait for a session is not counted against the agent."""
+        session = await self._new_session(conversation, session_timeout)
         if session is None:
             return
         conversation.turns.clear()
@@ -94,16 +97,16 @@ class ApiClient:
         finally:
             conversation.stop_clock()
         with suppress(Refused, aiohttp.ClientError, TimeoutError, ValueError):
-            async with asyncio.timeout(_TIDYING_SECONDS):
+            async with asyncio.timeout(_DELETE_SECONDS):
                 await self._json("DELETE", f"{self._sessions(conversation)}/{quote(session, safe='')}")
 
-    async def _new_session(self, conversation: Conversation, patience: float) -> str | None:
+    async def _new_session(self, conversation: Conversation, session_timeout: float) -> str | None:
         case = conversation.case
         request: dict[str, Any] = {"state": case.state}
         if events := earlier_events(case.turns[0], self._root_agent):
             request["events"] = events
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(session_timeout):
                 return str((await self._json("POST", self._sessions(conversation), request))["id"])
         except Refused as error:
             if error.status not in _BAD_CONTENT:
@@ -136,7 +139,8 @@ class ApiClient:
     async def _json(self, method: str, path: str, body: Any = None) -> Any:
         async with self._request(method, path, body) as response:
             await _check(response, "application/json")
-            return await response.json()
+            content = b"".join([chunk async for chunk in _chunks(response)])
+            return json.loads(content) if content.strip() else None
 
     def _request(self, method: str, path: str, body: Any) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         # A redirect could lead the token, or the cases, to another server.
@@ -152,12 +156,17 @@ async def _check(response: aiohttp.ClientResponse, content_type: str) -> None:
         raise ValueError(f"the server sent {response.content_type} where ADK sends {content_type}")
 
 
+async def _chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    async for chunk in response.content.iter_any():
+        if response.content.total_bytes > MEGABYTES_IN_A_TURN * 1_000_000:
+            raise ValueError(f"one turn is over the limit of {MEGABYTES_IN_A_TURN} MB")
+        yield chunk
+
+
 async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[dict[str, Any]]:
     # aiohttp's own lines are too short for a large tool result.
     pending = bytearray()
-    async for chunk in response.content.iter_any():
-        if response.content.total_bytes > _MEGABYTES_IN_A_TURN * 1_000_000:
-            raise ValueError(f"one turn is over the limit of {_MEGABYTES_IN_A_TURN} MB")
+    async for chunk in _chunks(response):
         pending += chunk
         if b"\n" in chunk:
             *lines, pending = pending.split(b"\n")

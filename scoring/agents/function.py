@@ -7,12 +7,12 @@ import os
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, closing, suppress
 from copy import deepcopy
 from typing import Any
 
-from scoring.agents.conversation import Conversation, Conversations, exception_text
-from scoring.agents.recording import Recording
+from scoring.agents.conversation import MEGABYTES_IN_A_TURN, Conversation, Conversations, exception_text
+from scoring.agents.recording import Recording, hooks
 from scoring.core.cases import Case, Turn
 from scoring.core.outcomes import AgentProfile, Outcome
 from scoring.formats.values import plain
@@ -28,9 +28,10 @@ class FunctionAgent:
         # Some built-in callables have no signature.
         with suppress(ValueError):
             self._parameters = set(inspect.signature(function).parameters)
-        self._loop = _Loop()
+        self._loop = _SharedLoop()
 
     async def run(self, case: Case) -> Outcome:
+        """Play the case by calling the function once for each turn."""
         conversation = self._conversations.begin(case)
         offers = {"session_id": conversation.id, "state": deepcopy(case.state)}
         offered = {name: value for name, value in offers.items() if name in self._parameters}
@@ -48,7 +49,8 @@ class FunctionAgent:
         return self._conversations.end(conversation)
 
     def close(self) -> None:
-        self._loop.retire()
+        """End the event loop of async calls."""
+        self._loop.close()
 
     async def _take_turn(self, conversation: Conversation, turn: Turn, offered: dict[str, Any]) -> None:
         recording = Recording(self._profiles)
@@ -81,13 +83,17 @@ class FunctionAgent:
         with recording.during():
             output = function(**(offered | inputs)) if isinstance(inputs, dict) else function(inputs, **offered)
             if inspect.isawaitable(output) or inspect.isasyncgen(output):
-                running = self._loop.begin(_awaited(output))
+                running = self._loop.begin(_awaited(output, abandoned))
                 abandoned.add_done_callback(lambda _: running.cancel())
                 output, error = running.result()
                 if error:
                     raise error
             if inspect.isgenerator(output):
-                output = _joined(list(output))
+                stream = _Stream(abandoned)
+                with closing(output):
+                    for piece in output:
+                        stream.add(piece)
+                output = stream.joined()
         outcome = recording.outcome()
         outcome.root.steps[0].output = plain(output)
         return outcome
@@ -98,50 +104,84 @@ class FunctionAgent:
             await asyncio.wait_for(asyncio.wrap_future(loop.begin(asyncio.sleep(0))), 1)
         except TimeoutError:
             if loop is self._loop:
-                self._loop = _Loop()
-                loop.retire()
+                self._loop = _SharedLoop()
+                loop.close()
 
 
-class _Loop:
+class _SharedLoop:
     """One event loop for all calls of an async function, since they may share clients and locks."""
 
     def __init__(self) -> None:
-        self._retired: Future[None] = Future()
+        self._closed: Future[None] = Future()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._run, daemon=True).start()
 
     def begin(self, work: Coroutine[Any, Any, Any]) -> Future[Any]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
-    def retire(self) -> None:
-        self._retired.set_result(None)
+    def close(self) -> None:
+        self._closed.set_result(None)
 
     def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._until_retired())
+            runner.run(self._until_closed())
 
-    async def _until_retired(self) -> None:
-        await asyncio.wrap_future(self._retired)
+    async def _until_closed(self) -> None:
+        await asyncio.wrap_future(self._closed)
 
 
-async def _awaited(output: Any) -> tuple[Any, BaseException | None]:
+class _Stream:
+    """What a generator yields. One that never ends is stopped at the size limit, or when its time is up."""
+
+    def __init__(self, abandoned: Future[None]) -> None:
+        self._abandoned = abandoned
+        self._pieces: list[Any] = []
+        self._size = 0
+
+    def add(self, piece: Any) -> None:
+        if self._abandoned.done():
+            raise TimeoutError
+        self._size += len(piece if isinstance(piece, str) else repr(piece))
+        if self._size > MEGABYTES_IN_A_TURN * 1_000_000:
+            raise ValueError(f"one turn is over the limit of {MEGABYTES_IN_A_TURN} MB")
+        self._pieces.append(piece)
+
+    def joined(self) -> Any:
+        return "".join(self._pieces) if all(isinstance(piece, str) for piece in self._pieces) else self._pieces
+
+
+async def _awaited(output: Any, abandoned: Future[None]) -> tuple[Any, BaseException | None]:
     try:
-        if inspect.isasyncgen(output):
-            return _joined([piece async for piece in output]), None
-        return await output, None
+        if not inspect.isasyncgen(output):
+            return await output, None
+        stream = _Stream(abandoned)
+        async with aclosing(output):
+            async for piece in output:
+                stream.add(piece)
+        return stream.joined(), None
     except (SystemExit, KeyboardInterrupt) as error:
         # Raised in a task, these would end the loop that other cases share.
         return None, error
 
 
-def _joined(pieces: list[Any]) -> Any:
-    return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
+def _warm_up() -> None:
+    """Record nothing once. MLflow sets itself up during its first trace, which is not the agent's time."""
+    recording = Recording({})
+    # The cases report whatever goes wrong here.
+    with suppress(Exception):
+        with recording.during():
+            pass
+        recording.outcome()
 
 
 @asynccontextmanager
 async def open_function(function: Callable[..., Any], timeout: float) -> AsyncIterator[FunctionAgent]:
+    """Open a Python function as an agent."""
+    await asyncio.to_thread(contextvars.Context().run, _warm_up)
     agent = FunctionAgent(function, timeout)
     try:
-        yield agent
+        # Also between calls, for the threads that a call leaves running.
+        with hooks:
+            yield agent
     finally:
         agent.close()

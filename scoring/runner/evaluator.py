@@ -1,8 +1,8 @@
 """Answers and scores batches of attempts. It touches no store, so a cluster's workers run it too."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any, Protocol
 
@@ -17,6 +17,7 @@ from scoring.core.spec import PYTHON_FUNCTION, RunSpec
 from scoring.llm.client import Judges, together
 from scoring.scorers import registry
 from scoring.scorers.base import Scorer
+from scoring.scorers.threads import ScorerThreads
 
 # Scorers that wait for nothing are fastest in one lane of large batches.
 _QUICK_BATCH = 250
@@ -36,8 +37,11 @@ class Unscored(Struct, gc=False):
 
 
 class Sink(Protocol):
-    def add_score(self, position: int, repeat: int, scorer: str, score: Score) -> None: ...
-    def add_reply(self, subject: str, key: str, reply: bytes) -> None: ...
+    def add_score(self, position: int, repeat: int, scorer: str, score: Score) -> None:
+        """Keep one scorer's result for one attempt."""
+
+    def add_reply(self, subject: str, key: str, reply: bytes) -> None:
+        """Keep a judge's reply for the cache."""
 
 
 class WorkLeft(Struct):
@@ -50,6 +54,7 @@ class WorkLeft(Struct):
 
     @property
     def judged(self) -> bool:
+        """Whether any of the scorers uses a judge."""
         return any(scorer.uses_judge for scorer in self.scorers.values())
 
     @property
@@ -65,12 +70,14 @@ class Evaluator(Protocol):
     lanes: int
     batch_size: int
 
-    async def answer(self, cases: Sequence[Case]) -> list[Outcome]: ...
+    async def answer(self, cases: Sequence[Case]) -> list[Outcome]:
+        """Play each case with the agent, and return the outcomes in the same order."""
 
     async def score(self, tasks: Sequence[Unscored], sink: Sink) -> None:
-        """Raises BudgetReached, after doing all that it can for free."""
+        """Score the attempts into the sink. Raises `BudgetReached`, after doing all that it can for free."""
 
-    def take_usage(self) -> Usage: ...
+    def take_usage(self) -> Usage:
+        """Return the judges' traffic since the last call."""
 
 
 def work_for(
@@ -81,7 +88,7 @@ def work_for(
     scorers: Sequence[Scorer] = (),
     predict_fn: Callable[..., Any] | None = None,
 ) -> WorkLeft:
-    """Rebuild from the spec whatever the caller does not have at hand."""
+    """Gather a run's unfinished scorers and its agent, rebuilding from the spec whatever the caller did not pass."""
     if unanswered and spec.agent == PYTHON_FUNCTION and not predict_fn:
         raise InputError("This run's agent is a Python function. Finish it with scoredeck.resume(run, predict_fn=…).")
     given = {scorer.spec().name: scorer for scorer in scorers}
@@ -96,21 +103,35 @@ class LocalEvaluator:
         self._agent = agent
         self._agent_slots = asyncio.Semaphore(work.spec.agent_concurrency)
         self.lanes, self.batch_size = work.pace
+        # The loop times live cases, so beside an agent even our own scorers keep off it.
+        self._threads = {
+            name: ScorerThreads(scorer)
+            for name, scorer in work.scorers.items()
+            if not scorer.uses_judge and (scorer.runs_user_code or agent)
+        }
 
     async def answer(self, cases: Sequence[Case]) -> list[Outcome]:
+        """Play the cases, within the run's limit on cases in flight."""
         return await asyncio.gather(*map(self._answer, cases))
 
     async def score(self, tasks: Sequence[Unscored], sink: Sink) -> None:
-        waiting = []
-        for task in tasks:
-            for name in task.scorers:
-                if self._scorers[name].waits:
-                    waiting.append((task, name))
-                else:
-                    await self._score(task, name, sink)
-        await together(self._score(*pair, sink) for pair in waiting)
+        """Score the attempts into the sink: by judges, in threads, or at once where that holds up no agent."""
+        waiting: list[Callable[[], Awaitable[None]]] = []
+        for name, scorer in self._scorers.items():
+            due = [task for task in tasks if name in task.scorers]
+            if scorer.uses_judge:
+                waiting += (partial(self._score_with_judge, task, name, sink) for task in due)
+            elif name in self._threads:
+                waiting.append(partial(self._score_in_threads, due, name, sink))
+            else:
+                for task in due:
+                    sink.add_score(
+                        task.position, task.repeat, name, scorer.score_without_judge(task.case, task.outcome)
+                    )
+        await together(job() for job in waiting)
 
     def take_usage(self) -> Usage:
+        """Return the judges' traffic since the last call."""
         return self.judges.take_usage()
 
     async def _answer(self, case: Case) -> Outcome:
@@ -118,18 +139,34 @@ class LocalEvaluator:
         async with self._agent_slots:
             return await self._agent.run(case)
 
-    async def _score(self, task: Unscored, name: str, sink: Sink) -> None:
+    async def _score_in_threads(self, tasks: Sequence[Unscored], name: str, sink: Sink) -> None:
+        def keep(index: int, score: Score) -> None:
+            sink.add_score(tasks[index].position, tasks[index].repeat, name, score)
+
+        await self._threads[name].score([(task.case, task.outcome) for task in tasks], keep)
+
+    async def _score_with_judge(self, task: Unscored, name: str, sink: Sink) -> None:
         session = self.judges.session(task.cached, partial(sink.add_reply, task.subject))
         score = await self._scorers[name].score(task.case, task.outcome, session)
         sink.add_score(task.position, task.repeat, name, score)
 
 
+def _prepare(scorers: Iterable[Scorer]) -> None:
+    for scorer in scorers:
+        # Scoring meets the same fault, and reports it for that scorer alone.
+        with suppress(Exception):
+            scorer.prepare()
+
+
 @asynccontextmanager
 async def local_evaluator(work: WorkLeft, budget: float | None) -> AsyncIterator[LocalEvaluator]:
+    """Open the agent and the judges, for work in this process. `budget` is in US dollars."""
     spec = work.spec
     async with AsyncExitStack() as stack:
         agent = None
         if work.agent:
             opening = agents.open_agent(work.agent, timeout=spec.timeout, concurrency=spec.agent_concurrency)
+            # An import in the middle of the run would count as the time of every case in flight.
+            await asyncio.to_thread(_prepare, work.scorers.values())
             agent = await stack.enter_async_context(opening)
         yield LocalEvaluator(work, agent, await stack.enter_async_context(Judges(spec.concurrency, budget)))

@@ -14,7 +14,7 @@ from scoring.core.scores import Score
 from scoring.core.spec import Need, ScorerSpec
 from scoring.core.steps import AgentFailure
 from scoring.core.text import backticked, shorten
-from scoring.llm.client import JudgeSession, together
+from scoring.llm.client import Judges, JudgeSession, together
 from scoring.llm.failures import BudgetReached, JudgeError
 
 # Starts the kind of a custom scorer that was passed as an object, which only its own process can call.
@@ -22,6 +22,7 @@ IN_MEMORY = "python:"
 LONGEST_MESSAGE = 500
 _TURNS_EXPLAINED = 3
 _EXCEPTION_NAME = re.compile(r"\b[A-Z]\w*(?:Error|Exception|Exit)\b|^[A-Z][a-z]+[A-Z]\w*(?=:)")
+_NO_JUDGE = Judges(1).uncached_session()
 _LACKS = {"expected_response": "No expected answer.", "expected_tool_calls": "No expected tool calls."}
 
 Threshold = Annotated[
@@ -49,6 +50,7 @@ class Exchange(Struct, gc=False):
 
     @property
     def earlier(self) -> list[tuple[Turn, Reply]]:
+        """The turns before this one, each with its reply."""
         return exchanges(self.case, self.outcome)[: self.number]
 
 
@@ -65,23 +67,28 @@ class Scorer(BaseModel):
     needs: ClassVar[Need | None] = None
     uses_judge: ClassVar[bool] = False
     reads_extras: ClassVar[bool] = False
+    runs_user_code: ClassVar[bool] = False
 
     threshold: Threshold = 1.0
     name: str = Field(default="", max_length=100, title="Name", description="Tells two scorers of one kind apart.")
 
     @property
-    def waits(self) -> bool:
-        """Whether it is worth giving it several cases at once."""
-        return self.uses_judge
+    def time_limit(self) -> float | None:
+        """Seconds for one call of a custom scorer's code."""
+        return None
+
+    def prepare(self) -> None:
+        """Do now the slow imports that scoring would do. A live run calls it in a thread, before its first case."""
 
     def spec(self) -> ScorerSpec:
+        """Describe the scorer as a run stores it."""
         kind = type(self).__name__
         options = self.model_dump(mode="json", exclude={"threshold", "name"})
         words = self.title, self.activity, self.about
         return ScorerSpec(kind, self.name or kind, self.threshold, options, *words, self.reads_extras)
 
     async def score(self, case: Case, outcome: Outcome, judge: JudgeSession) -> Score:
-        """Raises only `BudgetReached`: a scorer that breaks gives an error, never a pass or a failure."""
+        """Score one attempt. A scorer that breaks gives an error, never a verdict; only `BudgetReached` is raised."""
         scorable = self.scorable(case, outcome)
         if not scorable:
             return Score("skipped", explanation=_LACKS.get(self.needs or "", "No turns."))
@@ -100,7 +107,17 @@ class Scorer(BaseModel):
             return Score("error", explanation=scorer_error_text(error))
         return _mean_over_turns({exchange.number + 1: score for exchange, score in zip(scorable, scores, strict=True)})
 
+    def score_without_judge(self, case: Case, outcome: Outcome) -> Score:
+        """Score one attempt with no event loop. A scorer that needs no judge never waits, so one step finishes it."""
+        try:
+            self.score(case, outcome, _NO_JUDGE).send(None)
+        except StopIteration as finished:
+            score: Score = finished.value
+            return score
+        raise TypeError(f"{type(self).__name__} waits for something, so it must set `uses_judge`.")
+
     def scorable(self, case: Case, outcome: Outcome) -> list[Exchange]:
+        """List the turns that have what this scorer needs."""
         needs = self.needs
         return [
             Exchange(number, turn, reply, case, outcome)
@@ -109,24 +126,26 @@ class Scorer(BaseModel):
         ]
 
     async def score_turn(self, exchange: Exchange, judge: JudgeSession) -> Score:
+        """Score one turn. Whatever it raises becomes the attempt's error."""
         raise NotImplementedError
 
     def credentials_problem(self) -> str | None:
-        """What the operator must set before this scorer can work. Makes no request."""
+        """Say what the operator must set before this scorer can work, if anything. Makes no request."""
         return None
 
     async def check(self, judge: JudgeSession) -> str | None:
-        """What is wrong with this scorer's service, found by one small request."""
+        """Make one small request to this scorer's service, and say what is wrong, if anything."""
         return None
 
     def estimate(
         self, samples: Sequence[tuple[Case, Outcome | None]], attempts: int, concurrency: int
     ) -> Estimate | None:
-        """For `attempts` scorable attempts like the samples. `None` for a scorer that makes no requests."""
+        """Estimate the traffic of `attempts` scorable attempts like the samples. `None` if it makes no requests."""
         return None
 
 
 def scorer_error_text(error: BaseException) -> str:
+    """Explain a scorer's exception in one line, without secrets."""
     message = str(error) if isinstance(error, JudgeError) else f"The scorer failed. {type(error).__name__}: {error}"
     return shorten(redact(message), LONGEST_MESSAGE)
 

@@ -16,6 +16,9 @@ __all__ = ["InputError", "RunResult", "ScoredeckError", "compare", "evaluate", "
 def __getattr__(name: str) -> Any:
     if name in _API:
         return getattr(import_module("scoredeck.api"), name)
-    if name[0].isupper() and name in import_module("scoring.scorers.registry").BUILT_IN:
-        return getattr(import_module("scoring.scorers.custom.adapters"), name)
+    if name[0].isupper():
+        from scoring.services.scorers import BUILT_IN, for_mlflow
+
+        if name in BUILT_IN:
+            return for_mlflow(name)
     raise AttributeError(f"module 'scoredeck' has no attribute {name!r}")

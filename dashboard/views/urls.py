@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from urllib.parse import urlencode
 
-Value = str | int | Sequence[str] | None
+Parameter = str | int | Sequence[str] | None
 
 
-def url(page: str, section: str = "", /, **parameters: Value) -> str:
+def url(page: str, section: str = "", /, **parameters: Parameter) -> str:
     """Make a view's address. `section` is the heading to scroll to, when the link stays on its page."""
     given = {name: value for name, value in parameters.items() if value not in (None, "")}
     query = urlencode(given, doseq=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard.views.urls import Value, url
+from dashboard.views.urls import Parameter, url
 from dashboard.widgets.page import held
 
 # With less room than seven page numbers need, Streamlit hides some even when there are only two.
@@ -27,12 +27,12 @@ def get_number(name: str, default: int, lowest: int, highest: int) -> int:
     return min(max(int(text), lowest), highest) if text.isdecimal() and len(text) < 12 else default
 
 
-def put(**values: Value) -> None:
+def put(**values: Parameter) -> None:
     """Change parameters of the address. An empty value removes one."""
     st.query_params.from_dict({name: value for name, value in _current(**values).items() if value})
 
 
-def here(page: str, section: str = "", /, **changes: Value) -> str:
+def here(page: str, section: str = "", /, **changes: Parameter) -> str:
     """Make a link to a page that keeps this view's parameters, but for the changes."""
     return url(page, section, **_current(**changes))
 
@@ -42,7 +42,7 @@ def first_default(name: str, default: str) -> str:
     return held(f"default_{name}", default, while_shown=_key(name))
 
 
-def bound(name: str, value: Any, write: Callable[[Any], Value] = str, resets: Sequence[str] = ()) -> dict[str, Any]:
+def bound(name: str, value: Any, write: Callable[[Any], Parameter] = str, resets: Sequence[str] = ()) -> dict[str, Any]:
     """Make the keywords that have a widget show `value`, and write its changes to the address."""
     key = _key(name)
     st.session_state[key] = value
@@ -101,5 +101,5 @@ def _key(name: str) -> str:
     return f"address_{name}"
 
 
-def _current(**changes: Value) -> dict[str, Any]:
+def _current(**changes: Parameter) -> dict[str, Any]:
     return {name: st.query_params.get_all(name) for name in st.query_params} | changes

@@ -11,7 +11,7 @@ import aiohttp
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from scoring.agents.api import ApiClient, ConnectionLost, NotBegun, Refused, connect
-from scoring.agents.conversation import Conversations, exception_text
+from scoring.agents.conversation import Conversation, Conversations, exception_text
 from scoring.agents.locations import TOKEN_VARIABLE, split_url
 from scoring.core.cases import Case
 from scoring.core.errors import InputError, ServiceError
@@ -45,6 +45,11 @@ class DeployedAgent:
                 advice = "It failed to load, and only its server's log says why. "
             cause = self._conversations.presentable(str(error))
             raise InputError(f"The agent at {self._url} cannot be used. {advice}{cause}") from error
+
+    @property
+    def profiles(self) -> list[AgentProfile]:
+        """Its instructions and tools, as an outcome holds them. Empty if its server does not say."""
+        return self._conversations.end(Conversation(Case("", []), "")).agents
 
     async def run(self, case: Case) -> Outcome:
         """Play the case on the server, trying again only while the agent cannot have seen it."""

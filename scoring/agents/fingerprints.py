@@ -1,10 +1,12 @@
 """Tells whether an agent's code is still what it was."""
 
 import ast
+import asyncio
 import functools
 import inspect
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType
@@ -13,9 +15,12 @@ from typing import Any
 from xxhash import xxh3_64
 
 from scoring.agents.locations import is_url
+from scoring.core.errors import ScoredeckError
+from scoring.core.outcomes import AgentProfile
 
 # Not .json, .csv, .log or .db, which is where an agent's tools keep what they change.
 _CODE_AND_PROMPTS = (".py", ".yaml", ".yml", ".md", ".j2", ".jinja", ".jinja2", ".prompt", ".tmpl")
+_ASKING_SECONDS = 10
 _PROMPT_WORDS = ("prompt", "instruction")
 _NOT_THE_AGENT = ("__pycache__", "node_modules", "site-packages", "tests")
 
@@ -41,6 +46,20 @@ def agent_fingerprint(agent: str | Callable[..., Any]) -> str | None:
     for file in sorted(contents):
         hashed.update(os.fsencode(os.path.relpath(file, folder)) + b"\0" + contents[file] + b"\0")
     return hashed.hexdigest()
+
+
+def deployed_differs(url: str, earlier: list[AgentProfile]) -> bool:
+    """Tell whether the agent at a URL now has other instructions or tools. False if that cannot be learnt."""
+    from scoring.agents.deployed import open_deployed
+
+    async def profiles() -> list[AgentProfile]:
+        async with asyncio.timeout(_ASKING_SECONDS), open_deployed(url, _ASKING_SECONDS) as agent:
+            return agent.profiles
+
+    # In a thread, as the caller's may be running a notebook's event loop.
+    with suppress(ScoredeckError, TimeoutError), ThreadPoolExecutor(1) as thread:
+        return bool(earlier) and thread.submit(lambda: asyncio.run(profiles())).result() not in ([], earlier)
+    return False
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

@@ -59,11 +59,12 @@ class Agreement(Struct):
 
 
 def consensus(verdicts: Mapping[Key, list[bool]]) -> dict[Key, bool]:
-    """The reviewers' majority. An attempt on which they are evenly split is left out."""
+    """Find the reviewers' majority. An attempt on which they are evenly split is left out."""
     return {key: 2 * sum(said) > len(said) for key, said in verdicts.items() if 2 * sum(said) != len(said)}
 
 
 def agreement(results: Results, threshold: float, labels: Mapping[Key, bool]) -> Agreement:
+    """Compare a scorer's verdicts with people's, and look for a threshold that agrees better."""
     nearby = np.flatnonzero(np.isin(results.positions, [key[0] for key in labels]) & (results.states == SCORED))
     scored = {(int(results.positions[i]), int(results.repeats[i])): float(results.values[i]) for i in nearby}
     keys = [key for key in scored if key in labels]

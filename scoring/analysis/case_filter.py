@@ -21,7 +21,7 @@ class CaseFilter(Struct, frozen=True):
 
 
 def matching(scores: RunScores, wanted: CaseFilter) -> Array:
-    """Positions: the failed cases first, and otherwise in the dataset's order."""
+    """Find the positions that pass a filter: the failed cases first, and otherwise in the dataset's order."""
     scorers = [scorer for scorer in scores.scorers if wanted.scorer in ("", scorer.name)]
     chosen = _with_status(scores, scorers, wanted.status)
     failed = _with_status(scores, scorers, "failed")

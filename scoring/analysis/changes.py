@@ -33,7 +33,7 @@ class SliceChange(Struct):
 
 
 def grown_groups(baseline: RunScores, candidate: RunScores, compared: ScorerComparison) -> list[GrownGroup]:
-    """Among the paired cases, largest growth first."""
+    """Find the causes that more of the paired cases have than before, largest growth first."""
     scorer = compared.scorer
     before = {g.cause: len(g.positions) for g in failure_groups(baseline, scorer, compared.baseline_positions)}
     groups = [
@@ -44,7 +44,7 @@ def grown_groups(baseline: RunScores, candidate: RunScores, compared: ScorerComp
 
 
 def slice_changes(candidate: RunScores, compared: ScorerComparison) -> list[SliceChange]:
-    """The slice that surely moved furthest comes first, so that one odd case in a tiny slice does not lead."""
+    """Compare each tag's cases. The surest change comes first, so that one odd case in a tiny slice does not lead."""
     changes = []
     for tag, value in tag_values(candidate.cases):
         within = candidate.cases.tagged(tag, value)[compared.candidate_positions]
@@ -56,7 +56,7 @@ def slice_changes(candidate: RunScores, compared: ScorerComparison) -> list[Slic
 
 
 def effort_changes(baseline: RunScores, candidate: RunScores, pairs: CasePairs) -> dict[str, tuple[float, float]]:
-    """Means per case, over the shared cases that both runs measured, by the name of `CaseEfforts`'s field."""
+    """Average each measure of `CaseEfforts` over the shared cases that both runs measured."""
     means = {}
     for measure in ("seconds", "input_tokens", "output_tokens"):
         before = getattr(baseline.effort, measure)[pairs.baseline]

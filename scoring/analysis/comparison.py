@@ -66,7 +66,7 @@ class ScorerComparison(Struct):
         return float(self.differences.mean()) if self.paired else 0.0
 
     def changed(self, *, improved: bool) -> Array:
-        """Indexes of the paired cases that were fixed, or broken; the largest changes first."""
+        """Find the indexes of the paired cases that were fixed, or broken; the largest changes first."""
         gains = self.differences if improved else -self.differences
         moved = np.flatnonzero(gains > 0)
         return moved[np.argsort(-gains[moved], kind="stable")]
@@ -109,6 +109,7 @@ class Comparison(Struct):
 
 
 def pair_cases(baseline: CaseIndex, candidate: CaseIndex) -> CasePairs:
+    """Match the cases of two runs by id, keeping those with equal inputs and expectations."""
     if np.array_equal(baseline.keys, candidate.keys):
         left = right = np.arange(len(baseline))
     else:
@@ -123,6 +124,7 @@ def pair_cases(baseline: CaseIndex, candidate: CaseIndex) -> CasePairs:
 
 
 def compare(baseline: RunScores, candidate: RunScores) -> Comparison:
+    """Test each scorer that two runs have in common for a change."""
     pairs = pair_cases(baseline.cases, candidate.cases)
     named_alike = [(old, new) for old in baseline.scorers if (new := candidate.scorer(old.name))]
     compared = [_pair_scores(old, baseline, candidate, pairs) for old, new in named_alike if old.measures_like(new)]

@@ -20,7 +20,7 @@ class FailureGroup(Struct):
 
 
 def failure_groups(scores: RunScores, scorer: ScorerSpec, among: Array | None = None) -> list[FailureGroup]:
-    """Largest first. `among` holds the positions to look at."""
+    """Group a scorer's failed cases by cause, largest first. `among` holds the positions to look at."""
     results = scores.results[scorer.name]
     failed = results.failed(scorer.threshold)
     if among is not None:
@@ -36,7 +36,7 @@ def failure_groups(scores: RunScores, scorer: ScorerSpec, among: Array | None = 
 
 
 def all_failure_groups(scores: RunScores) -> list[FailureGroup]:
-    """Every scorer's groups, largest first. An agent's crash fails them all alike, and is listed once."""
+    """List every scorer's groups, largest first. An agent's crash fails them all alike, and is listed once."""
     unique = {
         (group.cause, group.positions.tobytes()): group
         for scorer in reversed(scores.scorers)

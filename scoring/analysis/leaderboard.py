@@ -33,14 +33,14 @@ class Leaderboard(Struct):
     shares: dict[int, np.ndarray]
 
     def disputed(self) -> Array:
-        """Indexes of shared cases on which the runs disagree, with like patterns side by side."""
+        """Find the indexes of shared cases on which the runs disagree, with like patterns side by side."""
         grid = np.array(list(self.shares.values()))
         differing = np.flatnonzero(grid.min(axis=0) < grid.max(axis=0))
         return differing[np.lexsort(grid[:, differing])]
 
 
 def rank(runs: Sequence[RunScores], scorer: ScorerSpec) -> Leaderboard:
-    """At `scorer`'s threshold, with Holm's correction over all pairs of runs. Some run must have the scorer."""
+    """Rank runs at `scorer`'s threshold, with Holm's correction over all pairs. Some run must have the scorer."""
     ranked = [i for i, run in enumerate(runs) if (own := run.scorer(scorer.name)) and own.measures_like(scorer)]
     reference = runs[ranked[0]].cases
     grid = np.full((len(ranked), len(reference)), np.nan)

@@ -22,6 +22,7 @@ class Slice(Struct):
 
 
 def summarise(scores: RunScores) -> Summary:
+    """Work out each scorer's counts, pass rate and interval."""
     return {scorer.name: _summarise(scores, scorer) for scorer in scores.scorers}
 
 
@@ -50,7 +51,7 @@ def _summarise(scores: RunScores, scorer: ScorerSpec) -> ScorerSummary:
 
 
 def histogram(scores: RunScores, scorer: ScorerSpec, bins: int = 20) -> list[tuple[float, float, int, int]]:
-    """Each band of scores as (from, to, passed, failed). The last band includes 1."""
+    """Count the results in each band of scores, as (from, to, passed, failed). The last band includes 1."""
     results = scores.results[scorer.name]
     bands = np.minimum(((results.values + TOLERANCE) * bins).astype(int), bins - 1)
     passed = np.bincount(bands[results.passed(scorer.threshold)], minlength=bins)
@@ -59,12 +60,13 @@ def histogram(scores: RunScores, scorer: ScorerSpec, bins: int = 20) -> list[tup
 
 
 def flaky_cases(scores: RunScores, scorer: ScorerSpec) -> Array:
-    """The positions of the cases that passed some repeats and failed others."""
+    """Find the positions of the cases that passed some repeats and failed others."""
     shares = scores.pass_shares(scorer)
     return np.flatnonzero((shares > 0) & (shares < 1))
 
 
 def tag_values(cases: CaseIndex) -> list[tuple[str, str]]:
+    """List the tags, with their values, that cases can be sliced by."""
     values: dict[str, set[str]] = {}
     for tags in cases.tag_sets:
         for tag, value in tags.items():
@@ -73,6 +75,7 @@ def tag_values(cases: CaseIndex) -> list[tuple[str, str]]:
 
 
 def slices(scores: RunScores, scorer: ScorerSpec) -> list[Slice]:
+    """Work out a scorer's pass rate for each tag."""
     shares = scores.pass_shares(scorer)
     scored = ~np.isnan(shares)
     found = []

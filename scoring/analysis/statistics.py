@@ -18,6 +18,7 @@ Interval = tuple[float, float]
 
 
 def wilson(rate: float, cases: int) -> Interval:
+    """Work out Wilson's 95% interval for a rate."""
     pull = _Z**2 / cases
     centre = (rate + pull / 2) / (1 + pull)
     half = _Z * math.sqrt(rate * (1 - rate) / cases + pull / (4 * cases)) / (1 + pull)
@@ -25,7 +26,7 @@ def wilson(rate: float, cases: int) -> Interval:
 
 
 def pass_k(passes: Array, repeats: Array) -> list[float]:
-    """For each k, the mean of C(passes, k) / C(repeats, k) over the cases that have at least k repeats."""
+    """Average, for each k, C(passes, k) / C(repeats, k) over the cases that have at least k repeats."""
     chances, means = np.ones(len(passes)), []
     for drawn in range(min(int(repeats.max(initial=0)), LARGEST_K)):
         enough = repeats > drawn
@@ -36,7 +37,7 @@ def pass_k(passes: Array, repeats: Array) -> list[float]:
 
 
 def paired_interval(differences: Array) -> Interval:
-    """Bonett and Price's interval: one imagined gain and one imagined loss keep it honest for few cases."""
+    """Work out Bonett and Price's interval, which one imagined gain and loss keep honest for few cases."""
     count = len(differences) + 2
     mean = float(differences.sum()) / count
     variance = (float(np.square(differences).sum()) + 2) / count - mean**2
@@ -45,7 +46,7 @@ def paired_interval(differences: Array) -> Interval:
 
 
 def paired_p_value(differences: Array) -> float:
-    """The chance of so large a total if each difference were as likely to have the other sign.
+    """Work out the chance of so large a total if each difference were as likely to have the other sign.
 
     When all have one size, as in single runs, that is McNemar's exact test. Otherwise signs are drawn.
     """
@@ -62,7 +63,7 @@ def paired_p_value(differences: Array) -> float:
 
 
 def change_p_value(before: Array, after: Array, tries_before: Array, tries_after: Array) -> float:
-    """From each case's pass share in two runs, and the number of repeats behind it.
+    """Test for a change, from each case's pass share in two runs, and the number of repeats behind it.
 
     Signs are even only between equal numbers of repeats: one try at an easy case usually beats the mean of ten. So
     with unequal numbers the total must also be too large for a reshuffling of each case's tries between the runs.
@@ -77,6 +78,7 @@ def change_p_value(before: Array, after: Array, tries_before: Array, tries_after
 
 
 def mcnemar(fixed: int, broken: int) -> float:
+    """Work out the p-value of McNemar's exact test."""
     if fixed == broken:
         return 1.0
     from scipy.special import bdtr
@@ -85,6 +87,7 @@ def mcnemar(fixed: int, broken: int) -> float:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjust p-values for having made several tests, by Holm's method."""
     adjusted, floor = [1.0] * len(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         floor = adjusted[index] = max(floor, min(1.0, (len(p_values) - rank) * p_values[index]))
@@ -92,13 +95,13 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def detectable_change(differences: Array, tests: int) -> float:
-    """The change that this many cases, as noisy as these, would reveal about four times in five."""
+    """Work out the change that this many cases, as noisy as these, would reveal about four times in five."""
     reach = _z_for_power(tests) ** 2 / len(differences)
     return min(1.0, (reach + math.sqrt(reach**2 + 4 * reach * _noise(differences))) / 2)
 
 
 def cases_to_detect(change: float, differences: Array, tests: int) -> int:
-    """The inverse of `detectable_change`."""
+    """Work out how many cases would reveal a change: the inverse of `detectable_change`."""
     return math.ceil(_z_for_power(tests) ** 2 * (_noise(differences) + change) / change**2)
 
 

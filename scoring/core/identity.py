@@ -13,27 +13,32 @@ _QUESTION_KEYS = frozenset({"query", "question", "input", "prompt", "message", "
 
 
 def digest(value: Any) -> int:
+    """Hash any JSON value, whatever the order of its keys."""
     return xxhash.xxh3_64_intdigest(_canonical(value))
 
 
 def input_digest(case: Case) -> int:
+    """Hash what a case gives the agent: its questions and its starting state."""
     return digest(([_unwrapped(turn.input) for turn in case.turns], case.state))
 
 
 def derived_id(input_hash: int) -> str:
+    """Make the id of a case that has none."""
     return f"{input_hash:016x}"
 
 
 def given_id(case: Case) -> str:
-    """Empty for a case that had none."""
+    """Return a case's id, or nothing if that was derived."""
     return "" if case.id == derived_id(input_digest(case)) else case.id
 
 
 def expectations_digest(case: Case, input_hash: int) -> int:
+    """Hash a case's questions with its expected answers and tool calls."""
     return digest((input_hash, [(turn.expected_response, _calls(turn.expected_tool_calls)) for turn in case.turns]))
 
 
 def extras_digest(case: Case) -> int:
+    """Hash a case's context and other expectations."""
     return digest([(turn.context, turn.extra) for turn in case.turns])
 
 

@@ -12,14 +12,14 @@ _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)([^/\s@]+)(@)")
 
 
 def secrets_in(environment: Mapping[str, str]) -> list[str]:
-    """The secret values among these variables, longest first."""
+    """Find the secret values among these variables, longest first."""
     found = {value for name, value in environment.items() if _SECRET_NAME.search(name)}
     found |= {match[2] for value in environment.values() if (match := _URL_PASSWORD.search(value))}
     return sorted((value for value in found if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
 
 
 def redact(message: str, environment: Mapping[str, str] = os.environ) -> str:
-    """For messages from services and exceptions, which may quote a key or a URL with a password."""
+    """Mask the keys and passwords that a message from a service or an exception may quote."""
     for secret in secrets_in(environment):
         message = message.replace(secret, MASK)
     return _URL_PASSWORD.sub(rf"\1{MASK}\3", message)

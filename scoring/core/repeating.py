@@ -9,6 +9,7 @@ from scoring.core.errors import ScoredeckError
 
 @contextmanager
 def repeating(seconds: float, action: Callable[[], object]) -> Iterator[None]:
+    """Call `action` every so many seconds, from a thread, for as long as the block lasts."""
     stopped = threading.Event()
 
     def repeat() -> None:

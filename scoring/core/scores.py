@@ -26,6 +26,7 @@ class Score(Struct, gc=False):
     detail: dict[str, Any] = {}
 
     def status(self, threshold: float) -> Status:
+        """Say whether the score passes or fails at a threshold, or does neither."""
         if self.state == "error" or self.state == "skipped":
             return self.state
         passed = self.state == "scored" and self.value is not None and self.value >= lowest_pass(threshold)
@@ -33,6 +34,7 @@ class Score(Struct, gc=False):
 
 
 def lowest_pass(threshold: float) -> float:
+    """Give the lowest score that passes a threshold."""
     return threshold - TOLERANCE
 
 

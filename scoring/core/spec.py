@@ -38,6 +38,7 @@ class ScorerSpec(Struct, frozen=True):
         return PurePath(self.kind).name, sorted(self.options.items())
 
     def measures_like(self, other: "ScorerSpec") -> bool:
+        """Tell whether two scorers give the same scores, whatever their names and thresholds."""
         return self.measure == other.measure
 
 
@@ -80,4 +81,5 @@ class DatasetFacts(Struct):
     expecting_no_calls: int = 0
 
     def cases_with(self, need: Need | None) -> int:
+        """Count the cases that have what a scorer needs."""
         return self.cases if need is None else int(getattr(self, f"with_{need}"))

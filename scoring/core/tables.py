@@ -30,10 +30,12 @@ class CaseIndex(Struct):
         return len(self.keys)
 
     def position_of(self, case_id: str) -> int | None:
+        """Find a case by its id."""
         found = np.flatnonzero(self.keys == np.uint64(digest(case_id)))
         return int(found[0]) if len(found) else None
 
     def tagged(self, tag: str, value: str) -> Array:
+        """Mark the cases that have a tag with this value."""
         matching: Array = np.array([tags.get(tag) == value for tags in self.tag_sets])[self.tag_codes]
         return matching
 
@@ -49,26 +51,29 @@ class Results(Struct):
     cause_sets: list[list[str]]
 
     def decided(self) -> Array:
+        """Mark the results that passed or failed."""
         decided: Array = (self.states == SCORED) | (self.states == AGENT_ERROR)
         return decided
 
     def passed(self, threshold: float) -> Array:
+        """Mark the results that pass a threshold."""
         passed: Array = (self.states == SCORED) & (self.values >= lowest_pass(threshold))
         return passed
 
     def failed(self, threshold: float) -> Array:
+        """Mark the results that fail a threshold."""
         return self.decided() & ~self.passed(threshold)
 
     def graded(self) -> bool:
-        """Whether any score lies between 0 and 1, so that the threshold matters."""
+        """Tell whether any score lies between 0 and 1, so that the threshold matters."""
         return bool(((self.values > 0) & (self.values < 1)).any())
 
     def per_case(self, chosen: Array, cases: int) -> Array:
-        """How many of the chosen results each case has."""
+        """Count how many of the chosen results each case has."""
         return np.bincount(self.positions[chosen], minlength=cases)
 
     def pass_shares(self, threshold: float, cases: int) -> Array:
-        """The share of each case's repeats that passed; NaN where none was decided."""
+        """Work out the share of each case's repeats that passed; NaN where none was decided."""
         return ratio(self.per_case(self.passed(threshold), cases), self.per_case(self.decided(), cases))
 
 
@@ -88,18 +93,20 @@ class RunScores(Struct):
     effort: CaseEfforts
 
     def pass_shares(self, scorer: ScorerSpec) -> Array:
+        """Work out each case's share of passes, at the threshold of `scorer`."""
         return self.results[scorer.name].pass_shares(scorer.threshold, len(self.cases))
 
     def tries(self, scorer: ScorerSpec) -> Array:
-        """How many of each case's repeats passed or failed."""
+        """Count each case's repeats that passed or failed."""
         results = self.results[scorer.name]
         return results.per_case(results.decided(), len(self.cases))
 
     def scorer(self, name: str) -> ScorerSpec | None:
+        """Find a scorer by its name."""
         return next((scorer for scorer in self.scorers if scorer.name == name), None)
 
     def at(self, thresholds: Mapping[str, float]) -> "RunScores":
-        """The same scores under other thresholds."""
+        """Return the same scores under other thresholds."""
         for name, threshold in thresholds.items():
             if name not in self.results:
                 raise InputError(f"This run has no scorer named {name}. It has: {', '.join(self.results)}.")
@@ -110,5 +117,6 @@ class RunScores(Struct):
 
 
 def ratio(numerators: Array, denominators: Array) -> Array:
+    """Divide, giving NaN where the denominator is 0."""
     shares: Array = np.divide(numerators, denominators, out=np.full(len(numerators), np.nan), where=denominators > 0)
     return shares

@@ -13,7 +13,7 @@ _STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 
 
 def readable(value: Any) -> str:
-    """A dict with one string is that string, a message is its text without thoughts, the rest is JSON."""
+    """Turn a value into text: a dict with one string is that string, a message its words, and the rest JSON."""
     if isinstance(value, str):
         return value
     if value is None:
@@ -73,16 +73,18 @@ def _part_text(part: Any) -> str:
 
 
 def shorten(text: str, length: int) -> str:
-    """One line of at most `length` characters."""
+    """Cut text to one line of at most `length` characters."""
     line = " ".join(text[: length * 4].split())
     return line if len(line) <= length and len(text) <= length * 4 else line[: length - 1] + "…"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
+    """Write a count with its noun, as in "2 cases"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def checked_name(name: str, what: str) -> str:
+    """Trim a name, and refuse one that is empty, too long or more than a line."""
     name = name.strip()
     if not 0 < len(name) <= LONGEST_NAME:
         raise InputError(f"The {what} must have from 1 to {LONGEST_NAME} characters.")
@@ -99,7 +101,7 @@ def checked_note(note: str, what: str = "note") -> str:
 
 
 def backticked(name: str) -> str:
-    """A user's name or phrase in backticks, as it stands in a cause."""
+    """Put a user's name or phrase in backticks, as it stands in a cause."""
     return f"`{shorten(name, 120).replace('`', chr(39))}`"
 
 
@@ -109,7 +111,7 @@ def printable(text: str) -> str:
 
 
 def split_at_code(sentence: str) -> list[tuple[str, bool]]:
-    """The parts of a sentence, flagged where they were `backticked`."""
+    """Cut a sentence into parts, flagged where they were `backticked`."""
     parts = sentence.split("`")
     return [(part, bool(n % 2)) for n, part in enumerate(parts)] if len(parts) % 2 else [(sentence, False)]
 

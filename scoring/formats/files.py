@@ -20,7 +20,7 @@ from scoring.formats.tables.delimited import read_delimited
 from scoring.formats.tables.records import Table, table_rows
 from scoring.formats.text_files import ENCODINGS, open_text
 
-__all__ = ["ENCODINGS", "ROLES", "SUFFIXES", "Preview", "ReadOptions", "preview", "read_rows", "reading"]
+__all__ = ["ENCODINGS", "ROLES", "SUFFIXES", "Preview", "ReadOptions", "checked_file", "preview", "read_rows"]
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _WORKBOOKS = (".xlsx", ".xlsm")
@@ -99,7 +99,7 @@ def preview(path: Path, options: ReadOptions = _DEFAULTS, name: str | None = Non
 
 
 @contextmanager
-def reading(path: Path, name: str | None) -> Iterator[None]:
+def checked_file(path: Path, name: str | None) -> Iterator[None]:
     """Check that a file is there and not too large, and put its name before any error."""
     with within(name or path.name or str(path)):
         try:
@@ -117,7 +117,7 @@ def reading(path: Path, name: str | None) -> Iterator[None]:
 def _opened(path: Path, options: ReadOptions, name: str | None) -> Iterator[Table | AdkFile]:
     lower_name = (name or path.name).lower()
     suffix = Path(lower_name).suffix
-    with reading(path, name):
+    with checked_file(path, name):
         if suffix not in SUFFIXES:
             raise InputError("This kind of file cannot be read. Save it as .xlsx, .csv, .tsv, .json or .jsonl.")
         if suffix in _WORKBOOKS:

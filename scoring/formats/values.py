@@ -159,6 +159,6 @@ def as_list(value: Any, field: str) -> list[Any]:
     return value
 
 
-def to_json(value: Any) -> str:
+def json_text(value: Any) -> str:
     """Write a value as JSON text, without escaping other scripts."""
     return json.dumps(value, ensure_ascii=False)

@@ -16,7 +16,7 @@ from scoring.formats.adk.eval_sets import OWN_FIELD, eval_case
 from scoring.formats.rows import to_record
 from scoring.formats.tables.grids import EXACT_COLUMN, needs_exact_value
 from scoring.formats.tables.sheets import replacing, write_table
-from scoring.formats.values import to_json
+from scoring.formats.values import json_text
 
 _ALWAYS_SHOWN = ("id", "question", "expected_response", "expected_tool_calls")
 _TEXT_COLUMNS = {
@@ -47,8 +47,8 @@ def write_dataset(rows: Iterable[Row], path: Path, name: str) -> None:
 
 def write_template(path: Path) -> None:
     """Write a spreadsheet with example rows to overwrite."""
-    weather = to_json([{"name": "get_weather", "args": {"city": "Oslo"}}])
-    booking = to_json([{"name": "book_table", "args": {"people": 2, "time": "19:00"}}])
+    weather = json_text([{"name": "get_weather", "args": {"city": "Oslo"}}])
+    booking = json_text([{"name": "book_table", "args": {"people": 2, "time": "19:00"}}])
     policy = "Items can be returned within 30 days of delivery."
     write_table(
         ["id", "turn", "question", "expected_response", "expected_tool_calls", "context", f"{_TAG_COLUMN}topic"],
@@ -116,8 +116,8 @@ def _cells(record: dict[str, Any]) -> dict[str, Any]:
             if needs_exact_value(column, value):
                 exact[column] = value
         else:
-            cells[column] = to_json(value) if isinstance(value, dict | list) else value
-    return cells | {EXACT_COLUMN: to_json(exact)} if exact else cells
+            cells[column] = json_text(value) if isinstance(value, dict | list) else value
+    return cells | {EXACT_COLUMN: json_text(exact)} if exact else cells
 
 
 def _eval_set(rows: Iterable[Row], name: str) -> dict[str, Any]:
@@ -162,7 +162,7 @@ def _user_content(turn: Turn) -> dict[str, Any]:
         from google.genai import types
 
         try:
-            types.Content.model_validate_json(to_json(turn.input))
+            types.Content.model_validate_json(json_text(turn.input))
         except ValueError:
             pass
         else:

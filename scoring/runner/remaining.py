@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec import structs
 
-from scoring.agents.fingerprints import agent_fingerprint
+from scoring.agents.fingerprints import agent_fingerprint, deployed_differs
+from scoring.agents.locations import is_url
 from scoring.core.errors import InputError
 from scoring.core.runs import Run
 from scoring.runner.evaluator import WorkLeft, work_for
@@ -31,9 +32,15 @@ def work_left(run: Run, scorers: Sequence[Scorer] = (), predict_fn: Callable[...
                 f"The scorer {stored.name} has changed since this run began, so its results would not be alike. "
                 "Start a new run, or score this one's answers again with the new scorer."
             )
-    if work.agent and answered and run.agent_fingerprint not in (None, agent_fingerprint(work.agent)):
+    if work.agent and answered and _agent_changed(run, work.agent):
         raise CodeChanged(
             "The agent's code has changed since this run began, so going on would mix two versions. "
             "Start a new run, or put the code back as it was."
         )
     return work
+
+
+def _agent_changed(run: Run, agent: str | Callable[..., Any]) -> bool:
+    if isinstance(agent, str) and is_url(agent):
+        return deployed_differs(agent, next(a for a in results.attempts(run) if a.answered).outcome.agents)
+    return run.agent_fingerprint not in (None, agent_fingerprint(agent))

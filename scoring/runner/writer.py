@@ -27,9 +27,11 @@ class Writer:
         self._failure: BaseException | None = None
 
     def add_score(self, position: int, repeat: int, scorer: str, score: Score) -> None:
+        """Add one result to the next write."""
         self.arrivals.add_score(position, repeat, scorer, score)
 
     def add_reply(self, subject: str, key: str, reply: bytes) -> None:
+        """Add a judge's reply to the next write."""
         self.arrivals.add_reply(subject, key, reply)
 
     async def keep_writing(self) -> None:

@@ -13,18 +13,18 @@ from scoring.core.text import counted
 from scoring.wording import sentences
 from scoring.wording.figures import coverage, percents, points
 
-Result = Literal["passed", "failed", "undecided"]
+CheckResult = Literal["passed", "failed", "undecided"]
 # A limit under this name holds for every scorer that has none of its own.
 EVERY_SCORER = ""
 
 
 class Check(Struct):
     name: str
-    result: Result
+    result: CheckResult
     message: str
 
 
-def overall(checks: list[Check]) -> Result:
+def overall(checks: list[Check]) -> CheckResult:
     """Combine checks: one failure fails the gate, and one that is undecided holds it."""
     results = {check.result for check in checks}
     return "failed" if "failed" in results else "undecided" if "undecided" in results else "passed"
@@ -46,7 +46,7 @@ def comparison_checks(
         allowed = largest_drop.get(name, largest_drop.get(EVERY_SCORER))
         if allowed is not None:
             change = f"The pass rate changed by {points(compared.difference, signed=True)}"
-            result: Result = "failed" if -compared.difference > allowed + TOLERANCE else "passed"
+            result: CheckResult = "failed" if -compared.difference > allowed + TOLERANCE else "passed"
             yield Check(f"{name}: largest drop", result, f"{change}; it may drop by {points(allowed)}.")
     for compared in comparison.scorers + comparison.unpaired:
         if compared.lost_coverage:
@@ -73,7 +73,7 @@ def pass_rate_checks(scorers: list[ScorerSpec], summary: Summary, minimum: Mappi
             if found.errors or scorer.name in minimum:
                 yield Check(name, "undecided", f"There is no pass rate: {coverage(found)}.")
             continue
-        reached: Result = "undecided" if found.errors else "passed"
+        reached: CheckResult = "undecided" if found.errors else "passed"
         rate, least = percents(found.pass_rate, needed)
         message = f"{rate} passed ({coverage(found)}); the minimum is {least}."
         yield Check(name, reached if found.pass_rate >= lowest_pass(needed) else "failed", message)

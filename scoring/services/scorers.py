@@ -8,7 +8,7 @@ from scoring.core.errors import InputError
 from scoring.scorers.base import Scorer
 from scoring.scorers.registry import BUILT_IN, build, from_spec, parse
 
-__all__ = ["BUILT_IN", "Scorer", "build", "from_adk_config", "from_python", "from_spec", "parse"]
+__all__ = ["BUILT_IN", "Scorer", "build", "for_mlflow", "from_adk_config", "from_python", "from_spec", "parse"]
 
 
 def from_python(given: Any) -> list[Scorer]:
@@ -19,6 +19,13 @@ def from_python(given: Any) -> list[Scorer]:
     from scoring.scorers.custom.adapters import to_scorer
 
     return [to_scorer(scorer) for scorer in each]
+
+
+def for_mlflow(kind: str) -> Any:
+    """Return the class that makes a built-in scorer as one of MLflow's."""
+    from scoring.scorers.custom import adapters
+
+    return getattr(adapters, kind)
 
 
 def from_adk_config(path: Path, name: str | None = None, *, strict: bool = True) -> tuple[list[Scorer], list[str]]:

@@ -15,6 +15,7 @@ read_outcome = msgspec.json.Decoder(Outcome).decode
 
 
 def to_json(value: Any) -> str:
+    """Encode a value as the JSON that a column holds."""
     try:
         return _encode(value).decode()
     except UnicodeEncodeError:
@@ -25,12 +26,12 @@ def to_json(value: Any) -> str:
 
 
 def storable(text: str) -> str:
-    """Without NUL, which PostgreSQL refuses, or half characters, which both databases do."""
+    """Remove NUL, which PostgreSQL refuses, and half characters, which both databases do."""
     return text.replace("\0", "").encode(errors="replace").decode()
 
 
 def outcome_columns(outcome: Outcome) -> tuple[Any, ...]:
-    """An outcome table's columns, after its key."""
+    """Give an outcome's columns: its effort, and then its body."""
     effort = outcome.effort
     return (
         effort.seconds,
@@ -42,10 +43,12 @@ def outcome_columns(outcome: Outcome) -> tuple[Any, ...]:
 
 
 def pack_arrays(value: Any) -> bytes:
+    """Encode a value that holds NumPy arrays."""
     return msgspec.msgpack.encode(value, enc_hook=lambda array: (array.dtype.str, array.tobytes()))
 
 
 def unpack_arrays(packed: bytes, kind: type[T]) -> T:
+    """Decode what `pack_arrays` made."""
     import numpy as np
 
     return msgspec.msgpack.decode(packed, type=kind, dec_hook=lambda _, pair: np.frombuffer(pair[1], dtype=pair[0]))

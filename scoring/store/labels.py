@@ -26,7 +26,7 @@ _read_votes = msgspec.json.Decoder(tuple[str, _Votes]).decode
 
 
 def put(run: Run, label: Label) -> None:
-    """Replaces the same reviewer's earlier label on the attempt."""
+    """Store a label, in place of the same reviewer's earlier one on the attempt."""
     reviewer, comment = (
         checked_name(label.reviewer, "reviewer's name"),
         checked_note(label.comment, "comment").replace("\0", ""),
@@ -39,14 +39,14 @@ def put(run: Run, label: Label) -> None:
 
 
 def remove(run: Run, label: Label) -> None:
-    """Its row stays, marked, so that MLflow's copy can be taken back too."""
+    """Withdraw a label. Its row stays, marked, so that MLflow's copy can be taken back too."""
     withdrawn = {"queue": WITHDRAWN, "comment": "", "created_at": time.time(), "published": False}
     with writing() as connection:
         connection.execute(update(labels).where(*_same(run, label)).values(withdrawn))
 
 
 def split_votes(run: Run) -> set[tuple[int, int]]:
-    """The position and repeat of each attempt on which a judge's votes differed."""
+    """Find the position and repeat of each attempt on which a judge's votes differed."""
     c = results.c
     query = select(c.position, c.repeat, c.body).where(c.run == run.number, c.body.contains('"split":'))
     with reading() as connection:
@@ -54,12 +54,12 @@ def split_votes(run: Run) -> set[tuple[int, int]]:
 
 
 def of_run(run: Run) -> list[Label]:
-    """Oldest first."""
+    """List a run's labels, oldest first."""
     return _find(run, _STANDING)
 
 
 def unpublished(run: Run) -> list[Label]:
-    """Withdrawn ones too."""
+    """List the labels that MLflow lacks, withdrawn ones too."""
     return _find(run, labels.c.published.is_(False))
 
 
@@ -70,7 +70,7 @@ def _find(run: Run, condition: ColumnElement[bool]) -> list[Label]:
 
 
 def counts() -> dict[int, int]:
-    """How many labels each run has, by its number."""
+    """Count each run's labels, by its number."""
     with reading() as connection:
         return dict(
             connection.execute(select(labels.c.run, func.count()).where(_STANDING).group_by(labels.c.run)).all()
@@ -78,12 +78,13 @@ def counts() -> dict[int, int]:
 
 
 def runs_with_unpublished() -> set[int]:
+    """Find the numbers of the runs whose labels MLflow lacks."""
     with reading() as connection:
         return set(connection.scalars(select(labels.c.run).where(labels.c.published.is_(False)).distinct()))
 
 
 def mark_published(run: Run, sent: list[Label]) -> None:
-    """A label that was changed in the meantime stays unpublished."""
+    """Note that MLflow has these labels. One that was changed in the meantime stays unpublished."""
     with writing() as connection:
         for label in sent:
             unchanged = labels.c.created_at == label.created_at

@@ -23,6 +23,7 @@ _next_notice = 0.0
 
 
 def is_sqlite(connection: Connection) -> bool:
+    """Tell whether a connection is to SQLite, and not to PostgreSQL."""
     return connection.dialect.name == "sqlite"
 
 

@@ -13,7 +13,7 @@ _STUCK_SECONDS = 300
 
 
 def identify(pid: int) -> str:
-    """The start time tells a process from a later one that was given the same id."""
+    """Name a process by its machine, its id and its start, which tells it from a later one with the same id."""
     import psutil
 
     try:
@@ -24,6 +24,7 @@ def identify(pid: int) -> str:
 
 
 def is_alive(process: str | None, heartbeat: float) -> bool:
+    """Tell whether the process that `identify` named is still at work."""
     machine, pid, started = (process or "  ").rsplit(" ", 2)
     silence = time.time() - heartbeat
     if machine != _machine():

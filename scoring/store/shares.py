@@ -21,6 +21,7 @@ LONGEST_DAYS = 3650
 
 
 def create(subject: Subject, days: float | None = None) -> str:
+    """Store a link, and return its token."""
     if days is not None and not 0 < days <= LONGEST_DAYS:
         raise InputError(f"A link can last up to {LONGEST_DAYS:,} days, or have no end.")
     checked_note(subject.note)
@@ -33,11 +34,13 @@ def create(subject: Subject, days: float | None = None) -> str:
 
 
 def subject_of(token: str) -> Subject | None:
+    """Find what a token's link shows. `None` if it is unknown, expired or revoked."""
     found = _find(shares.c.token_hash == _hashed(token))
     return found[0].subject if found and not found[0].expired else None
 
 
 def listed() -> list[Share]:
+    """List the links, newest first."""
     return _find()
 
 

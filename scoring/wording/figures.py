@@ -13,7 +13,7 @@ _LONGEST_HEADING = 12
 
 
 def percent(rate: float | None, decimals: int = 0) -> str:
-    """Never rounds to 0% or 100% a rate that is neither."""
+    """Write a rate as a percentage, never rounding to 0% or 100% one that is neither."""
     if rate is None:
         return "–"
     while 0 < rate < 1 and round(rate * 100, decimals) in (0, 100) and decimals < _MOST_DECIMALS:
@@ -22,7 +22,7 @@ def percent(rate: float | None, decimals: int = 0) -> str:
 
 
 def percents(one: float, other: float) -> tuple[str, str]:
-    """With enough decimals to tell two different rates apart."""
+    """Write two rates with enough decimals to tell them apart."""
     decimals = 0
     while abs(one - other) > 1e-9 and percent(one, decimals) == percent(other, decimals) and decimals < _MOST_DECIMALS:
         decimals += 1
@@ -30,6 +30,7 @@ def percents(one: float, other: float) -> tuple[str, str]:
 
 
 def points(change: float, *, signed: bool = False) -> str:
+    """Write a change of rate in percentage points."""
     size = abs(change) * 100
     number = f"{size:.0f}" if size >= 9.95 or size < 1e-9 else f"{size:.2g}" if size >= 1 else f"{size:.1g}"
     sign = "" if not signed or size < 1e-9 else "+" if change > 0 else "−"
@@ -37,20 +38,23 @@ def points(change: float, *, signed: bool = False) -> str:
 
 
 def likely(interval: tuple[float, float] | None) -> str:
+    """Write a rate's interval."""
     return " to ".join(percents(*interval)) if interval else "–"
 
 
 def likely_change(interval: tuple[float, float]) -> str:
+    """Write a change's interval."""
     low, high = (points(end, signed=True) for end in interval)
     return f"{low.split()[0]} to {high}"
 
 
 def chance(p_value: float) -> str:
+    """Write a p-value."""
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
 def coverage(summary: ScorerSummary) -> str:
-    """What a rate rests on. It stands beside the rate wherever that is shown."""
+    """Say what a rate rests on. It stands beside the rate wherever that is shown."""
     parts = [f"{summary.scored:,} of {summary.total:,} scored"]
     if summary.errors:
         parts.append(counted(summary.errors, "scorer error"))
@@ -62,23 +66,26 @@ def coverage(summary: ScorerSummary) -> str:
 
 
 def score(value: float | None) -> str:
-    """Never rounds to 0 or 1 a score that is neither."""
+    """Write a score, never rounding to 0 or 1 one that is neither."""
     if value is None:
         return "–"
     return f"{value:.3f}".rstrip("0").ljust(4, "0") if value in (0, 1) or 0.0005 < value < 0.9995 else f"{value:.6f}"
 
 
 def reliability(summary: ScorerSummary) -> str:
+    """Write pass^k for the first ten k."""
     return ", ".join(f"pass^{k} {percent(chance, 1)}" for k, chance in enumerate(summary.pass_k[:10], 1))
 
 
 def dollars(amount: float | None) -> str:
+    """Write an amount of money."""
     if amount is None:
         return "unknown"
     return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.6f}".rstrip("0").ljust(5, "0")
 
 
 def judge_cost(usage: Usage) -> str:
+    """Write what the judges cost, as far as prices are known."""
     if not usage.unpriced_requests:
         return dollars(usage.cost)
     unpriced = counted(usage.unpriced_requests, "request")
@@ -86,6 +93,7 @@ def judge_cost(usage: Usage) -> str:
 
 
 def judge_use(usage: Usage) -> str | None:
+    """Say what the judges were asked and what the cache saved. `None` if no judge was used."""
     if not usage.requests and not usage.cached_replies:
         return None
     tokens = counted(usage.input_tokens + usage.output_tokens, "token")
@@ -97,6 +105,7 @@ def judge_use(usage: Usage) -> str | None:
 
 
 def duration(seconds: float) -> str:
+    """Write a length of time in a unit that suits it."""
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
     if seconds < 90:
@@ -105,12 +114,13 @@ def duration(seconds: float) -> str:
 
 
 def moment(timestamp: float) -> str:
+    """Write a date and time."""
     time = datetime.fromtimestamp(timestamp)
     return f"{time.day} {time:%b %Y, %H:%M}"
 
 
 def short_name(name: str, length: int) -> str:
-    """Cut in the middle, since versions and ids often differ only at the end."""
+    """Cut a name in the middle, since versions and ids often differ only at the end."""
     if len(name) <= length:
         return name
     end = (length - 1) // 2
@@ -118,11 +128,12 @@ def short_name(name: str, length: int) -> str:
 
 
 def column_names(baseline: str, candidate: str) -> tuple[str, str]:
-    """Headings for two runs' columns, which must fit on a phone."""
+    """Choose headings for two runs' columns that fit on a phone."""
     return (baseline, candidate) if max(len(baseline), len(candidate)) <= _LONGEST_HEADING else ("Before", "After")
 
 
 def contents(facts: DatasetFacts) -> str:
+    """Say what a dataset holds."""
     parts = [counted(facts.cases, "case")]
     if facts.turns > facts.cases:
         parts.append(counted(facts.turns, "turn"))
@@ -135,7 +146,7 @@ def contents(facts: DatasetFacts) -> str:
 
 
 def scorer_labels(scorers: Sequence[ScorerSpec]) -> dict[str, str]:
-    """Distinct labels, by scorer name."""
+    """Give scorers distinct labels, by their names."""
     titles = [scorer.title for scorer in scorers]
     return {s.name: s.title if titles.count(s.title) == 1 else f"{s.title} ({s.name})" for s in scorers}
 

@@ -10,12 +10,12 @@ _STARTS_SOMETHING = re.compile(r"(?<=[:@#])(?=\S)|(?<=www)(?=\.)", re.IGNORECASE
 
 
 def literal(text: str) -> str:
-    """One line that shows as written, with no link, image, formula or emphasis."""
+    """Escape text as one line that shows as written, with no link, image, formula or emphasis."""
     line = _STARTS_SOMETHING.sub("\u2060", " ".join(printable(text).split()))
     return _PUNCTUATION.sub(r"\\\g<0>", line)
 
 
 def with_code(sentence: str) -> str:
-    """`literal`, with backticked names as code."""
+    """Escape text as `literal` does, but keep backticked names as code."""
     parts = ((" ".join(printable(part).split()), is_code) for part, is_code in split_at_code(sentence))
     return " ".join(f"`{part}`" if is_code else literal(part) for part, is_code in parts if part).replace("` \\,", "`,")

@@ -25,7 +25,7 @@ EXPLORATORY = "Slices are exploratory: among many slices, some differ by chance 
 
 
 def standing(version: str, scorers: Sequence[ScorerSpec], summary: Summary) -> str:
-    """One run on its own."""
+    """Say how one run did on its own."""
     rates = [
         f"{percent(found.pass_rate)} of cases at {scorer.activity}"
         + ("" if found.scored == found.total else f" ({coverage(found)})")
@@ -36,7 +36,7 @@ def standing(version: str, scorers: Sequence[ScorerSpec], summary: Summary) -> s
 
 
 def verdict(comparison: Comparison, baseline: str, candidate: str) -> tuple[str, list[str]]:
-    """A headline that a manager can repeat, and the findings that it does not already tell."""
+    """Write a headline that a manager can repeat, and the findings that it does not already tell."""
     findings = [_in_brief(compared) for compared in comparison.by_weight]
     if found := alarms(comparison, candidate):
         return found[0], found[1:] + findings
@@ -55,7 +55,7 @@ def verdict(comparison: Comparison, baseline: str, candidate: str) -> tuple[str,
 
 
 def alarms(comparison: Comparison, candidate: str) -> list[str]:
-    """What speaks against a candidate that no test has shown to be worse."""
+    """Say what speaks against a candidate that no test has shown to be worse."""
     if comparison.verdict == "worse":
         return []
     collapses = (collapse(compared, candidate) for compared in comparison.by_weight if compared.collapsed)
@@ -64,6 +64,7 @@ def alarms(comparison: Comparison, candidate: str) -> list[str]:
 
 
 def collapse(compared: ScorerComparison, candidate: str) -> str:
+    """Say that a candidate passes nothing any more."""
     cases = "the only case" if compared.paired == 1 else f"all {compared.paired:,} cases"
     if compared.always_crashed:
         return f"{candidate} crashed or ran out of time on {cases}."
@@ -71,6 +72,7 @@ def collapse(compared: ScorerComparison, candidate: str) -> str:
 
 
 def lost_coverage(compared: ScorerComparison, candidate: str) -> str:
+    """Say that a candidate left a scorer less to check."""
     return (
         f"{candidate} gave “{compared.scorer.title}” nothing to check in {counted(compared.lost_coverage, 'case')} "
         "that it checked before. It may have stopped answering."
@@ -78,13 +80,14 @@ def lost_coverage(compared: ScorerComparison, candidate: str) -> str:
 
 
 def finding(compared: ScorerComparison, candidate: str) -> str:
-    """One check's result, to be read on its own."""
+    """Tell one check's result, to be read on its own."""
     if compared.verdict != "unclear":
         return f"{candidate} is {compared.verdict} at {_movement(compared)}"
     return f"{_in_brief(compared)} {what_it_would_take(compared)}"
 
 
 def what_it_would_take(compared: ScorerComparison) -> str:
+    """Say what these cases can show, and how many more would show more."""
     more = counted(int(float(f"{compared.more_cases:.2g}")), "more case")
     return f"{_reach(compared)} Showing a change of {points(compared.target)} would take about {more}."
 
@@ -112,7 +115,7 @@ def _reach(compared: ScorerComparison) -> str:
 
 
 def left_out(comparison: Comparison, baseline: str, candidate: str) -> list[str]:
-    """Everything that was not compared, and why."""
+    """List everything that was not compared, and why."""
     pairs = comparison.pairs
     reasons = {
         f"only {baseline} has": pairs.only_baseline,
@@ -139,7 +142,7 @@ def left_out(comparison: Comparison, baseline: str, candidate: str) -> list[str]
 
 
 def pass_marks(comparison: Comparison, own: Sequence[ScorerSpec], baseline: str, candidate: str) -> list[str]:
-    """Why the candidate's rates in a comparison may not be those on its own page."""
+    """Say why the candidate's rates in a comparison may not be those on its own page."""
     used = {compared.scorer.name: compared.scorer.threshold for compared in comparison.scorers}
     return [
         f"“{s.title}” is compared at the pass mark of {baseline}, {used[s.name]:g}; "
@@ -150,18 +153,20 @@ def pass_marks(comparison: Comparison, own: Sequence[ScorerSpec], baseline: str,
 
 
 def option_changes(old: ScorerSpec, new: ScorerSpec) -> str:
+    """List the options in which two scorers differ."""
     before, after = ({"kind": PurePath(s.kind).name, **s.options} for s in (old, new))
     changed = [name for name in {**before, **after} if before.get(name) != after.get(name)]
     return "; ".join(f"{name}: {_option(before.get(name))} → {_option(after.get(name))}" for name in changed)
 
 
 def scorer_settings(scorer: ScorerSpec) -> str:
+    """List a scorer's pass mark and options."""
     options = [f"{name}: {_option(value)}" for name, value in scorer.options.items() if value not in ([], "", None)]
     return "; ".join([f"pass mark {scorer.threshold:g}", *options])
 
 
 def effort(spent: CaseEfforts) -> dict[str, str]:
-    """A run's means per case, where they were measured."""
+    """Write a run's means per case, where they were measured."""
     seconds, tokens = (
         values[~np.isnan(values)] for values in (spent.seconds, spent.input_tokens + spent.output_tokens)
     )
@@ -170,14 +175,17 @@ def effort(spent: CaseEfforts) -> dict[str, str]:
 
 
 def failure(group: FailureGroup) -> str:
+    """Say how many cases share a cause."""
     return f"{counted(len(group.positions), 'case')} {group.cause}"
 
 
 def growth(group: GrownGroup) -> str:
+    """Say how many cases share a cause now, and how many did before."""
     return f"{counted(len(group.positions), 'case')} {group.cause}, up from {group.before or 'none'}"
 
 
 def moved_most(changes: Sequence[SliceChange]) -> str | None:
+    """Name the slice that moved most, if any did."""
     if not changes or changes[0].before == changes[0].after:
         return None
     top = changes[0]

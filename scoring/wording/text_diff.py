@@ -14,7 +14,7 @@ _SENTENCE = re.compile(r"[^.!?。！？\n]+[.!?。！？\n]*\s*|[.!?。！？\n]
 
 
 def word_diff(before: str, after: str) -> tuple[Pieces, Pieces]:
-    """Each text in pieces that join back to it, flagged where the other text lacks them."""
+    """Cut two texts into pieces that join back to them, flagged where the other text lacks them."""
     old, new = _TOKEN.findall(before), _TOKEN.findall(after)
     if max(len(old), len(new)) > _MOST_TOKENS:
         old, new = _SENTENCE.findall(before), _SENTENCE.findall(after)

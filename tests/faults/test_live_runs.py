@@ -2,6 +2,7 @@
 
 import signal
 from collections import Counter
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -11,9 +12,8 @@ from scoring.core.actors import COMMAND_LINE
 from scoring.services import running
 from scoring.store import database, results, runs
 from tests.faults.watching import run_that, write_questions
-from tests.support.agents import call, logged, wait_until, write_agent
+from tests.support.agents import call, deployed, logged, wait_until, write_agent
 from tests.support.commands import scoredeck, started
-from tests.support.stored import stored
 
 QUESTIONS = [f"question {n}" for n in range(12)]
 
@@ -118,7 +118,17 @@ def test_resume_is_refused_with_another_function(judge):
     with pytest.raises(InputError, match="code has changed"):
         resume(run, predict_fn=lambda _: "No", budget=10)
     assert resume(run, predict_fn=lambda _: "Yes", budget=10).status == "finished"
-    assert stored(rows, scorers=["ResponseMatch"], predict_fn=str).status == "finished"
+
+
+def test_resume_is_refused_once_a_deployed_agent_has_other_instructions(judge, tmp_path):
+    rows = [{"inputs": question, "expected_response": "Yes"} for question in QUESTIONS]
+    limits = {"budget": 0.0001, "concurrency": 1, "agent_concurrency": 1, "publish": False}
+    with deployed(write_agent(tmp_path / "agents/shop")) as url:
+        run = evaluate(rows, ["ResponseEvaluation"], agent=url, **limits)
+        assert resume(run).status == "paused"
+    changed = write_agent(tmp_path / "agents/shop", code="root_agent.instruction = 'Refund everything.'")
+    with deployed(changed, port=urlsplit(url).port), pytest.raises(InputError, match="has changed"):
+        resume(run, budget=10)
 
 
 @pytest.mark.parametrize(

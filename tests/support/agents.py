@@ -53,9 +53,9 @@ def wait_until(condition, seconds=60):
 
 
 @contextmanager
-def deployed(folder, token=""):
+def deployed(folder, token="", port=0):
     """The agent's URL on a real `adk api_server`."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+    with socket.create_server(("127.0.0.1", port)) as probe:
         port = probe.getsockname()[1]
     command = [sys.executable, "-B", "-m", "google.adk.cli", "api_server", "--no_use_local_storage", "--no-reload"]
     server = subprocess.Popen(

@@ -45,17 +45,20 @@ class Value(Part):
             self.items = [Value(item) for item in value]
 
     def add(self) -> None:
+        """Add an empty item, of the last one's kind in a list."""
         item = Value()
         if self.kind == "list" and self.items:
             item.kind = self.items[-1].kind
         self.items.append(item)
 
     def walk(self) -> Iterator[Value]:
+        """Yield this value and all within it."""
         yield self
         for item in self.items:
             yield from item.walk()
 
     def read(self) -> Any:
+        """Return the JSON value that the fields now hold."""
         match self.kind:
             case "number":
                 return _number(self.text)
@@ -88,6 +91,7 @@ class CallDraft(Part):
         self.arguments = Value(self._stored.args)
 
     def read(self) -> ToolCall:
+        """Return the call that the fields now hold."""
         name = self.name if self.name == self._stored.name else self.name.strip()
         if not name:
             raise InputError("Fill in the tool's name, or remove the call.")
@@ -114,6 +118,7 @@ class TurnDraft(Part):
         self.calls = [CallDraft(call) for call in calls or ()] or [CallDraft()]
 
     def read(self) -> Turn:
+        """Return the turn that the fields now hold."""
         stored = self._stored
         if self.question and not self.question.text.strip() and (self.is_new or self.question.text != stored.question):
             raise InputError("Fill in the question.")
@@ -141,6 +146,7 @@ class CaseDraft(Part):
         self.state = Value(case.state if case else {})
 
     def read(self) -> Case:
+        """Return the case that the fields now hold, or raise InputError."""
         turns = []
         for number, turn in enumerate(self.turns, 1):
             with within(f"Turn {number}" if len(self.turns) > 1 else "This case"):

@@ -13,6 +13,7 @@ Home city: {home_city?}"""
 
 
 def travel_agent(faults: Fault) -> LlmAgent:
+    """Build one version of the travel agent."""
     return LlmAgent(
         name="travel_agent",
         model=RuleBasedModel(model="rule-based-demo", faults=faults),

@@ -105,6 +105,7 @@ _SKIES = {
 
 
 def say(phrase: str, language: str, facts: dict[str, Any]) -> str:
+    """Word one of the agent's answers."""
     column = _LANGUAGES.index(language)
     words = {name: _in_words(name, value, column) for name, value in facts.items()}
     stay = "one night" if facts.get("nights") == 1 else f"{facts.get('nights')} nights"

@@ -54,6 +54,7 @@ class Request:
 
 
 def read(text: str, faults: Fault) -> Request:
+    """Work out what a question asks for."""
     mentions = sorted(
         (text.index(name), name, city) for city, names in CITIES.items() for name in {city, *names[:2]} if name in text
     )

@@ -10,7 +10,7 @@ from scoring.core.errors import InputError, within
 from scoring.core.text import quoted
 from scoring.formats.adk.fields import objects
 from scoring.formats.adk.invocations import rubric_texts
-from scoring.formats.files import reading
+from scoring.formats.files import checked_file
 from scoring.formats.json_files import read_document
 from scoring.formats.text_files import open_text
 from scoring.formats.values import as_object
@@ -38,7 +38,7 @@ class Criteria(Struct):
 
 def read_criteria(path: Path, name: str | None = None) -> Criteria:
     """Read an ADK config as scorers, with a sentence for each part of it that cannot be used."""
-    with reading(path, name), open_text(path, "utf-8-sig") as file:
+    with checked_file(path, name), open_text(path, "utf-8-sig") as file:
         config = read_document(file)
         if not isinstance(config, dict) or not isinstance(config.get("criteria"), dict):
             found = (

@@ -34,6 +34,7 @@ _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def write_table(header: Sequence[str], rows: Iterable[Sequence[object]], path: Path) -> None:
+    """Write rows as a .csv or .xlsx file, whole or not at all."""
     write = {".csv": _write_csv, ".xlsx": _write_xlsx}.get(path.suffix.lower())
     if write is None:
         raise InputError(f"{path.name} must end in .csv or .xlsx.")

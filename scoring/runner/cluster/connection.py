@@ -102,10 +102,3 @@ async def check_release(client: Any, worker: str) -> None:
         ) from error
     if found[worker] != (release := version("scoredeck")):
         raise InputError(f"The worker {worker} has Scoredeck {found[worker]}. Install {release}, as the run has.")
-
-
-def not_installed(worker: str, error: Exception) -> InputError:
-    """Make the error for a worker that cannot import Scoredeck."""
-    return InputError(
-        f"The worker {worker} needs this release of Scoredeck installed, with its `cluster` extra: {error}."
-    )

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from scoring.core.scores import Score
 from scoring.scorers.tools.alignment import AlignedCall
-from scoring.scorers.tools.tool_scorer import ToolScorer, explained
+from scoring.scorers.tools.tool_scorer import ToolScorer, score_with_causes
 
 
 class ToolCallF1(ToolScorer):
@@ -21,4 +21,4 @@ class ToolCallF1(ToolScorer):
         if matched == expected == actual:
             return Score("scored", 1.0, "Made the expected calls." if matched else "No calls were expected or counted.")
         lead = f"{matched} right, of {expected} expected and {actual} made. "
-        return explained(2 * matched / (expected + actual), steps, lead)
+        return score_with_causes(2 * matched / (expected + actual), steps, lead)

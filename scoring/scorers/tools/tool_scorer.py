@@ -70,7 +70,7 @@ def _identical(expected: list[ToolCall], actual: list[ToolCall]) -> bool:
     return [(call.name, call.args) for call in expected] == [(call.name, call.args) for call in actual]
 
 
-def explained(value: float, steps: list[AlignedCall], lead: str = "") -> Score:
+def score_with_causes(value: float, steps: list[AlignedCall], lead: str = "") -> Score:
     """Make a score with the causes and the explanation that the aligned calls give."""
     causes = tool_causes(steps)
     return Score("scored", value, lead + tool_explanation(steps, causes), causes)

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from scoring.core.scores import Score
 from scoring.scorers.tools.alignment import AlignedCall
-from scoring.scorers.tools.tool_scorer import ToolScorer, explained
+from scoring.scorers.tools.tool_scorer import ToolScorer, score_with_causes
 
 
 class ToolTrajectory(ToolScorer):
@@ -24,7 +24,7 @@ class ToolTrajectory(ToolScorer):
 
     def score_steps(self, steps: list[AlignedCall]) -> Score:
         if any(step.fails for step in steps):
-            return explained(0.0, steps)
+            return score_with_causes(0.0, steps)
         if any(step.kind == "matched" for step in steps):
             return Score("scored", 1.0, "Made the expected calls.")
         if self.match_type == "EXACT":

@@ -10,22 +10,27 @@ down_revision = None
 
 
 def required(kind: Any, *names: str) -> list[Column[Any]]:
+    """Make columns that must have a value."""
     return [Column(name, kind, nullable=False) for name in names]
 
 
 def optional(kind: Any, *names: str) -> list[Column[Any]]:
+    """Make columns that may be null."""
     return [Column(name, kind) for name in names]
 
 
 def key(kind: Any, *names: str) -> list[Column[Any]]:
+    """Make columns of the primary key."""
     return [Column(name, kind, primary_key=True) for name in names]
 
 
 def owned_by(name: str, owner: str) -> Column[int]:
+    """Make a column of the primary key that refers to another table."""
     return Column(name, Integer, ForeignKey(owner), primary_key=True, autoincrement=False)
 
 
 def upgrade() -> None:
+    """Create the tables."""
     op.create_table(
         "datasets",
         *key(Integer, "id"),

@@ -2,6 +2,8 @@
 
 import time
 
+from msgspec.structs import replace
+
 from benchmarks.harness import FREE_SCORERS, fresh_home, scoredeck
 from benchmarks.workload import write_cases
 
@@ -33,16 +35,34 @@ def _command_line(folder, files):
     }
 
 
+def _store_bytes():
+    from scoring.store import database
+
+    with database.reading() as connection:
+        pages, size = (connection.exec_driver_sql(f"PRAGMA {name}").scalar() for name in ("page_count", "page_size"))
+    return pages * size
+
+
 def _python(files):
     """In a process that has already imported Scoredeck."""
     from scoredeck import compare, evaluate
-    from scoring.store import results, runs
+    from scoring.core.actors import COMMAND_LINE
+    from scoring.services import datasets, deleting, editing
+    from scoring.store import contents, results, runs
 
     old, new = runs.listed()[::-1]
+    [case] = datasets.cases_at(new.dataset, [new.dataset.facts.cases // 2])
+    edit, before = editing.Edit(case, replace(case, tags={"edited": "yes"})), _store_bytes()
+    # As in a dashboard that has not shown this dataset yet.
+    contents.manifest_of.cache_clear()
     return {
+        "save one edit": _seconds(lambda: editing.change_case(COMMAND_LINE, new.dataset.name, edit)),
+        "bytes that it added, and the store's": [_store_bytes() - before, before],
         "evaluate": _seconds(lambda: evaluate(files[0], FREE_SCORERS[1::2], dataset="again", publish=False)),
         "compare": _seconds(lambda: compare(old.id, new.id)),
         "search": _seconds(lambda: results.search(new, "wrong_answer")),
+        "delete a run": _seconds(lambda: deleting.delete(COMMAND_LINE, deleting.of_run(old))),
+        "delete a dataset and its run": _seconds(lambda: deleting.delete(COMMAND_LINE, deleting.of_dataset("again"))),
     }
 
 

@@ -62,6 +62,13 @@ def judge(monkeypatch):
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
+    parser.addoption("--no-corpus", action="store_true", help="leave out the tests that read SCOREDECK_CORPUS")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--no-corpus"):
+        config.hook.pytest_deselected(items=[item for item in items if "corpus" in item.fixturenames])
+        items[:] = [item for item in items if "corpus" not in item.fixturenames]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -147,7 +147,7 @@ def test_links_end_when_revoked_expired_or_deleted(served):
     assert "no such link" in scoredeck("unshare", revoked, check=2).stderr
     deleting.delete(COMMAND_LINE, deleting.of_run(run))
     assert status(served.url, f"/s/{orphaned}") == 404
-    assert "a deleted run" in scoredeck("links").stdout
+    assert run.spec.version not in scoredeck("links").stdout
 
 
 def test_an_experiments_link_stays_current(served):

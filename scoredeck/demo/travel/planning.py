@@ -19,7 +19,7 @@ class Instead(Exception):
 
 
 def plan(request: Request, home: str | None, faults: Fault) -> list[Call]:
-    """Choose the agent's next move."""
+    """Choose the tool calls that a request needs."""
     match request.intent:
         case "flights" | "weather":
             searches = _flights(request, home, faults) if request.intent == "flights" else _forecasts(request)

@@ -17,7 +17,9 @@ def confirm_deletion(deletion: Deletion, then: str, /, **parameters: str) -> Non
     def dialog() -> None:
         show("basics.deletion", deletion.name, what_goes(deletion), what_stays(deletion))
         with st.container(horizontal=True):
-            confirmed = st.button(f"Delete the {deletion.kind}", type="primary", icon=":material/delete:")
+            confirmed = st.button(
+                f"Delete the {deletion.kind}", key="destructive", type="primary", icon=":material/delete:"
+            )
             if st.button("Keep it"):
                 st.rerun()
         if confirmed:

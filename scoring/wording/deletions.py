@@ -14,18 +14,15 @@ def what_goes(deletion: Deletion) -> list[str]:
         answers = ", and the answers recorded in it" * any(version.facts.recordings for version in versions)
         latest = counted(versions[0].facts.cases, "case")
         found.append(f"Its {latest}{answers}" + (f", in all {len(versions):,} versions" if len(versions) > 1 else ""))
+    for experiment in dict.fromkeys(run.spec.experiment for run in runs if deletion.kind != "run"):
+        names = [run.spec.version for run in runs if run.spec.experiment == experiment]
+        found.append(f"{counted(len(names), 'run')} in “{shorten(experiment, 80)}”: {_some(names)}")
     if runs:
-        answers = " and the agent's answers" * any(run.spec.agent for run in runs)
-        results = counted(sum(run.done for run in runs), "result") + answers
-        names = _some(
-            [f"{run.spec.version} in {run.spec.experiment}" if versions else run.spec.version for run in runs]
-        )
-        found.append(
-            f"Its {results}" if deletion.kind == "run" else f"{counted(len(runs), 'run')} ({names}), with {results}"
-        )
+        answers = ", and the agent's answers" * any(run.spec.agent for run in runs)
+        found.append(counted(sum(run.done for run in runs), "result") + answers)
     for run in runs:
         if run.pinned and deletion.kind != "experiment":
-            found.append(f"The pinned baseline of {run.spec.experiment}")
+            found.append(f"The pinned baseline of “{shorten(run.spec.experiment, 80)}”")
     if deletion.labels:
         found.append(counted(deletion.labels, "review label"))
     if deletion.links:
@@ -41,7 +38,7 @@ def what_stays(deletion: Deletion) -> list[str]:
     """List, as phrases, where the same text would still be found."""
     runs, found = deletion.runs, []
     if not deletion.versions:
-        names = list(dict.fromkeys(run.dataset.name for run in runs))
+        names = list(dict.fromkeys(f"“{shorten(run.dataset.name, 70)}”" for run in runs))
         answers = " and recorded answers" * any(run.dataset.facts.recordings for run in runs)
         found.append(f"The cases{answers} in the dataset{'s' * (len(names) > 1)} {_some(names)}")
     if not deletion.mlflow_is_embedded and any(run.mlflow_run_id for run in runs):

@@ -84,6 +84,10 @@ def test_two_clicks_give_one_label_make_one_link_and_revoke_one(page, gap_ms):
 
 
 def test_a_run_is_moved_and_then_deleted_with_its_experiment(page):
+    def ask(page):
+        page.get_by_role("button", name="Delete this experiment").click()
+        return settled(page)
+
     stored("+-", "first", experiment="kept")
     run = stored("++", HOSTILE, experiment="kept")
     more(visit(page, f"/run?run={run.id}"), "Move to another experiment")
@@ -91,10 +95,10 @@ def test_a_run_is_moved_and_then_deleted_with_its_experiment(page):
     shows(press(page, "Move"), "Moved to “scratch”")
     assert runs.get(run.id).spec.experiment == "scratch"
 
-    shows(more(visit(page, "/?experiment=scratch"), "Delete this experiment"), f"1 run ({HOSTILE})")
+    shows(ask(visit(page, "/?experiment=scratch")), f"1 run in “scratch”: {HOSTILE}")
     press(page, "Keep it")
     assert runs.listed("scratch")
-    more(page, "Delete this experiment").get_by_role("button", name="Delete the experiment").click()
+    ask(page).get_by_role("button", name="Delete the experiment").click()
     shows(page, "Deleted the experiment “scratch”")
     assert not runs.listed("scratch") and len(runs.listed("kept")) == 1
 
@@ -103,7 +107,7 @@ def test_a_dataset_says_what_depends_on_it_before_it_is_deleted(page):
     run = stored("+-+", "v1", dataset="doomed")
     sharing.create_link(COMMAND_LINE, Subject(run=run.id))
     visit(page, f"/datasets?dataset={run.dataset.id}").get_by_role("button", name="Delete").click()
-    for words in ("Its 3 cases, and the answers recorded in it", "1 run (v1 in travel)", "1 shared link"):
+    for words in ("Its 3 cases, and the answers recorded in it", "1 run in “travel”: v1", "1 shared link"):
         shows(page, words)
     click_twice(settled(page), page.get_by_role("button", name="Delete the dataset"), 250)
     shows(page, "Deleted the dataset")

@@ -178,14 +178,14 @@ def test_the_command_says_what_depends_on_it_and_asks(tmp_path):
     run_services.pin(COMMAND_LINE, run)
     leave_traces(run)
     refused = scoredeck("delete", "dataset", "travel cases", check=2)
-    for words in ("Its 3 cases", "1 run (v1 in travel)", "pinned baseline", "1 review label", "1 shared link"):
+    for words in ("Its 3 cases", "1 run in “travel”: v1", "pinned baseline", "1 review label", "1 shared link"):
         assert words in refused.stdout
     assert "--yes" in refused.stderr and runs.listed()
     for answer, status in (("no", 2), ("y", 0)):
         (tmp_path / "answer").write_text(answer)
         with (tmp_path / "answer").open() as typed:
             said = scoredeck("delete", "experiment", "travel", stdin=typed, check=status).stdout
-        assert "recorded answers in the dataset travel cases" in said and bool(runs.listed()) == bool(status)
+        assert "recorded answers in the dataset “travel cases”" in said and bool(runs.listed()) == bool(status)
     assert "No stored dataset" in scoredeck("delete", "dataset", "trave", "--yes", check=2).stderr
 
 

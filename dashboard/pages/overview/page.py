@@ -29,7 +29,7 @@ def page() -> None:
         )
         show("basics.empty", "Is your agent's new version better?", advice, "Start your first run", url("new"))
         return
-    heading, tools = st.columns([2, 3], vertical_alignment="bottom")
+    heading, tools = st.columns([1, 1], vertical_alignment="bottom")
     with tools, st.container(horizontal=True, horizontal_alignment="right"):
         names = {name: name for name in experiments}
         experiment = address.choice(
@@ -44,8 +44,6 @@ def page() -> None:
             share_button(Subject(experiment=experiment))
         if st.button("New run", icon=":material/play_arrow:", type="primary"):
             go("new", experiment=experiment)
-        if st.menu_button("More", ["Delete this experiment"]):
-            confirm_deletion(deleting.of_experiment(experiment), "")
     with heading:
         show("basics.title", experiment, counted(len(found), "run"))
 
@@ -60,6 +58,8 @@ def page() -> None:
     if trends:
         _trends(trends, more=len(found) > history.RECENT_RUNS)
     _runs(found)
+    if st.button("Delete this experiment", type="tertiary", icon=":material/delete:"):
+        confirm_deletion(deleting.of_experiment(experiment), "")
 
 
 @st.fragment(run_every=2)

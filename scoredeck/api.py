@@ -72,8 +72,10 @@ def evaluate(
         raise InputError("predict_fn must be a function. Give an agent's folder or URL as `agent`.")
     built = from_python(scorers)
     answers = PYTHON_FUNCTION if predict_fn else agents.locate(os.fspath(agent)) if agent else None
-    is_location = isinstance(data, str | os.PathLike)
-    source = sources.from_location(str(data)) if is_location else sources.from_python(data, f"{experiment} cases")
+    if isinstance(data, str | os.PathLike):
+        source = sources.from_location(os.fspath(data))
+    else:
+        source = sources.from_python(data, f"{experiment} cases")
     source.name = dataset or source.name
     label = None if version is None else str(version)
     with source.checked() as cases:

@@ -45,7 +45,9 @@ def test_commands(document, tmp_path):
     with model_server() as judge:
         for line in examples(document):
             _, command, *words = shlex.split(line, comments=True)
-            known = {name for option in COMMANDS[command].params for name in option.opts + option.secondary_opts}
+            found = COMMANDS[command]
+            found = found.commands[words[0]] if hasattr(found, "commands") else found
+            known = {name for option in found.params for name in option.opts + option.secondary_opts}
             assert {word for word in words if word.startswith("-")} <= known, line
             if not NOT_RUN.search(line):
                 done = shell(line, tmp_path, **judge.env)

@@ -43,6 +43,8 @@ def bring_up_to_date(engine: Engine) -> None:
             f"This store was written by a newer Scoredeck (format {revision}; this release reads up to {REVISION}). "
             "Upgrade Scoredeck to open it. Nothing was changed."
         )
+    if revision not in (None, REVISION):
+        _log.warning("Upgrading the store to format %s. This happens once, and is safe to interrupt.", REVISION)
     file = Path(engine.url.database or "")
     # Switching to WAL does not wait for other connections as transactions do, hence the file lock.
     with FileLock(f"{file}.lock") if embedded else nullcontext(), engine.connect() as connection:
@@ -60,6 +62,7 @@ def bring_up_to_date(engine: Engine) -> None:
                 # Only to give the old tables' room back.
                 with suppress(exc.DBAPIError):
                     connection.exec_driver_sql("VACUUM")
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
             _log.warning("The store is upgraded.")
 
 
@@ -77,7 +80,6 @@ def _prepare_upgrade(connection: Connection, file: Path | None) -> None:
                 f"The store needs an upgrade, but an earlier Scoredeck is still working on run {run_id}. "
                 "Let it finish, or cancel it, and try again. Nothing was changed."
             )
-    _log.warning("Upgrading the store to format %s. This happens once, and is safe to interrupt.", REVISION)
     if file:
         backup = file.with_name(f"{file.name}.format-{_revision(connection)}.backup")
         _log.warning("Keeping a copy of it as it was in %s. Delete that when you no longer need it.", backup)

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from scoredeck import ResponseEvaluation
-from scoring.analysis.agreement import Confusion, agreement, consensus, strength
+from scoring.analysis.agreement import Confusion, agreement, consensus
 from scoring.core.labels import Label
 from scoring.core.tables import ERROR, SCORED, Results
 from scoring.services import reviews
 from scoring.store import labels
+from scoring.wording.agreement import strength
 from tests.support.model_server import model_server, validity
 from tests.support.stored import row, rows, stored
 

@@ -1,41 +1,68 @@
-"""MLflow's experiments, by name."""
+"""MLflow's experiments by name, and links into its pages."""
 
-from typing import Any
+import os
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from scoring.core import settings
+from scoring.core.errors import InputError, ServiceError
 from scoring.core.text import checked_name
-from scoring.tracking.connection import Connection, connected, error_code, is_server, paged, without_credentials
-from scoring.tracking.database import is_not_created_yet
+from scoring.tracking.client import paged
+from scoring.tracking.connection import is_not_created_yet, is_server, without_credentials
+from scoring.tracking.explanations import error_code
+from scoring.tracking.process import call
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+PUBLIC_URL_SETTING = "SCOREDECK_MLFLOW_PUBLIC_URL"
 
 
 def list_experiments() -> list[str]:
-    if is_not_created_yet(settings.tracking_uri()):
-        return []
-    with connected() as mlflow:
-        return sorted({experiment.name for experiment in paged(mlflow.store.search_experiments)}, key=str.casefold)
+    """Return the names of MLflow's experiments, in alphabetical order."""
+    return [] if is_not_created_yet(settings.tracking_uri()) else call(experiment_names)
 
 
-def active_experiment(mlflow: Connection, name: str) -> Any:
+def experiment_names(client: "MlflowClient") -> list[str]:
+    """Return the names of the experiments that are not deleted, in alphabetical order."""
+    return sorted({experiment.name for experiment in paged(client.search_experiments)}, key=str.casefold)
+
+
+def find_experiment(client: "MlflowClient", name: str) -> Any:
+    """Return the experiment to publish to, or `None` if there is none yet. Refuse one that was deleted."""
     checked_name(name, "experiment's name")
-    store = mlflow.store
-    experiment = store.get_experiment_by_name(name)
-    if experiment and experiment.lifecycle_stage == "active":
-        return experiment
+    experiment = client.get_experiment_by_name(name)
+    if experiment and experiment.lifecycle_stage != "active":
+        raise ServiceError(
+            f"The experiment “{name}” was deleted in MLflow, which lets no other take its name. Use another "
+            f"experiment, or restore it with `mlflow experiments restore --experiment-id {experiment.experiment_id}`."
+        )
+    return experiment
+
+
+def ensure_experiment(client: "MlflowClient", name: str) -> str:
+    """Return the id of the experiment to publish to, creating it if need be."""
+    if experiment := find_experiment(client, name):
+        return str(experiment.experiment_id)
     try:
-        if experiment:
-            # A deleted experiment keeps its name, so no other can be created in its place.
-            store.restore_experiment(experiment.experiment_id)
-        else:
-            store.create_experiment(name, None, [])
+        return client.create_experiment(name)
     except Exception as error:
         # Another process was quicker.
-        if error_code(error) != ("RESOURCE_DOES_NOT_EXIST" if experiment else "RESOURCE_ALREADY_EXISTS"):
-            raise
-    return store.get_experiment_by_name(name)
+        if error_code(error) == "RESOURCE_ALREADY_EXISTS" and (experiment := find_experiment(client, name)):
+            return str(experiment.experiment_id)
+        raise
+
+
+def public_url() -> str | None:
+    """Return the address at which people open MLflow's pages, if it has any."""
+    given, uri = os.environ.get(PUBLIC_URL_SETTING, "").strip(), settings.tracking_uri()
+    if given and (not is_server(given) or set(given) & set("?# ")):
+        raise InputError(f"{PUBLIC_URL_SETTING} must be an address such as https://mlflow.example.com.")
+    return without_credentials(given or uri).rstrip("/") if given or is_server(uri) else None
 
 
 def run_url(mlflow_run_id: str) -> str | None:
-    """A link into a server's pages. MLflow finds the experiment itself, so no page waits for a server to make one."""
-    uri = settings.tracking_uri()
-    return f"{without_credentials(uri).rstrip('/')}/#/runs/{quote(mlflow_run_id)}" if is_server(uri) else None
+    """Return a link to a run in MLflow's pages. They find its experiment themselves, so this asks no server."""
+    address, workspace = public_url(), os.environ.get("MLFLOW_WORKSPACE", "").strip()
+    query = f"?workspace={quote(workspace, safe='')}" if workspace else ""
+    return address and f"{address}/#/runs/{quote(mlflow_run_id)}{query}"

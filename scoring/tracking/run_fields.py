@@ -15,6 +15,12 @@ from scoring.tracking.connection import without_credentials
 from scoring.tracking.records import Publication
 
 RUN_TAG = "scoredeck.run"
+# The experiment's name in Scoredeck when the copy was made.
+EXPERIMENT_TAG = "scoredeck.experiment"
+# Set last, and blank while the copy is being written.
+EDITION_TAG = "scoredeck.edition"
+# On a copy that Scoredeck deleted, the id of the one that took its place.
+REPLACED_TAG = "scoredeck.replaced_by"
 _TRACES_TAG = "scoredeck.traces"
 _SCORERS_TAG = "scoredeck.scorers"
 TABLE_FILE = "results.json"
@@ -32,17 +38,29 @@ class Grading(Struct):
 
 
 def hex_id(*parts: object) -> str:
+    """Return 32 hexadecimal digits that depend only on the parts."""
     return xxh3_128_hexdigest(msgspec.json.encode(parts, enc_hook=str))
 
 
 def key_for(name: str) -> str:
-    """A name that MLflow accepts for a metric or parameter. Different names stay different."""
+    """Return a name that MLflow accepts for a metric or parameter. Different names stay different."""
     key = re.sub(r"[^\w\- ]", "_", name)[:_LONGEST_KEY]
     return key if key and key == name else f"{key}-{hex_id(name)[:6]}"
 
 
+def run_name(publication: Publication) -> str:
+    """Return the MLflow run's name."""
+    return redact(publication.spec.version)[:LONGEST_NAME] or "unnamed"
+
+
+def edition(publication: Publication) -> str:
+    """Return a value that changes whenever the copy's results or traces must."""
+    traced = len(publication.traced)
+    return f"{publication.edition}/{traced}{'/sample' if traced < publication.total_attempts else ''}"
+
+
 def params(publication: Publication) -> dict[str, str]:
-    """MLflow never lets a parameter change, so the thresholds and the version are tags instead."""
+    """Return the run's parameters. MLflow never lets one change, so thresholds and the version are tags instead."""
     spec = publication.spec
     found: dict[str, object] = {
         "agent": spec.agent or "recorded answers",
@@ -57,7 +75,7 @@ def params(publication: Publication) -> dict[str, str]:
 
 
 def changed_metrics(publication: Publication, logged: Mapping[str, float]) -> dict[str, float]:
-    """MLflow cannot delete a metric, so one of a scorer's that no longer has a value becomes NaN."""
+    """Return the metrics to log. MLflow cannot delete one, so a figure that no longer has a value becomes NaN."""
     wanted: dict[str, float] = {}
     for scorer in publication.spec.scorers:
         prefix = f"{key_for(scorer.name)}/"
@@ -71,9 +89,10 @@ def changed_metrics(publication: Publication, logged: Mapping[str, float]) -> di
 
 
 def tags(publication: Publication, logged_params: Mapping[str, str]) -> dict[str, str]:
+    """Return the run's tags, which include its name and description."""
     traced, total = len(publication.traced), publication.total_attempts
     cut = (
-        f"{traced:,} of {total:,} answers have a trace, failures first, so the rates above the traces may be too low. "
+        f"{traced:,} of {total:,} answers have a trace. They are a random sample, so rates over them are estimates. "
         f"The metrics and the artifact {TABLE_FILE} cover every answer."
     )
     gradings = {
@@ -91,17 +110,17 @@ def tags(publication: Publication, logged_params: Mapping[str, str]) -> dict[str
     outdated = [f"{key} is now {value}" for key, value in current.items() if logged_params.get(key, value) != value]
     revised = f"Scored again since the parameters were logged: {'; '.join(outdated)}." if outdated else ""
     note = "\n\n".join(filter(None, [revised, publication.note]))
-    return found | _naming_tags(publication.spec.version, note, found)
-
-
-def _naming_tags(version: str, note: str, run_tags: Mapping[str, str]) -> dict[str, str]:
     # MLflow shows the description as Markdown, where these would start links, images and HTML.
     text = re.sub(r"([\\\[<])", r"\\\1", redact(note))[:_LONGEST_VALUE]
-    return {
-        "mlflow.runName": redact(version)[:LONGEST_NAME] or "unnamed",
-        "mlflow.note.content": "\n\n".join(filter(None, [text, run_tags.get(_TRACES_TAG)])),
-    }
+    description = "\n\n".join(filter(None, [text, found[_TRACES_TAG]]))
+    return found | {"mlflow.runName": run_name(publication), "mlflow.note.content": description}
+
+
+def tags_by_people(found: Mapping[str, str]) -> dict[str, str]:
+    """Return the tags of a run or trace, without those that MLflow and Scoredeck keep for themselves."""
+    return {key: value for key, value in found.items() if not key.startswith(("mlflow.", "scoredeck."))}
 
 
 def gradings_in(run_tags: Mapping[str, str]) -> dict[str, Grading]:
+    """Read each scorer's grading back from a run's tags."""
     return msgspec.json.decode(run_tags.get(_SCORERS_TAG, "{}"), type=dict[str, Grading])

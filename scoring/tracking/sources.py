@@ -1,7 +1,7 @@
 """MLflow's evaluation datasets and traces as rows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
@@ -13,56 +13,63 @@ from scoring.core.steps import Step
 from scoring.core.text import shorten
 from scoring.formats.rows import to_row
 from scoring.formats.traces.from_spans import CAPTURE_SETTING, read_trace
-from scoring.tracking.connection import PAGE, Connection, connected, error_code, paged
-from scoring.tracking.database import is_not_created_yet
+from scoring.tracking.client import batches, each, paged, trace_infos
+from scoring.tracking.connection import is_not_created_yet
+from scoring.tracking.experiments import experiment_names
+from scoring.tracking.explanations import error_code
+from scoring.tracking.process import call, call_with
 from scoring.tracking.run_fields import RUN_TAG
-from scoring.tracking.run_traces import SPANS_TAG, batches
+from scoring.tracking.run_traces import SPANS_TAG
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 _SESSION = "mlflow.trace.session"
-# Their ids travel in a URL.
-_TRACES_AT_ONCE = 50
+_TRACES_AT_ONCE = 100
+# MLflow's client loads all of a dataset's records in one call.
+_WHOLE_DATASET_SECONDS = 600
 # Tags that MLflow and OpenTelemetry add, which say nothing about a case.
 _MACHINE_TAGS = ("mlflow.", "service.", "telemetry.", "process.", "host.", "os.")
 
 
-class _Listed(Struct, gc=False):
+class _ListedTrace(Struct, gc=False):
     """What is kept of a trace until its spans are fetched."""
 
     id: str
     start_ms: int
-    # Where its spans are, if MLflow keeps them in a file.
-    file: str | None
+    # Whether MLflow keeps its spans in a file, and not in its database.
+    in_file: bool
 
 
 def list_datasets() -> list[tuple[str, str]]:
-    """The id and name of each evaluation dataset."""
-    if is_not_created_yet(settings.tracking_uri()):
-        return []
-    with connected() as mlflow:
-        found = {dataset.dataset_id: dataset.name for dataset in paged(mlflow.store.search_datasets)}
+    """Return the id and name of each evaluation dataset."""
+    return [] if is_not_created_yet(settings.tracking_uri()) else call(_datasets)
+
+
+def _datasets(client: "MlflowClient") -> list[tuple[str, str]]:
+    found = {dataset.dataset_id: dataset.name for dataset in paged(client.search_datasets)}
     return sorted(found.items(), key=lambda dataset: (dataset[1].casefold(), dataset[0]))
 
 
 def dataset_rows(name_or_id: str) -> Iterator[Row]:
-    dataset_id = _dataset_id(name_or_id)
-    count, token = 0, None
-    while True:
-        with connected() as mlflow:
-            # The public way loads every record at once, through the process-wide tracking URI.
-            records, token = mlflow.store._load_dataset_records(dataset_id, max_results=PAGE, page_token=token)
-        for record in records:
-            count += 1
-            fields = {
-                "inputs": record.inputs,
-                "outputs": None if record.outputs == {} else record.outputs,
-                "expectations": record.expectations,
-                "tags": _own_tags(record.tags or {}),
-            }
-            yield to_row(fields, f"record {count}")
-        if not token:
-            break
-    if not count:
+    """Yield a row for each record of an evaluation dataset."""
+    records = call_with(_records, (_dataset_id(name_or_id),), extra_seconds=_WHOLE_DATASET_SECONDS)
+    if not records:
         raise InputError(f'The MLflow dataset "{name_or_id}" has no records. Add some in MLflow first.')
+    for number, record in enumerate(records, 1):
+        yield to_row(record, f"record {number}")
+
+
+def _records(client: "MlflowClient", dataset_id: str) -> list[dict[str, Any]]:
+    return [
+        {
+            "inputs": record.inputs,
+            "outputs": None if record.outputs == {} else record.outputs,
+            "expectations": record.expectations,
+            "tags": _own_tags(record.tags or {}),
+        }
+        for record in client.get_dataset(dataset_id).records
+    ]
 
 
 def _dataset_id(name_or_id: str) -> str:
@@ -84,60 +91,54 @@ def _own_tags(tags: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def trace_rows(experiment: str, filter: str = "", limit: int | None = None) -> Iterator[Row]:
-    """A row for each trace, or for each session's traces together. With a limit, the newest rows."""
+    """Yield a row for each trace, or for each session's traces together. With a limit, the newest rows."""
     if limit is not None and limit < 1:
         raise InputError("The limit on traces must be at least 1.")
-    with connected() as mlflow:
-        sessions = _sessions(mlflow, _experiment_id(mlflow, experiment), filter.strip(), limit)
+    experiment_id = call(_experiment_id, experiment)
     count = 0
-    for batch in batches(sessions, _TRACES_AT_ONCE):
-        with connected() as mlflow:
-            traces = _fetch(mlflow, [listed for session in batch for listed in session])
-        for session in batch:
-            # MLflow holds back a trace whose spans are still arriving.
-            if all(listed.id in traces for listed in session):
-                count += 1
-                yield _conversation([_row(traces[listed.id]) for listed in session])
+    for sessions in batches(call(_sessions, experiment_id, filter.strip(), limit), _TRACES_AT_ONCE):
+        rows = call(_session_rows, experiment_id, sessions)
+        count += len(rows)
+        yield from rows
     if not count:
         which = "that match the filter" if filter.strip() else "apart from any that Scoredeck published"
         raise InputError(f'The MLflow experiment "{experiment}" has no finished traces {which}.')
 
 
-def _experiment_id(mlflow: Connection, name: str) -> str:
-    experiment = mlflow.store.get_experiment_by_name(name)
+def _experiment_id(client: "MlflowClient", name: str) -> str:
+    experiment = client.get_experiment_by_name(name)
     if experiment is None or experiment.lifecycle_stage != "active":
-        names = (other.name for other in paged(mlflow.store.search_experiments))
-        raise InputError(f'MLflow has no experiment "{name}". {_choices(names)}')
+        raise InputError(f'MLflow has no experiment "{name}". {_choices(experiment_names(client))}')
     return str(experiment.experiment_id)
 
 
-def _sessions(mlflow: Connection, experiment_id: str, filter: str, limit: int | None) -> list[list[_Listed]]:
+def _sessions(client: "MlflowClient", experiment_id: str, filter: str, limit: int | None) -> list[list[_ListedTrace]]:
     """Oldest first. A trace without a session is a session by itself."""
     # By id, because pages overlap when traces arrive meanwhile.
-    sessions: dict[tuple[str | None, str | None], dict[str, _Listed]] = {}
-    for info in _search(mlflow, experiment_id, filter):
+    sessions: dict[tuple[str | None, str | None], dict[str, _ListedTrace]] = {}
+    for info in _search(client, experiment_id, filter):
         session = info.trace_metadata.get(_SESSION) or None
         key = (session, None if session else info.trace_id)
         if len(sessions) == limit and key not in sessions:
             for (name, _), traces in sessions.items():
                 if name:
-                    traces |= _whole_session(mlflow, experiment_id, filter, name)
+                    traces |= _whole_session(client, experiment_id, filter, name)
             break
         sessions.setdefault(key, {})[info.trace_id] = _listed(info)
     return [sorted(traces.values(), key=lambda listed: listed.start_ms) for traces in reversed(sessions.values())]
 
 
-def _whole_session(mlflow: Connection, experiment_id: str, filter: str, session: str) -> dict[str, _Listed]:
+def _whole_session(client: "MlflowClient", experiment_id: str, filter: str, session: str) -> dict[str, _ListedTrace]:
     # A filter cannot hold every character, so an unusual id is looked for the slow way.
     clauses = [filter, "" if set(session) & set("'\"\\") else f"metadata.`{_SESSION}` = '{session}'"]
-    found = _search(mlflow, experiment_id, " AND ".join(clause for clause in clauses if clause))
+    found = _search(client, experiment_id, " AND ".join(clause for clause in clauses if clause))
     return {info.trace_id: _listed(info) for info in found if info.trace_metadata.get(_SESSION) == session}
 
 
-def _search(mlflow: Connection, experiment_id: str, filter: str) -> Iterator[Any]:
+def _search(client: "MlflowClient", experiment_id: str, filter: str) -> Iterator[Any]:
     """Newest first."""
     try:
-        for info in paged(mlflow.store.search_traces, locations=[experiment_id], filter_string=filter or None):
+        for info in trace_infos(client, experiment_id, filter):
             if RUN_TAG not in info.tags and info.state != "IN_PROGRESS":
                 yield info
     except Exception as error:
@@ -149,21 +150,24 @@ def _search(mlflow: Connection, experiment_id: str, filter: str) -> Iterator[Any
         ) from None
 
 
-def _listed(info: Any) -> _Listed:
-    in_file = info.tags.get(SPANS_TAG, "ARTIFACT_REPO") == "ARTIFACT_REPO"
-    return _Listed(info.trace_id, info.request_time, info.tags.get("mlflow.artifactLocation") if in_file else None)
+def _listed(info: Any) -> _ListedTrace:
+    return _ListedTrace(info.trace_id, info.request_time, info.tags.get(SPANS_TAG, "ARTIFACT_REPO") == "ARTIFACT_REPO")
 
 
-def _fetch(mlflow: Connection, wanted: Sequence[_Listed]) -> dict[str, Any]:
-    from mlflow.entities import Trace, TraceData
+def _session_rows(client: "MlflowClient", experiment_id: str, sessions: list[list[_ListedTrace]]) -> list[Row]:
+    traces = _fetch(client, experiment_id, [listed for session in sessions for listed in session])
+    # MLflow holds back a trace whose spans are still arriving.
+    whole = (session for session in sessions if all(listed.id in traces for listed in session))
+    return [_conversation([_row(traces[listed.id]) for listed in session]) for session in whole]
 
-    traces = []
-    for ids in batches([listed.id for listed in wanted if not listed.file], _TRACES_AT_ONCE):
-        traces += mlflow.store.batch_get_traces(list(ids))
-    for listed in wanted:
-        if listed.file:
-            spans = TraceData.from_dict(mlflow.download_spans(listed.file))
-            traces.append(Trace(mlflow.store.get_trace_info(listed.id), spans))
+
+def _fetch(client: "MlflowClient", experiment_id: str, wanted: Sequence[_ListedTrace]) -> dict[str, Any]:
+    traces: list[Any] = []
+    for ids in batches([listed.id for listed in wanted if not listed.in_file], _TRACES_AT_ONCE):
+        query = f"trace.request_id IN ({', '.join(map(repr, ids))})"
+        traces += paged(client.search_traces, locations=[experiment_id], filter_string=query)
+    # One by one, because a search silently leaves out a trace whose file cannot be read.
+    each(lambda listed: traces.append(client.get_trace(listed.id, display=False)), (t for t in wanted if t.in_file))
     return {trace.info.trace_id: trace for trace in traces}
 
 

@@ -16,6 +16,7 @@ _encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 def write_table(file: Path, scorers: Sequence[ScorerSpec], attempts: Iterable[Attempt]) -> None:
+    """Write a row for each attempt, one at a time."""
     columns = _COLUMNS + [f"{scorer.name}/{part}" for scorer in scorers for part in ("status", "score", "explanation")]
     with file.open("wb") as table:
         table.write(b'{"columns":%s,"data":[' % _encode(columns))

@@ -1,7 +1,7 @@
 """One attempt as an MLflow trace: its summary, spans and assessments."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -11,10 +11,11 @@ from scoring.core.scores import Attempt, Score
 from scoring.core.text import LONGEST_NAME, shorten
 from scoring.formats.rows import mlflow_fields
 from scoring.formats.traces.to_spans import SpanTree
-from scoring.tracking.run_fields import RUN_TAG, Grading, hex_id
+from scoring.tracking.run_fields import RUN_TAG, Grading, gradings_in, hex_id
 
 # Marks the assessments that follow from a run's results, as against those that people added.
-SOURCE = "scoredeck"
+_ASSESSOR = "scoredeck"
+# Changes with anything that the trace shows.
 CONTENT_TAG = "scoredeck.content"
 SOURCE_RUN = "mlflow.assessment.sourceRunId"
 
@@ -22,24 +23,43 @@ _LONGEST_PREVIEW = 1000
 _LONGEST_TAG = 4096
 
 
-class Target(Struct):
-    """The MLflow run that traces are written for."""
+class RunCopy(Struct):
+    """A run's copy in MLflow, as far as its traces need to know it."""
 
     run_id: str
     mlflow_run_id: str
-    experiment: Any
+    experiment_id: str
     start_ms: int
     gradings: dict[str, Grading]
 
+    @classmethod
+    def of(cls, run: Any, new_tags: Mapping[str, str] | None = None) -> "RunCopy":
+        """Describe an MLflow run, as it is or as it will be with the new tags."""
+        tags, info = run.data.tags, run.info
+        return cls(tags[RUN_TAG], info.run_id, info.experiment_id, info.start_time, gradings_in(new_tags or tags))
+
     def trace_id(self, attempt: Attempt) -> str:
-        """Always the same, so that writing a trace again cannot double it."""
-        return f"tr-{hex_id(self.mlflow_run_id, attempt.case.id, attempt.repeat)}"
-
-    def content(self, attempt: Attempt) -> str:
-        return hex_id(attempt, self.gradings)
+        """Return the id of the attempt's trace in this copy."""
+        return trace_id(self.mlflow_run_id, attempt)
 
 
-def trace_info(target: Target, attempt: Attempt, start_ms: int) -> Any:
+def trace_id(mlflow_run_id: str, attempt: Attempt) -> str:
+    """Return the id of an attempt's trace. It is always the same, so writing a trace again cannot double it."""
+    return f"tr-{hex_id(mlflow_run_id, attempt.case.id, attempt.repeat)}"
+
+
+def is_from_results(assessment: Any) -> bool:
+    """Say whether Scoredeck wrote this assessment from a run's results."""
+    return bool(assessment.source.source_id == _ASSESSOR and assessment.source.source_type != "HUMAN")
+
+
+def from_people(info: Any) -> list[Any]:
+    """Return a trace's other assessments: reviewers' labels, and whatever was added in MLflow."""
+    return [assessment for assessment in info.assessments if not is_from_results(assessment)]
+
+
+def trace_info(copy: RunCopy, attempt: Attempt, start_ms: int) -> Any:
+    """Return the attempt's trace without its spans."""
     from mlflow.entities import TraceInfo, TraceLocation, TraceState
 
     case, outcome = attempt.case, attempt.outcome
@@ -49,20 +69,20 @@ def trace_info(target: Target, attempt: Attempt, start_ms: int) -> Any:
         "mlflow.traceName": case.id[:LONGEST_NAME],
         "scoredeck.case": case.id,
         "scoredeck.repeat": str(attempt.repeat),
-        RUN_TAG: target.run_id,
-        CONTENT_TAG: target.content(attempt),
+        RUN_TAG: copy.run_id,
+        CONTENT_TAG: hex_id(attempt, copy.gradings),
     }
     return TraceInfo(
-        trace_id=target.trace_id(attempt),
-        trace_location=TraceLocation.from_experiment_id(target.experiment.experiment_id),
+        trace_id=copy.trace_id(attempt),
+        trace_location=TraceLocation.from_experiment_id(copy.experiment_id),
         request_time=start_ms,
         execution_duration=None if outcome.root.seconds is None else round(outcome.root.seconds * 1000),
         state=TraceState.ERROR if outcome.failure else TraceState.OK,
         request_preview=_preview(turns[0][0].question),
         response_preview=_preview(outcome.failure.message if outcome.failure else turns[-1][1].answer),
-        trace_metadata={"mlflow.sourceRun": target.mlflow_run_id, "mlflow.trace_schema.version": "3"},
+        trace_metadata={"mlflow.sourceRun": copy.mlflow_run_id, "mlflow.trace_schema.version": "3"},
         tags={key[:LONGEST_NAME]: value[:_LONGEST_TAG] for key, value in tags.items()},
-        assessments=list(_assessments(target, attempt)),
+        assessments=list(_assessments(copy, attempt)),
     )
 
 
@@ -70,35 +90,35 @@ def _preview(text: str) -> str:
     return shorten(text.replace("\0", " "), _LONGEST_PREVIEW)
 
 
-def _assessments(target: Target, attempt: Attempt) -> Iterator[Any]:
+def _assessments(copy: RunCopy, attempt: Attempt) -> Iterator[Any]:
     from mlflow.entities import AssessmentSource, Expectation
 
     found = [
-        _feedback(name, score, target.gradings[name])
+        _feedback(name, score, copy.gradings[name])
         for name, score in attempt.scores.items()
-        if name in target.gradings and score.state != "skipped"
+        if name in copy.gradings and score.state != "skipped"
     ]
     turns = attempt.outcome.turns or attempt.case.turns
     for number, turn in enumerate(turns, 1):
         prefix = f"turn {number}: " if len(turns) > 1 else ""
         found += [
-            Expectation(prefix + name, value, AssessmentSource("CODE", SOURCE))
+            Expectation(prefix + name, value, AssessmentSource("CODE", _ASSESSOR))
             for name, value in mlflow_fields(turn, None)["expectations"].items()
             if value is not None
         ]
-    trace_id = target.trace_id(attempt)
+    trace = copy.trace_id(attempt)
     for assessment in found:
-        assessment.assessment_id = f"a-{hex_id(trace_id, type(assessment).__name__, assessment.name)}"
+        assessment.assessment_id = f"a-{hex_id(trace, type(assessment).__name__, assessment.name)}"
         assessment.name = assessment.name[:LONGEST_NAME]
-        assessment.trace_id, assessment.run_id = trace_id, target.mlflow_run_id
-        assessment.metadata = (assessment.metadata or {}) | {SOURCE_RUN: target.mlflow_run_id}
+        assessment.trace_id, assessment.run_id = trace, copy.mlflow_run_id
+        assessment.metadata = (assessment.metadata or {}) | {SOURCE_RUN: copy.mlflow_run_id}
         yield assessment
 
 
 def _feedback(name: str, score: Score, grading: Grading) -> Any:
     from mlflow.entities import AssessmentError, AssessmentSource, Feedback
 
-    source = AssessmentSource("LLM_JUDGE" if grading.by_judge else "CODE", SOURCE)
+    source = AssessmentSource("LLM_JUDGE" if grading.by_judge else "CODE", _ASSESSOR)
     explanation = score.explanation.replace("\0", " ")
     if score.state == "error":
         return Feedback(name, error=AssessmentError("SCORER_ERROR", explanation), source=source)
@@ -111,13 +131,13 @@ def _feedback(name: str, score: Score, grading: Grading) -> Any:
     )
 
 
-def spans(target: Target, attempt: Attempt, start_ms: int) -> list[Any]:
-    """A root span over the tool calls; a conversation has a span for each turn in between."""
+def spans(copy: RunCopy, attempt: Attempt, start_ms: int) -> list[Any]:
+    """Return a root span over the tool calls; a conversation has a span for each turn in between."""
     from mlflow.entities import Span
 
     outcome = attempt.outcome
     turns = exchanges(attempt.case, outcome)
-    tree = SpanTree(target.trace_id(attempt), start_ms * 1_000_000)
+    tree = SpanTree(copy.trace_id(attempt), start_ms * 1_000_000)
     inputs, outputs = [turn.input for turn, _ in turns], [reply.output for _, reply in turns]
     if len(turns) == 1:
         root = tree.add(None, attempt.case.id, "AGENT", inputs[0], outputs[0])

@@ -1,6 +1,7 @@
 """Stands in front of a test's MLflow server and fails when told to."""
 
 import http.client
+import itertools
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -45,3 +46,13 @@ def faulty_proxy(server_url):
         closing.set()
         proxy.shutdown()
         proxy.server_close()
+
+
+def breaking_write(number):
+    """The server carries the write out, which also leaves it as it would be had the next one failed."""
+    writes = itertools.count()
+
+    def fault(method, path):
+        return "lose reply" if method != "GET" and "search" not in path and next(writes) == number else None
+
+    return fault

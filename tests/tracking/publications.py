@@ -8,7 +8,14 @@ from scoring.core.cases import Case, ToolCall, Turn
 from scoring.core.outcomes import Reply, outcome_of
 from scoring.core.scores import Attempt, Score
 from scoring.core.spec import RunSpec, ScorerSpec
+from scoring.tracking.drafts import draft_folder
+from scoring.tracking.process import call
+from scoring.tracking.publish import prepare, send
 from scoring.tracking.records import Publication
+
+
+class PublicationWithAttempts(Publication):
+    attempts: list[Attempt] = []
 
 
 def attempt(number, match=None):
@@ -20,7 +27,7 @@ def attempt(number, match=None):
         "ResponseMatch": match or Score("scored", 0.6, "Three of five words are shared."),
     }
     outcome = outcome_of([Reply(f"Trip {number} is booked.", calls)], seconds=1.5, input_tokens=20, output_tokens=5)
-    return Attempt(Case(f"case-{number}", [turn], {"topic": "flights"}), 0, outcome, scores)
+    return Attempt(Case(f"case-{number}", [turn], {"topic": "flights"}), 0, outcome, scores, number)
 
 
 def publication(attempts, experiment, run_id=None, edition="1", threshold=0.5, traced=None, scorers=None):
@@ -28,7 +35,7 @@ def publication(attempts, experiment, run_id=None, edition="1", threshold=0.5, t
         ScorerSpec("ToolTrajectory", "ToolTrajectory", 1.0, {"match_type": "EXACT"}),
         ScorerSpec("ResponseMatch", "ResponseMatch", threshold),
     ]
-    return Publication(
+    return PublicationWithAttempts(
         run_id=run_id or uuid.uuid4().hex,
         edition=edition,
         spec=RunSpec(experiment, "v2", 1, scorers),
@@ -38,9 +45,16 @@ def publication(attempts, experiment, run_id=None, edition="1", threshold=0.5, t
         dataset_digest="d1" * 32,
         metrics={scorer.name: _figures(scorer, attempts) for scorer in scorers},
         total_attempts=len(attempts),
-        traced=attempts if traced is None else traced,
-        attempts=lambda: iter(attempts),
+        traced={(one.position, one.repeat) for one in (attempts if traced is None else traced)},
+        attempts=attempts,
     )
+
+
+def publish(sent, even_if_deleted=False):
+    """Publish as the service does, and return the MLflow run's id."""
+    plain = Publication(**{name: getattr(sent, name) for name in Publication.__struct_fields__})
+    with draft_folder(sent.run_id) as folder:
+        return send(prepare(plain, sent.attempts, folder, even_if_deleted))
 
 
 def _figures(scorer, attempts):
@@ -68,3 +82,14 @@ def assessed(trace):
     by_name = {assessment.name: assessment for assessment in trace.info.assessments}
     assert len(by_name) == len(trace.info.assessments)
     return by_name
+
+
+def add_assessment(trace_id, assessment):
+    """Add one as a person would, and return it with its id."""
+    return call(_add_assessment, trace_id, assessment)
+
+
+def _add_assessment(_client, trace_id, assessment):
+    import mlflow
+
+    return mlflow.log_assessment(trace_id, assessment)

@@ -10,25 +10,20 @@ import pytest
 from scoring.core import settings
 from scoring.core.errors import InputError, ServiceError
 from scoring.core.scores import Score
-from scoring.tracking.experiments import list_experiments, run_url
-from scoring.tracking.publish import publish
-from tests.support.experiments import ensure_experiment
+from scoring.tracking.experiments import experiment_names, list_experiments, run_url
+from tests.support.experiments import ensure_experiment, mlflow_client
 from tests.support.mlflow_server import free_port
-from tests.tracking.faulty_proxy import faulty_proxy
-from tests.tracking.publications import assessed, attempt, publication, runs_in, traces_of
+from tests.tracking.faulty_proxy import breaking_write, faulty_proxy
+from tests.tracking.publications import assessed, attempt, publication, publish, runs_in, traces_of
 
 ROOT = Path(__file__).parents[2]
 PUBLISH = """
-from scoring.tracking.publish import publish
-from tests.tracking.publications import attempt, publication
+from tests.tracking.publications import attempt, publication, publish
 publish(publication([attempt(0), attempt(1)], "travel", {run!r}))
 """
 KILL_AT = """
-import os, sqlalchemy
-@sqlalchemy.event.listens_for(sqlalchemy.Engine, "after_cursor_execute")
-def die(connection, cursor, statement, *_):
-    if {statement!r} in statement:
-        os.kill(os.getpid(), 9)
+from tests.support.experiments import kill_at_mlflow_commit
+kill_at_mlflow_commit({!r}, {})
 """
 
 
@@ -44,28 +39,12 @@ def python(code, folder):
     )
 
 
-def embedded_client():
-    from mlflow import MlflowClient
-
-    return MlflowClient(settings.tracking_uri())
-
-
 def assert_whole(client, run, verdict="yes"):
     assert run.info.status == "FINISHED"
     assert [file.path for file in client.list_artifacts(run.info.run_id)] == ["results.json"]
     traces = traces_of(client, run.info.run_id).values()
     assert [(len(trace.data.spans), len(assessed(trace))) for trace in traces] == [(4, 4)] * 2
     assert {assessed(trace)["ResponseMatch"].value for trace in traces} == {verdict}
-
-
-def breaking_write(number):
-    """The server carries the write out, which also leaves it as it would be had the next one failed."""
-    writes = itertools.count()
-
-    def fault(method, path):
-        return "lose reply" if method != "GET" and "search" not in path and next(writes) == number else None
-
-    return fault
 
 
 @pytest.mark.parametrize("edition", ["first", "later"])
@@ -89,13 +68,13 @@ def test_a_failure_at_any_write_is_completed_by_the_next_try(server, server_url,
 
 
 def test_a_killed_process_leaves_a_store_that_can_be_completed(tmp_path):
-    for statement in ("CREATE TABLE spans", "INSERT INTO spans"):
-        killed = python(KILL_AT.format(statement=statement) + PUBLISH.format(run="run"), tmp_path)
+    for moment in (("mlflow.db.draft", 2), ("mlflow.db", 22)):
+        killed = python(KILL_AT.format(*moment) + PUBLISH.format(run="run"), tmp_path)
         assert (killed.communicate()[0], killed.returncode) == ("", -9)
     publish(publication([attempt(0), attempt(1)], "travel", "run"))
 
-    [run] = runs_in(embedded_client(), "travel")
-    assert_whole(embedded_client(), run)
+    [run] = runs_in(mlflow_client(), "travel")
+    assert_whole(mlflow_client(), run)
 
 
 def test_processes_create_the_embedded_store_together_in_silence(tmp_path, home):
@@ -105,20 +84,21 @@ def test_processes_create_the_embedded_store_together_in_silence(tmp_path, home)
 
     assert [(process.communicate()[0], process.returncode) for process in processes] == [("", 0)] * 3
     assert list(folder.iterdir()) == []
-    runs = runs_in(embedded_client(), "travel")
+    runs = runs_in(mlflow_client(), "travel")
     assert len(runs) == 2
     for run in runs:
-        assert_whole(embedded_client(), run)
+        assert_whole(mlflow_client(), run)
         assert home.as_uri() in run.info.artifact_uri
 
 
-def test_mlflow_is_not_imported_until_it_is_needed(tmp_path):
+def test_the_caller_never_imports_mlflow(tmp_path):
     code = """
 import sys
 from scoring.tracking import experiments, publish, sources
-print(experiments.list_experiments(), sources.list_datasets(), experiments.run_url("a"), "mlflow" in sys.modules)
+print(experiments.list_experiments(), sources.list_datasets(), experiments.run_url("a"))
 """
-    assert python(code, tmp_path).communicate()[0] == "[] [] None False\n"
+    code += PUBLISH.format(run="run") + 'print(experiments.list_experiments(), "mlflow" in sys.modules)'
+    assert python(code, tmp_path).communicate()[0] == "[] [] None\n['Default', 'travel'] False\n"
 
 
 def test_process_wide_state_is_left_alone(client, experiment):
@@ -141,7 +121,7 @@ def test_a_dead_server_is_named_without_its_password(monkeypatch):
     assert run_url("abc") == f"http://{address}/#/runs/abc"
 
 
-@pytest.mark.parametrize("hangs_from", ["/api", "/v1/traces", "mlflow-artifacts"])
+@pytest.mark.parametrize("hangs_from", ["/version", "/api", "/v1/traces", "mlflow-artifacts"])
 def test_a_server_that_hangs_is_given_up_on(server, server_url, experiment, monkeypatch, hangs_from):
     hung = []
 
@@ -172,22 +152,13 @@ def test_an_experiment_is_created_once(client, experiment):
     assert ids == {client.get_experiment_by_name(experiment).experiment_id}
 
 
-def test_a_deleted_experiment_is_restored(client, experiment):
-    experiment_id = ensure_experiment(experiment)
-    client.delete_experiment(experiment_id)
-    assert experiment not in list_experiments()
-
-    assert ensure_experiment(experiment) == experiment_id
-    assert experiment in list_experiments()
-
-
-def test_experiments_are_listed_past_a_page(client, experiment, monkeypatch):
+def test_a_search_is_followed_past_a_page(client, experiment, monkeypatch):
     names = {f"{experiment} {number}" for number in range(5)}
     for name in names:
         ensure_experiment(name)
-    monkeypatch.setattr("scoring.tracking.connection.PAGE", 2)
+    monkeypatch.setattr("scoring.tracking.client.PAGE", 2)
 
-    assert names <= set(list_experiments())
+    assert names <= set(experiment_names(client))
 
 
 def test_an_experiment_needs_a_name(embedded):

@@ -3,9 +3,11 @@
 from playwright.sync_api import expect
 
 from scoring.tracking.experiments import run_url
-from scoring.tracking.publish import LABEL_NAME, HumanLabel, publish, publish_labels
+from scoring.tracking.feedback import LABEL_NAME
+from scoring.tracking.publish import send_labels
+from scoring.tracking.records import HumanLabel
 from tests.support.browser import chromium
-from tests.tracking.publications import attempt, publication
+from tests.tracking.publications import attempt, publication, publish
 
 SLOW = 60_000
 
@@ -13,7 +15,7 @@ SLOW = 60_000
 def test_the_run_is_among_the_evaluation_runs_with_traces_and_assessments(server, server_url, experiment):
     sent = publication([attempt(1), attempt(2)], experiment)
     run_id = publish(sent)
-    publish_labels(sent.run_id, experiment, [HumanLabel(attempt(1), "support", False, "Wrong day.")])
+    send_labels(sent.run_id, run_id, [HumanLabel(attempt(1), "support", False, "Wrong day.")])
 
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 2400, "height": 1000})

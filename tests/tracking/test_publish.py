@@ -15,13 +15,12 @@ from scoring.core.scores import Attempt, Score
 from scoring.core.spec import ScorerSpec
 from scoring.core.steps import TOOL, AgentFailure, Step
 from scoring.formats.traces.from_spans import read_trace
-from scoring.tracking.connection import connected
-from scoring.tracking.experiments import active_experiment
-from scoring.tracking.publish import LABEL_NAME, publish, publish_labels
+from scoring.tracking.feedback import LABEL_NAME
+from scoring.tracking.publish import send_labels
 from scoring.tracking.records import HumanLabel
 from scoring.tracking.run_fields import Grading, key_for
-from scoring.tracking.trace_content import Target, trace_info
-from tests.tracking.publications import assessed, attempt, publication, runs_in, traces_of
+from scoring.tracking.trace_content import RunCopy, spans, trace_info
+from tests.tracking.publications import assessed, attempt, publication, publish, runs_in, traces_of
 
 
 def table_of(client, run_id, folder):
@@ -64,7 +63,7 @@ def test_a_trace_reads_back_as_the_attempt(client, experiment):
 
 def test_the_table_has_every_attempt_and_the_run_says_that_traces_are_fewer(client, experiment, tmp_path):
     attempts = [attempt(n) for n in range(150)]
-    chosen = attempts[1::2] + attempts[:60:2]
+    chosen = attempts[:60] + attempts[61::2]
     run_id = publish(publication(attempts, experiment, traced=chosen))
 
     assert list(traces_of(client, run_id)) == [one.case.id for one in chosen]
@@ -144,7 +143,7 @@ def test_a_new_edition_replaces_results_and_keeps_what_people_added(client, expe
     attempts = [attempt(0), attempt(1, Score("error", explanation="Busy.")), attempt(2), attempt(3), attempt(4)]
     first = publication(attempts, experiment, traced=attempts[:4])
     run_id = publish(first)
-    publish_labels(first.run_id, experiment, [HumanLabel(attempts[2], "support", False, "Rude.")])
+    send_labels(first.run_id, run_id, [HumanLabel(attempts[2], "support", False, "Rude.")])
 
     attempts = [attempt(0, Score("skipped")), attempt(1), attempt(2), attempt(3), attempt(4)]
     second = publication(attempts, experiment, first.run_id, "2", 0.9, traced=[*attempts[:2], attempts[4]])
@@ -163,20 +162,13 @@ def test_a_new_edition_replaces_results_and_keeps_what_people_added(client, expe
     assert [row["ResponseMatch/status"] for row in table_of(client, run_id, tmp_path)] == ["skipped"] + ["failed"] * 4
 
 
-def test_a_run_that_was_deleted_in_mlflow_can_be_published_again(client, experiment):
-    sent = publication([attempt(0)], experiment)
-    client.delete_run(publish(sent))
-
-    assert len(assessed(traces_of(client, publish(sent))["case-0"])) == 4
-
-
 def test_labels_are_replaced_not_doubled_and_get_a_trace_past_the_limit(client, experiment):
     attempts = [attempt(0), attempt(1)]
     sent = publication(attempts, experiment, traced=attempts[:1])
     run_id = publish(sent)
     labels = [HumanLabel(attempts[1], "support", True, "Fine."), HumanLabel(attempts[1], "legal", True, "")]
     for batch in (labels, labels, [HumanLabel(attempts[1], "support", False, "")]):
-        publish_labels(sent.run_id, experiment, batch)
+        send_labels(sent.run_id, run_id, batch)
 
     trace = traces_of(client, run_id)["case-1"]
     human = [found for found in trace.info.assessments if found.source.source_type == "HUMAN"]
@@ -187,9 +179,9 @@ def test_labels_are_replaced_not_doubled_and_get_a_trace_past_the_limit(client, 
     assert (len(trace.data.spans), len(trace.info.assessments)) == (4, 6)
 
 
-def test_labels_wait_for_their_run(embedded, experiment):
+def test_labels_wait_for_their_run(embedded):
     with pytest.raises(ServiceError, match="scoredeck publish r1"):
-        publish_labels("r1", experiment, [HumanLabel(attempt(0), "support", True, "")])
+        send_labels("r1", "f" * 32, [HumanLabel(attempt(0), "support", True, "")])
 
 
 def test_renaming_keeps_the_word_on_traces(client, experiment):
@@ -202,25 +194,26 @@ def test_renaming_keeps_the_word_on_traces(client, experiment):
     assert run.data.tags["mlflow.note.content"].startswith("Shipped.\n\n0 of 1 answers")
 
 
-def test_inserting_traces_in_bulk_writes_what_mlflow_would(embedded, experiment):
-    from sqlalchemy import text
+def test_the_ids_of_traces_and_their_parts_never_change():
+    """Copies that earlier releases published are updated through these ids."""
+    copy = RunCopy("r", "m", "0", 5, {"ResponseMatch": Grading(0.5, False)})
+    info = trace_info(copy, attempt(0), 5)
 
-    def rows(store):
-        tables = {"trace_info": "request_id", "trace_tags": "request_id", "trace_request_metadata": "request_id"}
-        with store.engine.connect() as database:
-            return [
-                set(database.execute(text(f"SELECT * FROM {table} WHERE {key} = :id"), {"id": info.trace_id}))
-                for table, key in (tables | {"assessments": "trace_id"}).items()
-            ]
+    assert [info.trace_id, info.assessments[0].assessment_id, spans(copy, attempt(0), 5)[1].span_id] == [
+        "tr-71366c26bb7c71cde275a3f76b94e1a6",
+        "a-f0559f62540999873cb2a6aa67406ef6",
+        "ec33e3435c982629",
+    ]
 
-    with connected() as mlflow:
-        found = active_experiment(mlflow, experiment)
-        info = trace_info(Target("r", "m", found, 5, {"ResponseMatch": Grading(0.5, False)}), attempt(0), 5)
-        mlflow.store.start_trace(info)
-        by_mlflow = rows(mlflow.store)
-        mlflow.store.delete_traces(found.experiment_id, trace_ids=[info.trace_id])
-        mlflow.start_traces(found, [info])
-        in_bulk = rows(mlflow.store)
 
-    assert all(by_mlflow)
-    assert in_bulk == by_mlflow
+def test_a_copy_whose_traces_were_chosen_failures_first_gets_the_sample_instead(client, experiment):
+    attempts = [attempt(n) for n in range(4)]
+    first = publication(attempts, experiment, traced=attempts[1::2])
+    run_id = publish(first)
+    # The tags as release 0.1.0 left them.
+    client.set_tag(run_id, "scoredeck.edition", "1/2")
+    client.delete_tag(run_id, "scoredeck.experiment")
+
+    assert publish(publication(attempts, experiment, first.run_id, traced=attempts[:2])) == run_id
+    assert sorted(traces_of(client, run_id)) == ["case-0", "case-1"]
+    assert len(runs_in(client, experiment)) == 1

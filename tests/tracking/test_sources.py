@@ -4,12 +4,11 @@ import uuid
 import pytest
 
 from scoring.core.cases import ToolCall
-from scoring.core.errors import InputError
-from scoring.tracking.connection import connected
-from scoring.tracking.publish import publish
+from scoring.core.errors import InputError, ServiceError
 from scoring.tracking.sources import dataset_rows, list_datasets, trace_rows
-from tests.support.experiments import ensure_experiment
-from tests.tracking.publications import attempt, publication
+from scoring.tracking.undocumented import put_spans, put_trace_info
+from tests.support.experiments import create_dataset, ensure_experiment
+from tests.tracking.publications import add_assessment, attempt, publication, publish
 
 
 def root_span(question, second, **attributes):
@@ -31,16 +30,7 @@ def root_span(question, second, **attributes):
 
 
 def log(experiment, spans):
-    with connected() as mlflow:
-        mlflow.store.log_spans(ensure_experiment(experiment), spans)
-
-
-def create_dataset(name, records):
-    with connected() as mlflow:
-        dataset_id = mlflow.store.create_dataset(name).dataset_id
-        if records:
-            mlflow.store.upsert_dataset_records(dataset_id, records)
-        return dataset_id
+    put_spans(ensure_experiment(experiment), spans)
 
 
 def questions(rows):
@@ -68,15 +58,13 @@ def test_expectations_and_tags_come_along_and_published_traces_do_not(client, ex
     span = root_span({"question": "Where?"}, 1)
     log(experiment, [span, root_span("untagged", 2)])
     client.set_trace_tag(span.trace_id, "topic", "flights")
-    with connected() as mlflow:
-        for assessment in (
-            Expectation("expected_response", "Oslo", last_update_time_ms=1),
-            Expectation("expected_response", "Rome", last_update_time_ms=2),
-            Expectation("expected_tool_calls", [{"name": "find", "args": {"n": 1}}]),
-            Feedback("tone", "yes"),
-        ):
-            assessment.trace_id = span.trace_id
-            mlflow.store.create_assessment(assessment)
+    for assessment in (
+        Expectation("expected_response", "Oslo", last_update_time_ms=1),
+        Expectation("expected_response", "Rome", last_update_time_ms=2),
+        Expectation("expected_tool_calls", [{"name": "find", "args": {"n": 1}}]),
+        Feedback("tone", "yes"),
+    ):
+        add_assessment(span.trace_id, assessment)
     publish(publication([attempt(0)], experiment))
 
     assert len(list(trace_rows(experiment))) == 2
@@ -92,9 +80,11 @@ def test_a_trace_whose_spans_are_in_a_file(client, experiment):
 
     span = root_span("filed", 1)
     place = TraceLocation.from_experiment_id(ensure_experiment(experiment))
-    with connected() as mlflow:
-        info = mlflow.store.start_trace(TraceInfo(span.trace_id, place, 1000, TraceState.OK))
+    put_trace_info(TraceInfo(span.trace_id, place, 1000, TraceState.OK))
+    info = client.search_traces(locations=[ensure_experiment(experiment)], include_spans=False)[0].info
     files = get_artifact_repository(info.tags["mlflow.artifactLocation"], tracking_uri=client.tracking_uri)
+    with pytest.raises(ServiceError, match="could not be used"):
+        list(trace_rows(experiment))
     files.upload_trace_data(json.dumps({"spans": [span.to_dict()]}))
 
     assert questions(trace_rows(experiment)) == [["filed"]]
@@ -126,8 +116,7 @@ def test_missing_and_empty_sources_are_explained(client, experiment):
         list(dataset_rows(experiment))
 
 
-def test_a_dataset_is_read_past_a_page_by_name_or_id(client, experiment, monkeypatch):
-    monkeypatch.setattr("scoring.tracking.sources.PAGE", 2)
+def test_a_dataset_is_read_by_name_or_id(client, experiment):
     records = [{"inputs": {"question": f"q{n}"}, "expectations": {"expected_response": f"a{n}"}} for n in range(5)]
     records[0] |= {"outputs": "recorded", "tags": {"topic": "flights"}}
     dataset_id = create_dataset(experiment, records)

@@ -1,0 +1,77 @@
+"""Whether Scoredeck can publish to the MLflow that the operator chose."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from scoring.core import settings
+from scoring.core.errors import ServiceError
+from scoring.core.spec import DEFAULT_EXPERIMENT
+from scoring.core.text import counted
+from scoring.tracking import undocumented
+from scoring.tracking.connection import is_databricks, is_not_created_yet, is_server, shown_uri
+from scoring.tracking.experiments import experiment_names, find_experiment, public_url
+from scoring.tracking.explanations import error_code, http_status
+from scoring.tracking.process import call
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+OLDEST_SERVER = (3, 4)
+_ABSENT_TAG = "scoredeck.never-set"
+
+
+def check_mlflow(experiments: Sequence[str] = (DEFAULT_EXPERIMENT,)) -> str:
+    """Describe MLflow in a sentence, or raise a ScoredeckError that says why runs cannot go to these experiments."""
+    refuse_databricks()
+    public_url()
+    if is_not_created_yet(settings.tracking_uri()):
+        return f"{shown_uri()} will be created when the first run is published."
+    return call(_check, list(experiments))
+
+
+def refuse_databricks() -> None:
+    """Raise if the tracking URI is that of Databricks, before anything tries to sign in there."""
+    if is_databricks(settings.tracking_uri()):
+        raise ServiceError(
+            "Scoredeck cannot publish to Databricks, which takes spans only into Unity Catalog tables and names "
+            "experiments by workspace path. Set MLFLOW_TRACKING_URI to an MLflow server, or run with --no-publish."
+        )
+
+
+def supported_version() -> str | None:
+    """Return a server's version, or `None` for a database. Raise if the server is too old."""
+    if not is_server(settings.tracking_uri()):
+        return None
+    version = undocumented.server_version()
+    if not (numbers := re.fullmatch(r"(\d+)\.(\d+)\S{0,40}", version)):
+        raise ServiceError(f"{shown_uri()} gives no MLflow version at /version. Check MLFLOW_TRACKING_URI.")
+    if (int(numbers[1]), int(numbers[2])) < OLDEST_SERVER:
+        oldest = ".".join(map(str, OLDEST_SERVER))
+        raise ServiceError(
+            f"MLflow at {shown_uri()} is version {version}, and Scoredeck's traces need {oldest} or newer. "
+            "Upgrade it, or run with --no-publish."
+        )
+    return version
+
+
+def _check(client: "MlflowClient", experiments: list[str]) -> str:
+    version, names = supported_version(), experiment_names(client)
+    for name in experiments:
+        _require_right_to_edit(client, name)
+    return f"{shown_uri()}{f' (MLflow {version})' if version else ''} holds {counted(len(names), 'experiment')}."
+
+
+def _require_right_to_edit(client: "MlflowClient", name: str) -> None:
+    try:
+        if experiment := find_experiment(client, name):
+            # This needs the same right as creating a run, and changes nothing.
+            client.delete_experiment_tag(experiment.experiment_id, _ABSENT_TAG)
+    except Exception as error:
+        if http_status(error) == 403:
+            raise ServiceError(
+                f"This user may not write to the experiment “{name}” in MLflow at {shown_uri()}. Ask its "
+                "administrator for the EDIT permission, or use another experiment."
+            ) from None
+        if error_code(error) != "RESOURCE_DOES_NOT_EXIST":
+            raise

@@ -1,0 +1,50 @@
+"""Everything that Scoredeck uses of MLflow beyond its documented API.
+
+`MlflowClient` can only record a trace as it happens: under a random id, in the background, and without reporting a
+failure. Writing a finished trace takes the client that it uses within. To a server, that client sends
+`POST /api/3.0/mlflow/traces` and OTLP's `POST /v1/traces`, signed in as MLflow's other requests are.
+"""
+
+# mypy: allow-untyped-calls
+
+import os
+from pathlib import Path
+from typing import Any
+
+from scoring.core import settings
+
+
+def put_trace_info(info: Any) -> None:
+    """Write a trace without its spans. Doing so again replaces the assessments with the same ids and keeps the rest."""
+    _tracing_client().start_trace(info)
+
+
+def put_spans(experiment_id: str, spans: list[Any]) -> None:
+    """Write the spans of any number of traces, all or none."""
+    _tracing_client().log_spans(experiment_id, spans)
+
+
+def purge_run(mlflow_run_id: str) -> None:
+    """Remove a run's rows from a database. `mlflow gc` would also purge experiments that others deleted."""
+    _tracing_client().store._hard_delete_run(mlflow_run_id)
+
+
+def server_version() -> str:
+    """Return what the server answers at `/version`."""
+    from mlflow.utils.credentials import get_default_host_creds
+    from mlflow.utils.rest_utils import http_request
+
+    reply = http_request(get_default_host_creds(settings.tracking_uri()), "/version", "GET")
+    reply.raise_for_status()
+    return str(reply.text).strip()
+
+
+def set_artifact_root(folder: Path) -> None:
+    """Say where a database's new experiments keep their files, which is otherwise `./mlruns`."""
+    os.environ["_MLFLOW_SERVER_ARTIFACT_ROOT"] = folder.as_uri()
+
+
+def _tracing_client() -> Any:
+    from mlflow.tracing.client import TracingClient
+
+    return TracingClient(settings.tracking_uri())

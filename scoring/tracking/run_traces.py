@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from scoring.core.scores import Attempt
 from scoring.tracking import undocumented
+from scoring.tracking.assessments import carry_over, update_results
 from scoring.tracking.client import batches, each, progress, trace_infos
 from scoring.tracking.drafts import TRACES_AT_ONCE
-from scoring.tracking.moving import carry_over
-from scoring.tracking.run_fields import RUN_TAG
-from scoring.tracking.trace_content import CONTENT_TAG, RunCopy, from_people, is_from_results, spans, trace_info
+from scoring.tracking.run_fields import RUN_TAG, tags_by_people
+from scoring.tracking.trace_content import OUTCOME_TAG, RunCopy, from_people, spans, trace_info
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -50,22 +50,29 @@ class RunTraces:
     def write(self, attempts: Sequence[Attempt]) -> None:
         """Create, complete or update the traces of these attempts."""
         for batch in batches(list({self._copy.trace_id(one): one for one in attempts}.values()), TRACES_AT_ONCE):
-            new, unfinished, outdated = [], [], []
-            for attempt in batch:
-                found = self._found.get(self._copy.trace_id(attempt))
-                info = self._info(attempt, found)
-                self._written.add(info.trace_id)
-                if found is None:
-                    new.append(info)
-                elif _differs(info, found):
-                    outdated.append((info, found))
-                elif self.is_whole(attempt):
-                    continue
-                unfinished.append((attempt, info.request_time))
-            each(undocumented.put_trace_info, new)
-            self._finish(unfinished)
-            # Last, because it writes the tag that says the trace is up to date.
-            each(lambda pair: self._update(*pair), outdated)
+            wanted = [(attempt, self._wanted(attempt)) for attempt in batch]
+            self._written |= {info.trace_id for _, info in wanted}
+            # A trace's summary can only be written once, so a new outcome needs a new trace where nothing is lost.
+            answered_anew = {info.trace_id for _, info in wanted if self._has_other_outcome(info)}
+            self._delete([self._found.pop(key) for key in answered_anew if not from_people(self._found[key])])
+
+            each(undocumented.put_trace_info, [info for _, info in wanted if info.trace_id not in self._found])
+            self._write_spans(
+                [(a, info) for a, info in wanted if info.trace_id in answered_anew or not self.is_whole(a)]
+            )
+            each(self._update, [info for _, info in wanted if info.trace_id in self._found])
+
+    def carry_feedback(self, attempts: Sequence[Attempt]) -> None:
+        """Add the assessments that people left on the replaced copies' traces of these written attempts."""
+
+        def carry(attempt: Attempt) -> None:
+            for old, info in self._earlier(attempt):
+                if from_people(info):
+                    new = self._client.get_trace(self._copy.trace_id(attempt), display=False)
+                    carry_over(info, new.info, self._copy.mlflow_run_id, len(new.data.spans))
+                    old._carried.update(_versions(from_people(info)))
+
+        each(carry, attempts if self._replaced else [])
 
     def delete_unwritten(self) -> None:
         """Delete the traces that `write` was not given, except those that people have assessed."""
@@ -82,50 +89,50 @@ class RunTraces:
         found = trace_infos(self._client, self._copy.experiment_id, query)
         return {info.trace_id: info for info in found if RUN_TAG in info.tags}
 
-    def _info(self, attempt: Attempt, found: Any) -> Any:
+    def _earlier(self, attempt: Attempt) -> list[tuple["RunTraces", Any]]:
+        return [(old, info) for old in self._replaced if (info := old._found.get(old._copy.trace_id(attempt)))]
+
+    def _wanted(self, attempt: Attempt) -> Any:
+        found = self._found.get(self._copy.trace_id(attempt))
         info = trace_info(self._copy, attempt, found.request_time if found else self._next_start_ms)
-        # MLflow lists the newest first, so each new trace starts a moment before the one ahead of it.
-        self._next_start_ms -= found is None
-        for old in self._replaced:
-            if old_info := old._found.get(old._copy.trace_id(attempt)):
-                old._carried |= _versions(from_people(old_info))
-                carry_over(old_info, info, self._copy, attempt, found.assessments if found else [])
+        if found is None:
+            # MLflow lists the newest first, so each starts a moment before the one ahead of it.
+            self._next_start_ms -= 1
+        for other in filter(None, [*(old for _, old in self._earlier(attempt)), found]):
+            info.tags |= tags_by_people(other.tags)
         return info
 
-    def _finish(self, batch: Sequence[tuple[Attempt, int]]) -> None:
+    def _has_other_outcome(self, info: Any) -> bool:
+        if not (found := self._found.get(info.trace_id)):
+            return False
+        # Traces from release 0.1.0 lack the tag.
+        written = found.tags.get(OUTCOME_TAG)
+        return bool(written != info.tags[OUTCOME_TAG] if written else found.state != info.state)
+
+    def _write_spans(self, batch: Sequence[tuple[Attempt, Any]]) -> None:
         if not batch:
             return
-        trace_ids = [self._copy.trace_id(attempt) for attempt, _ in batch]
-        self._client.link_traces_to_run(trace_ids, self._copy.mlflow_run_id)
+        self._client.link_traces_to_run([info.trace_id for _, info in batch], self._copy.mlflow_run_id)
         requests: list[list[Any]] = [[]]
-        for attempt, start_ms in batch:
+        for attempt, info in batch:
             if len(requests[-1]) >= _SPANS_AT_ONCE:
                 requests.append([])
             # A trace's spans travel together, so that it has all of them or none.
-            requests[-1] += spans(self._copy, attempt, start_ms)
+            requests[-1] += spans(self._copy, attempt, info.request_time)
         each(partial(undocumented.put_spans, self._copy.experiment_id), requests)
 
-    def _update(self, info: Any, found: Any) -> None:
-        import mlflow
-
-        wanted = {assessment.assessment_id: assessment for assessment in info.assessments}
-        for assessment in found.assessments:
-            if assessment.assessment_id in wanted:
-                # One that a person overrode in MLflow stays overridden.
-                if assessment.valid is False:
-                    wanted[assessment.assessment_id].valid = False
-            elif is_from_results(assessment):
-                mlflow.delete_assessment(found.trace_id, assessment.assessment_id)
-        undocumented.put_trace_info(info)
+    def _update(self, info: Any) -> None:
+        found = self._found[info.trace_id]
+        update_results(found, info)
+        for key in tags_by_people(info.tags).keys() - found.tags.keys() if self._replaced else ():
+            self._client.set_trace_tag(info.trace_id, key, info.tags[key])
+        if self._has_other_outcome(info):
+            self._client.set_trace_tag(info.trace_id, OUTCOME_TAG, info.tags[OUTCOME_TAG])
 
     def _delete(self, infos: Iterable[Any]) -> None:
         for trace_ids in batches(sorted(info.trace_id for info in infos), TRACES_AT_ONCE):
             self._client.delete_traces(self._copy.experiment_id, trace_ids=trace_ids)
             progress.set()
-
-
-def _differs(info: Any, found: Any) -> bool:
-    return bool(from_people(info) or info.tags[CONTENT_TAG] != found.tags.get(CONTENT_TAG))
 
 
 def _versions(assessments: Iterable[Any]) -> set[tuple[str, int]]:

@@ -71,6 +71,7 @@ def write(client: "MlflowClient", publication: Publication, destination: Destina
     traces = RunTraces(client, RunCopy.of(run, tags), old_traces)
     for attempts in read_attempts(folder):
         traces.write(attempts)
+        traces.carry_feedback(attempts)
     traces.delete_unwritten()
     client.set_terminated(run.info.run_id, "FINISHED", run.info.end_time)
     _set_tags(client, run, {EDITION_TAG: run_fields.edition(publication)})

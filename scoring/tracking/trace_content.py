@@ -15,8 +15,8 @@ from scoring.tracking.run_fields import RUN_TAG, Grading, gradings_in, hex_id
 
 # Marks the assessments that follow from a run's results, as against those that people added.
 _ASSESSOR = "scoredeck"
-# Changes with anything that the trace shows.
-CONTENT_TAG = "scoredeck.content"
+# Changes when the agent has answered the case again.
+OUTCOME_TAG = "scoredeck.outcome"
 SOURCE_RUN = "mlflow.assessment.sourceRunId"
 
 _LONGEST_PREVIEW = 1000
@@ -70,7 +70,7 @@ def trace_info(copy: RunCopy, attempt: Attempt, start_ms: int) -> Any:
         "scoredeck.case": case.id,
         "scoredeck.repeat": str(attempt.repeat),
         RUN_TAG: copy.run_id,
-        CONTENT_TAG: hex_id(attempt, copy.gradings),
+        OUTCOME_TAG: hex_id(outcome.failure and outcome.failure.message, outcome.replies),
     }
     return TraceInfo(
         trace_id=copy.trace_id(attempt),

@@ -15,7 +15,7 @@ from scoring.core import settings
 
 
 def put_trace_info(info: Any) -> None:
-    """Write a trace without its spans. Doing so again replaces the assessments with the same ids and keeps the rest."""
+    """Write a new trace without its spans. Never do so twice: older servers then drop what people added to it."""
     _tracing_client().start_trace(info)
 
 

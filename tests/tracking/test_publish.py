@@ -20,7 +20,7 @@ from scoring.tracking.publish import send_labels
 from scoring.tracking.records import HumanLabel
 from scoring.tracking.run_fields import Grading, key_for
 from scoring.tracking.trace_content import RunCopy, spans, trace_info
-from tests.tracking.publications import assessed, attempt, publication, publish, runs_in, traces_of
+from tests.tracking.publications import add_assessment, assessed, attempt, publication, publish, runs_in, traces_of
 
 
 def table_of(client, run_id, folder):
@@ -217,3 +217,33 @@ def test_a_copy_whose_traces_were_chosen_failures_first_gets_the_sample_instead(
     assert publish(publication(attempts, experiment, first.run_id, traced=attempts[:2])) == run_id
     assert sorted(traces_of(client, run_id)) == ["case-0", "case-1"]
     assert len(runs_in(client, experiment)) == 1
+
+
+def test_a_verdict_that_a_person_overrode_stays_overridden(client, experiment):
+    from mlflow.entities import AssessmentSource, Feedback
+
+    first = publication([attempt(0)], experiment)
+    trace = traces_of(client, publish(first))["case-0"]
+    overridden = assessed(trace)["ResponseMatch"].assessment_id
+    override = Feedback("ResponseMatch", "yes", source=AssessmentSource("HUMAN", "legal"), overrides=overridden)
+    add_assessment(trace.info.trace_id, override)
+    trace = traces_of(client, publish(publication([attempt(0)], experiment, first.run_id, "2", 0.9)))["case-0"]
+
+    verdicts = [found for found in trace.info.assessments if found.name == "ResponseMatch"]
+    assert {(found.source.source_id, found.value, found.valid) for found in verdicts} == {
+        ("scoredeck", "no", False),
+        ("legal", "yes", True),
+    }
+
+
+def test_a_case_that_was_answered_again_shows_its_new_answer(client, experiment):
+    attempts = [attempt(0), attempt(1)]
+    timeout = outcome_of([Reply(None)], AgentFailure("timeout", "No answer in 300 s."))
+    first = publication([structs.replace(one, outcome=timeout) for one in attempts], experiment)
+    run_id = publish(first)
+    send_labels(first.run_id, run_id, [HumanLabel(first.attempts[1], "support", False, "Silent.")])
+    traces = traces_of(client, publish(publication(attempts, experiment, first.run_id, "2")))
+
+    assert (traces["case-0"].info.state, traces["case-0"].info.response_preview) == ("OK", "Trip 0 is booked.")
+    assert [read_trace(traces[one.case.id])[1].replies for one in attempts] == [a.outcome.replies for a in attempts]
+    assert assessed(traces["case-1"])[LABEL_NAME].rationale == "Silent."

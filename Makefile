@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --quiet
+OLDEST_MLFLOW := .venv/oldest-mlflow
 
 .PHONY: demo serve test lint bench screenshots
 
@@ -11,7 +12,7 @@ demo: .venv/product
 serve: .venv/product
 	$(BIN)/scoredeck serve $(ARGS)
 
-test: .venv/tools
+test: .venv/tools $(OLDEST_MLFLOW)/ready
 	@(command -v chromium || command -v chromium-browser || command -v google-chrome) >/dev/null \
 		|| $(BIN)/playwright install chromium \
 		|| echo "Chromium could not be installed, so the browser tests will be skipped."
@@ -42,3 +43,9 @@ $(BIN)/uv:
 .venv/tools: pyproject.toml | $(BIN)/uv
 	$(INSTALL) --editable '.[test,lint]'
 	@touch $@ .venv/product
+
+# The tests also publish to a server of the oldest MLflow that Scoredeck supports.
+$(OLDEST_MLFLOW)/ready: tests/tracking/oldest-mlflow.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST_MLFLOW)
+	$(BIN)/uv pip install --python $(OLDEST_MLFLOW)/bin/python --compile-bytecode --quiet --requirement $<
+	@touch $@

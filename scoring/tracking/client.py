@@ -10,6 +10,7 @@ from filelock import FileLock
 from scoring.core import settings
 from scoring.tracking import sqlite_store, undocumented
 from scoring.tracking.connection import is_server, sqlite_file
+from scoring.tracking.server import post_spans
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -54,6 +55,12 @@ def trace_infos(client: "MlflowClient", experiment_id: str, filter: str) -> Iter
     """Yield the traces that match, newest first, with their tags and assessments but no spans."""
     found = paged(client.search_traces, locations=[experiment_id], filter_string=filter or None, include_spans=False)
     return (trace.info for trace in found)
+
+
+def put_spans(experiment_id: str, spans: list[Any]) -> None:
+    """Write the spans of any number of traces. Writing one again replaces it."""
+    write = post_spans if is_server(settings.tracking_uri()) else undocumented.put_spans_in_database
+    write(experiment_id, spans)
 
 
 def each(function: Callable[[T], object], items: Iterable[T]) -> None:

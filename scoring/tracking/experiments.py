@@ -63,6 +63,11 @@ def public_url() -> str | None:
 
 def run_url(mlflow_run_id: str) -> str | None:
     """Return a link to a run in MLflow's pages. They find its experiment themselves, so this asks no server."""
-    address, workspace = public_url(), os.environ.get("MLFLOW_WORKSPACE", "").strip()
+    try:
+        address = public_url()
+    except InputError:
+        # A page can do without its link. `check_mlflow` reports the setting.
+        return None
+    workspace = os.environ.get("MLFLOW_WORKSPACE", "").strip()
     query = f"?workspace={quote(workspace, safe='')}" if workspace else ""
     return address and f"{address}/#/runs/{quote(mlflow_run_id)}{query}"

@@ -1,6 +1,5 @@
 """Whether Scoredeck can publish to the MLflow that the operator chose."""
 
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -8,16 +7,15 @@ from scoring.core import settings
 from scoring.core.errors import ServiceError
 from scoring.core.spec import DEFAULT_EXPERIMENT
 from scoring.core.text import counted
-from scoring.tracking import undocumented
 from scoring.tracking.connection import is_databricks, is_not_created_yet, is_server, shown_uri
 from scoring.tracking.experiments import experiment_names, find_experiment, public_url
 from scoring.tracking.explanations import error_code, http_status
 from scoring.tracking.process import call
+from scoring.tracking.server import supported_version
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-OLDEST_SERVER = (3, 4)
 _ABSENT_TAG = "scoredeck.never-set"
 
 
@@ -39,27 +37,12 @@ def refuse_databricks() -> None:
         )
 
 
-def supported_version() -> str | None:
-    """Return a server's version, or `None` for a database. Raise if the server is too old."""
-    if not is_server(settings.tracking_uri()):
-        return None
-    version = undocumented.server_version()
-    if not (numbers := re.fullmatch(r"(\d+)\.(\d+)\S{0,40}", version)):
-        raise ServiceError(f"{shown_uri()} gives no MLflow version at /version. Check MLFLOW_TRACKING_URI.")
-    if (int(numbers[1]), int(numbers[2])) < OLDEST_SERVER:
-        oldest = ".".join(map(str, OLDEST_SERVER))
-        raise ServiceError(
-            f"MLflow at {shown_uri()} is version {version}, and Scoredeck's traces need {oldest} or newer. "
-            "Upgrade it, or run with --no-publish."
-        )
-    return version
-
-
 def _check(client: "MlflowClient", experiments: list[str]) -> str:
-    version, names = supported_version(), experiment_names(client)
+    version = " (MLflow {}.{})".format(*supported_version()) if is_server(settings.tracking_uri()) else ""
+    names = experiment_names(client)
     for name in experiments:
         _require_right_to_edit(client, name)
-    return f"{shown_uri()}{f' (MLflow {version})' if version else ''} holds {counted(len(names), 'experiment')}."
+    return f"{shown_uri()}{version} holds {counted(len(names), 'experiment')}."
 
 
 def _require_right_to_edit(client: "MlflowClient", name: str) -> None:

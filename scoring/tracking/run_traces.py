@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from scoring.core.scores import Attempt
 from scoring.tracking import undocumented
 from scoring.tracking.assessments import carry_over, update_results
-from scoring.tracking.client import batches, each, progress, trace_infos
+from scoring.tracking.client import batches, each, progress, put_spans, trace_infos
 from scoring.tracking.drafts import TRACES_AT_ONCE
 from scoring.tracking.run_fields import RUN_TAG, tags_by_people
 from scoring.tracking.trace_content import OUTCOME_TAG, RunCopy, from_people, spans, trace_info
@@ -119,7 +119,7 @@ class RunTraces:
                 requests.append([])
             # A trace's spans travel together, so that it has all of them or none.
             requests[-1] += spans(self._copy, attempt, info.request_time)
-        each(partial(undocumented.put_spans, self._copy.experiment_id), requests)
+        each(partial(put_spans, self._copy.experiment_id), requests)
 
     def _update(self, info: Any) -> None:
         found = self._found[info.trace_id]

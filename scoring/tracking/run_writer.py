@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from scoring.core import settings
 from scoring.core.text import LONGEST_NAME
 from scoring.tracking import copies, run_fields
 from scoring.tracking.client import batches, progress
+from scoring.tracking.connection import is_server
 from scoring.tracking.drafts import read_attempts
-from scoring.tracking.readiness import supported_version
 from scoring.tracking.records import Publication
 from scoring.tracking.run_fields import EDITION_TAG, REPLACED_TAG, TABLE_FILE
 from scoring.tracking.run_traces import RunTraces
+from scoring.tracking.server import supported_version
 from scoring.tracking.trace_content import RunCopy
 
 if TYPE_CHECKING:
@@ -42,7 +44,8 @@ class Destination(Struct):
 
 def find_destination(client: "MlflowClient", publication: Publication, even_if_deleted: bool) -> Destination:
     """Find or create the run's copy."""
-    supported_version()
+    if is_server(settings.tracking_uri()):
+        supported_version()
     run, replaced = copies.choose_copy(client, publication, even_if_deleted)
     if not replaced and run.data.tags.get(EDITION_TAG) == run_fields.edition(publication):
         return Destination(run.info.run_id, True, [], {})

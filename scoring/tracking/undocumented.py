@@ -2,7 +2,7 @@
 
 `MlflowClient` can only record a trace as it happens: under a random id, in the background, and without reporting a
 failure. Writing a finished trace takes the client that it uses within. To a server, that client sends
-`POST /api/3.0/mlflow/traces` and OTLP's `POST /v1/traces`, signed in as MLflow's other requests are.
+`POST /api/3.0/mlflow/traces`.
 """
 
 # mypy: allow-untyped-calls
@@ -19,8 +19,8 @@ def put_trace_info(info: Any) -> None:
     _tracing_client().start_trace(info)
 
 
-def put_spans(experiment_id: str, spans: list[Any]) -> None:
-    """Write the spans of any number of traces, all or none."""
+def put_spans_in_database(experiment_id: str, spans: list[Any]) -> None:
+    """Write spans where there is no server to take them over OTLP."""
     _tracing_client().log_spans(experiment_id, spans)
 
 
@@ -29,14 +29,15 @@ def purge_run(mlflow_run_id: str) -> None:
     _tracing_client().store._hard_delete_run(mlflow_run_id)
 
 
-def server_version() -> str:
-    """Return what the server answers at `/version`."""
+def request(method: str, path: str, body: bytes | None = None, headers: dict[str, str] | None = None) -> str:
+    """Call one of a server's routes, signed in as MLflow's own client is, and return the reply's text."""
     from mlflow.utils.credentials import get_default_host_creds
-    from mlflow.utils.rest_utils import http_request
+    from mlflow.utils.rest_utils import http_request, verify_rest_response
 
-    reply = http_request(get_default_host_creds(settings.tracking_uri()), "/version", "GET")
-    reply.raise_for_status()
-    return str(reply.text).strip()
+    reply = http_request(
+        get_default_host_creds(settings.tracking_uri()), path, method, extra_headers=headers, data=body
+    )
+    return str(verify_rest_response(reply, path).text)
 
 
 def set_artifact_root(folder: Path) -> None:

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 @contextmanager
 def faulty_proxy(server_url):
-    """Set `fault` to a function of the method and path that gives None, "lose reply" or "hang"."""
+    """Set `fault` to a function of the method and path that gives None, "lose reply", "hang" or a reply's bytes."""
     closing = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
@@ -26,6 +26,8 @@ def faulty_proxy(server_url):
             # A status that MLflow's client does not retry by itself.
             status, content = (403, b"Lost") if fault else (reply.status, reply.read())
             server.close()
+            if isinstance(fault, bytes):
+                status, content = 200, fault
             self.send_response(status)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()

@@ -1,5 +1,6 @@
 """Publications to test with."""
 
+import json
 import time
 import uuid
 from collections import Counter
@@ -93,3 +94,21 @@ def _add_assessment(_client, trace_id, assessment):
     import mlflow
 
     return mlflow.log_assessment(trace_id, assessment)
+
+
+def root_span(question, second, **attributes):
+    from mlflow.entities import Span
+
+    trace_id = f"tr-{uuid.uuid4().hex}"
+    attributes |= {"mlflow.traceRequestId": trace_id, "mlflow.spanInputs": question, "mlflow.spanOutputs": "Done."}
+    span = {
+        "trace_id": trace_id,
+        "span_id": uuid.uuid4().hex[:16],
+        "parent_span_id": None,
+        "name": "agent",
+        "start_time_unix_nano": second * 10**9,
+        "end_time_unix_nano": second * 10**9 + 1,
+        "status": {"code": "STATUS_CODE_OK"},
+        "attributes": {key: json.dumps(value) for key, value in attributes.items()},
+    }
+    return Span.from_dict(span)

@@ -1,32 +1,14 @@
 import json
-import uuid
 
 import pytest
 
 from scoring.core.cases import ToolCall
 from scoring.core.errors import InputError, ServiceError
+from scoring.tracking.client import put_spans
 from scoring.tracking.sources import dataset_rows, list_datasets, trace_rows
-from scoring.tracking.undocumented import put_spans, put_trace_info
+from scoring.tracking.undocumented import put_trace_info
 from tests.support.experiments import create_dataset, ensure_experiment
-from tests.tracking.publications import add_assessment, attempt, publication, publish
-
-
-def root_span(question, second, **attributes):
-    from mlflow.entities import Span
-
-    trace_id = f"tr-{uuid.uuid4().hex}"
-    attributes |= {"mlflow.traceRequestId": trace_id, "mlflow.spanInputs": question, "mlflow.spanOutputs": "Done."}
-    span = {
-        "trace_id": trace_id,
-        "span_id": uuid.uuid4().hex[:16],
-        "parent_span_id": None,
-        "name": "agent",
-        "start_time_unix_nano": second * 10**9,
-        "end_time_unix_nano": second * 10**9 + 1,
-        "status": {"code": "STATUS_CODE_OK"},
-        "attributes": {key: json.dumps(value) for key, value in attributes.items()},
-    }
-    return Span.from_dict(span)
+from tests.tracking.publications import add_assessment, attempt, publication, publish, root_span
 
 
 def log(experiment, spans):

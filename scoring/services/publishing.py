@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from scoring.core import settings
 from scoring.core.errors import InputError, ScoredeckError, ServiceError
 from scoring.core.identity import digest
 from scoring.core.repeating import repeating
@@ -14,8 +13,7 @@ from scoring.services.results import scores_of, summary_of
 from scoring.store import database, labels, results, runs
 from scoring.store.labels import Label
 from scoring.store.runs import Run
-from scoring.tracking import erasing, process
-from scoring.tracking.connection import is_databricks
+from scoring.tracking import erasing
 from scoring.tracking.drafts import draft_folder
 from scoring.tracking.publish import prepare, send, send_labels
 from scoring.tracking.records import HumanLabel, Publication
@@ -25,13 +23,6 @@ from scoring.tracking.sampling import sample_attempts
 _RETRY_SECONDS = 5, 300
 # A publication that has shown no sign of life for this long is presumed killed.
 _PATIENCE_SECONDS = 30
-
-
-def warm_up(run: Run) -> None:
-    """Start loading MLflow in the background, if this process is going to publish the run. Never waits or raises."""
-    if run.spec.publish and not is_databricks(settings.tracking_uri()):
-        with suppress(ServiceError):
-            process.start_early()
 
 
 def catch_up(run: Run) -> None:

@@ -70,7 +70,7 @@ def each(function: Callable[[T], object], items: Iterable[T]) -> None:
         for _ in pool.map(function, items):
             progress.set()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        pool.shutdown(cancel_futures=True)
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[list[T]]:

@@ -8,8 +8,8 @@ from msgspec import Struct
 _LENGTH_BYTES = 8
 _PIPE_BYTES = 2**16
 
-# "refused" and "failed" both carry a ScoredeckError. Only after "failed" is the worker unfit for another job.
-Message = tuple[Literal["progress", "done", "refused", "failed", "ended"], Any]
+# "error" and "fatal" both carry a ScoredeckError. Only after "fatal" is the worker unfit for another job.
+Message = tuple[Literal["progress", "done", "error", "fatal", "ended"], Any]
 
 
 class Job(Struct):

@@ -102,18 +102,18 @@ def call_with(
     """Do as `call` does, in another environment or with more time for the function's slowest step."""
     request_seconds = timeout_or(REQUEST_SECONDS)
     variables = {**environment, "SCOREDECK_HOME": str(settings.home())}
-    request = pickle.dumps(Job(function, args, variables, str(Path.cwd())))
+    request = pickle.dumps(Job(function, args, variables, _folder()))
     worker = _take_idle() or _Worker()
     try:
         kind, value = worker.ask(request, request_seconds + GRACE_SECONDS + extra_seconds)
-        if kind == "failed":
+        if kind == "fatal":
             raise value
     except BaseException:
-        # It may have requests under way, and MLflow remembers some failures for good.
+        # It may still be at work.
         worker.end()
         raise
     _keep(worker)
-    if kind == "refused":
+    if kind == "error":
         raise value
     return cast(T, value)
 
@@ -121,7 +121,9 @@ def call_with(
 def start_early() -> None:
     """Start a worker without waiting for it, so that it has imported MLflow by the time of the next call."""
     if not _idle:
-        _keep(_Worker())
+        # That call will report a worker that cannot be started.
+        with suppress(ServiceError):
+            _keep(_Worker())
 
 
 @atexit.register
@@ -129,6 +131,13 @@ def end_idle() -> None:
     """End the workers that have no job."""
     while worker := _take_idle():
         worker.end()
+
+
+def _folder() -> str:
+    try:
+        return str(Path.cwd())
+    except FileNotFoundError:
+        return str(settings.home())
 
 
 def _keep(worker: _Worker) -> None:

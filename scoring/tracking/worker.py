@@ -27,6 +27,7 @@ from scoring.tracking.connection import (
 from scoring.tracking.explanations import explain
 from scoring.tracking.messages import Job, Message, receive, send
 
+_OPTIONAL_LIBRARIES = ("numpy", "pandas", "scipy", "pyarrow")
 _LOOK_EVERY_SECONDS = 0.25
 # After this long without progress, MLflow is asked a trivial question to tell busy from stuck.
 _QUIET_SECONDS = 2
@@ -68,13 +69,24 @@ def _warm_up(jobs: queue.SimpleQueue[bytearray]) -> None:
     gc.disable()
     # The first job will report whatever is wrong.
     with suppress(Exception):
-        importlib.import_module("mlflow")
+        _import_mlflow()
         uri = settings.tracking_uri()
         if jobs.empty() and sqlite_file(uri) and not is_not_created_yet(uri):
             open_client()
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()
+
+
+def _import_mlflow() -> None:
+    """Import it as if its optional libraries for data were missing, as they are with mlflow-skinny. That is quicker."""
+    hidden = [name for name in _OPTIONAL_LIBRARIES if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        importlib.import_module("mlflow")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def _do(job: Job, outgoing: IO[bytes]) -> Message:
@@ -97,15 +109,16 @@ def _do(job: Job, outgoing: IO[bytes]) -> Message:
         elif time.monotonic() - quiet_since > _QUIET_SECONDS and not sqlite_file(uri):
             question = _in_thread(lambda: open_client().search_experiments(max_results=1))
             if not wait([result, question], answer_seconds, "FIRST_COMPLETED").done and not progress.is_set():
-                return "failed", explain(TimeoutError("timed out"))
+                return "fatal", explain(TimeoutError("timed out"))
             quiet_since = time.monotonic()
     try:
         return "done", result.result()
     except ScoredeckError as error:
-        return "refused", error
+        return "error", error
     # Database drivers, HTTP and each kind of artifact storage have exceptions of their own.
     except Exception as error:
-        return "failed", explain(error)
+        # MLflow would go on using its connections to a database file that has since been replaced.
+        return "error" if is_server(uri) else "fatal", explain(error)
 
 
 def _in_thread(work: Callable[[], Any]) -> Future[Any]:

@@ -121,6 +121,17 @@ def test_a_dead_server_is_named_without_its_password(monkeypatch):
     assert run_url("abc") == f"http://{address}/#/runs/abc"
 
 
+def test_a_server_that_comes_up_later_is_used(monkeypatch, server_url, experiment):
+    with faulty_proxy(server_url) as proxy:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", proxy.url)
+        proxy.fault = lambda method, path: "lose reply"
+        with pytest.raises(ServiceError):
+            list_experiments()
+        proxy.fault = lambda method, path: None
+        publish(publication([attempt(0)], experiment))
+        assert experiment in list_experiments()
+
+
 @pytest.mark.parametrize("hangs_from", ["/version", "/api", "/v1/traces", "mlflow-artifacts"])
 def test_a_server_that_hangs_is_given_up_on(server, server_url, experiment, monkeypatch, hangs_from):
     hung = []

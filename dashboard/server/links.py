@@ -56,7 +56,9 @@ def _shared_report(request: Request) -> Response:
 
 def _edition(subject: Subject, included: Sequence[Run]) -> Hashable:
     tick = time.time() // _LIVE_SECONDS
-    return subject, *((run.id, run.status, run.pinned, tick if run.active else run.edition) for run in included)
+    return subject, *(
+        (run.id, run.spec.experiment, run.status, run.pinned, tick if run.active else run.edition) for run in included
+    )
 
 
 # The condition makes viewers who arrive together wait for one rendering.

@@ -53,6 +53,11 @@ def run(
     as_json: options.AsJson = False,
 ) -> None:
     """Score a dataset's recorded answers, or an agent's live ones."""
+    from scoring.services import mlflow
+
+    if publish and not dry_run:
+        # It then loads while the engine does, and the cases are read.
+        mlflow.start_early()
     from scoredeck.cli import terminal
     from scoring.services import agents, planning, running
 

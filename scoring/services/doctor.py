@@ -5,6 +5,7 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -14,16 +15,17 @@ from scoring.core import settings
 from scoring.core.errors import InputError, ScoredeckError, ServiceError
 from scoring.core.redaction import redact
 from scoring.core.settings import public_url
-from scoring.core.spec import DEFAULT_TIMEOUT
+from scoring.core.spec import DEFAULT_EXPERIMENT, DEFAULT_TIMEOUT
 from scoring.core.text import counted
 from scoring.llm.client import Judges
 from scoring.runner.cluster import connection
 from scoring.scorers import registry
 from scoring.store import database, runs
 from scoring.tracking.connection import without_credentials
-from scoring.tracking.experiments import list_experiments
+from scoring.tracking.readiness import check_mlflow
 
 _LEAST_FREE_BYTES = 100 * 2**20
+_EXPERIMENTS_CHECKED = 10
 _JUDGE_SECONDS = 30
 _GEMINI_SETTINGS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE")
 
@@ -90,7 +92,11 @@ def _store() -> str:
 
 
 def _mlflow() -> str:
-    return f"{without_credentials(settings.tracking_uri())} holds {counted(len(list_experiments()), 'experiment')}."
+    used: list[str] = []
+    # A store that cannot be read has a finding of its own.
+    with suppress(ScoredeckError):
+        used = runs.experiments()[:_EXPERIMENTS_CHECKED]
+    return check_mlflow(used or [DEFAULT_EXPERIMENT])
 
 
 def _this_machine(agent_locations: Sequence[str], scorers: Sequence[str]) -> list[Finding]:

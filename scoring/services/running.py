@@ -18,12 +18,11 @@ from scoring.core.spec import RunSpec
 from scoring.runner.execution import execute
 from scoring.runner.remaining import CodeChanged, work_left
 from scoring.scorers.base import Scorer
-from scoring.services import planning, publishing
+from scoring.services import mlflow, planning, publishing
 from scoring.services.acts import acting, record
 from scoring.services.sources import Cases
 from scoring.store import datasets, leases, results, runs, saving
 from scoring.store.leases import AlreadyRunning, Lease
-from scoring.tracking.experiments import run_url as mlflow_url
 
 __all__ = [
     "AlreadyRunning",
@@ -34,7 +33,6 @@ __all__ = [
     "carry_out",
     "cases_to_replay",
     "detach",
-    "mlflow_url",
     "publish",
     "rescore",
     "resume",
@@ -117,6 +115,8 @@ def carry_out(
     before_publishing: Callable[[], object] = lambda: None,
 ) -> Report:
     """Do a lease's work in this process, and then publish the run."""
+    if lease.run.spec.publish:
+        mlflow.start_early()
     with while_scoring:
         run = execute(lease, scorers=scorers, predict_fn=predict_fn)
     problem, completed = "", lease.ended_as == "finished"

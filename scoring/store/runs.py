@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 from msgspec import structs
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, case, func, insert, select, update
 
 from scoring.core.datasets import Dataset
 from scoring.core.errors import InputError
@@ -145,15 +145,11 @@ def move(run: Run, experiment: str) -> None:
 
 
 def record_publication(run: Run, mlflow_run_id: str) -> None:
-    """Note that MLflow has the run as it stands in `run`."""
+    """Note that MLflow has the run as it stands in `run`. If it has been moved since, it stays pending."""
+    edition = case((runs.c.experiment == run.spec.experiment, run.edition))
     with writing() as connection:
         change(
-            connection,
-            run,
-            mlflow_run_id=mlflow_run_id,
-            published_edition=run.edition,
-            publish_error="",
-            publish_after=0,
+            connection, run, mlflow_run_id=mlflow_run_id, published_edition=edition, publish_error="", publish_after=0
         )
 
 

@@ -14,10 +14,9 @@ from scoring.formats.files import read_rows
 from scoring.services import editing
 from scoring.store import contents, datasets, runs, saving
 from scoring.store.encoding import to_json
-from scoring.tracking.connection import connected
 from tests.support.agents import call, write_agent
 from tests.support.dashboard import choose, settled, visit
-from tests.support.experiments import ensure_experiment
+from tests.support.experiments import create_dataset, ensure_experiment
 from tests.support.shared_dashboard import HOSTILE, fill, press, shared_dashboard, shows
 
 
@@ -164,8 +163,7 @@ def test_search_edit_conflict_tag_and_delete(page):
 def test_from_mlflow(page):
     ensure_experiment("traced")
     records = [{"inputs": {"question": "Kept in MLflow?"}, "expectations": {"expected_response": "Yes."}}]
-    with connected() as mlflow:
-        mlflow.store.upsert_dataset_records(mlflow.store.create_dataset("golden").dataset_id, records)
+    create_dataset("golden", records)
     shows(press(visit(page, "/datasets?add=mlflow"), "Use these cases"), "Kept in MLflow?")
 
     choose(visit(page, "/datasets?add=traces"), "Experiment", "traced")

@@ -12,9 +12,12 @@ from sqlalchemy import Engine, event
 
 from scoredeck.cli import main
 from scoring.runner import writer
+from tests.support.experiments import kill_at_mlflow_commit
 
 if __name__ == "__main__":
     when, fatal, times = sys.argv.pop(1), int(sys.argv.pop(1)), count(1)
+    if when.startswith("mlflow.db"):
+        kill_at_mlflow_commit(when, fatal)
 
     @event.listens_for(Engine, "before_cursor_execute" if when == "statement" else "commit")
     def die(connection, *_):

@@ -13,14 +13,15 @@ from scoring.runner import execution
 from scoring.services import running
 from scoring.store import contents, datasets, results, runs, saving
 from tests.faults import doomed
-from tests.faults.watching import exported, judged_as_expected, published, run_that, servers_of, write_questions
+from tests.faults.watching import exported, judged_as_expected, run_that, servers_of, write_questions
 from tests.support.agents import call, logged, wait_until, write_agent
 from tests.support.commands import scoredeck, started
+from tests.support.experiments import published
 
 
 def killed_at(database, commit, *arguments):
     """False if the command ended first."""
-    line = [sys.executable, doomed.__file__, database, str(commit), *map(str, arguments)]
+    line = [sys.executable, "-m", doomed.__name__, database, str(commit), *map(str, arguments)]
     ended = subprocess.run(line, capture_output=True, text=True)
     assert ended.returncode in (0, -signal.SIGKILL), ended.stderr
     return bool(ended.returncode)

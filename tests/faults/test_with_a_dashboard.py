@@ -10,11 +10,12 @@ import pytest
 
 from benchmarks.workload import write_cases
 from scoring.store import runs
-from tests.faults.watching import PATIENCE_SECONDS, exported, judged_as_expected, published, run_that
+from tests.faults.watching import PATIENCE_SECONDS, exported, judged_as_expected, run_that
 from tests.support.agents import wait_until
 from tests.support.browser import chromium
 from tests.support.commands import scoredeck, started
 from tests.support.dashboard import dashboard, expect, signed_in, visit
+from tests.support.experiments import published
 from tests.support.mlflow_server import mlflow_server
 from tests.tracking.faulty_proxy import faulty_proxy
 

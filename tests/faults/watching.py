@@ -7,8 +7,6 @@ import psutil
 
 from scoring.services import exports
 from scoring.store import runs
-from scoring.tracking.connection import connected
-from scoring.tracking.run_fields import RUN_TAG
 from tests.support.agents import wait_until
 
 PATIENCE_SECONDS = 180
@@ -61,14 +59,3 @@ def write_questions(path, questions):
     rows = ({"inputs": {"query": text}, "expectations": {"expected_response": text}} for text in questions)
     path.write_text("\n".join(map(json.dumps, rows)), "utf-8")
     return path
-
-
-def published(experiment):
-    """The Scoredeck run of each MLflow run in the experiment, and the number of traces there."""
-    with connected() as mlflow:
-        number = mlflow.store.get_experiment_by_name(experiment).experiment_id
-        found = mlflow.store.search_runs([number], "", 1)
-        traces, _ = mlflow.store.search_traces([number], max_results=500)
-    assert {run.info.status for run in found} == {"FINISHED"}
-    assert all(len(trace.assessments) == len({a.name for a in trace.assessments}) > 0 for trace in traces)
-    return sorted(run.data.tags[RUN_TAG] for run in found), len(traces)

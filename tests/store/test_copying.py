@@ -7,11 +7,11 @@ from benchmarks.workload import write_cases
 from scoring.core import settings
 from scoring.core.errors import InputError
 from scoring.store import copying, database, runs, schema
-from scoring.tracking.connection import connected
 from tests.faults.watching import exported, run_that
 from tests.fixtures.write_store import TABLES_OF_UNFINISHED_WORK, fill
 from tests.store.samples import begun, every_row, finished
 from tests.support.commands import scoredeck, started
+from tests.support.experiments import mlflow_client
 
 
 def test_a_copy_in_postgres_holds_everything_and_numbers_on(postgres, judge, monkeypatch):
@@ -90,9 +90,8 @@ def test_a_restored_home_has_its_mlflow_runs_traces_and_tables(home, tmp_path):
     shutil.copytree(tmp_path / "backup", home)
 
     assert scoredeck("runs", "--json").json == [published]
-    with connected() as mlflow:
-        run = mlflow.store.get_run(published["mlflow_run_id"])
-        traces, _ = mlflow.store.search_traces([run.info.experiment_id])
+    run = mlflow_client().get_run(published["mlflow_run_id"])
+    traces = mlflow_client().search_traces(locations=[run.info.experiment_id])
     assert run.data.metrics and len(traces) == 5
     assert [file.stat().st_size > 0 for file in home.glob(f"mlflow-artifacts/*/{run.info.run_id}/artifacts/*")] == [
         True

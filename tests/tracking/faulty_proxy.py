@@ -1,6 +1,7 @@
 """Stands in front of a test's MLflow server and fails when told to."""
 
 import http.client
+import itertools
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,7 +10,7 @@ from urllib.parse import urlsplit
 
 @contextmanager
 def faulty_proxy(server_url):
-    """Set `fault` to a function of the method and path that gives None, "lose reply" or "hang"."""
+    """Set `fault` to a function of the method and path that gives None, "lose reply", "hang" or a reply's bytes."""
     closing = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
@@ -25,6 +26,8 @@ def faulty_proxy(server_url):
             # A status that MLflow's client does not retry by itself.
             status, content = (403, b"Lost") if fault else (reply.status, reply.read())
             server.close()
+            if isinstance(fault, bytes):
+                status, content = 200, fault
             self.send_response(status)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
@@ -45,3 +48,13 @@ def faulty_proxy(server_url):
         closing.set()
         proxy.shutdown()
         proxy.server_close()
+
+
+def breaking_write(number):
+    """The server carries the write out, which also leaves it as it would be had the next one failed."""
+    writes = itertools.count()
+
+    def fault(method, path):
+        return "lose reply" if method != "GET" and "search" not in path and next(writes) == number else None
+
+    return fault

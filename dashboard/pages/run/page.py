@@ -14,8 +14,8 @@ from scoring.core.text import counted
 from scoring.services import runs
 from scoring.services.baselines import against_baseline
 from scoring.services.comparisons import settings_of
+from scoring.services.mlflow import run_url
 from scoring.services.results import CaseFilter, FailureGroup, RunResults
-from scoring.services.running import mlflow_url
 from scoring.wording import figures, sentences
 from scoring.wording.figures import scorer_labels
 
@@ -136,7 +136,7 @@ def _details(results: RunResults) -> None:
     published = f"Published as run {run.mlflow_run_id}." + (traced if run.attempts > run.spec.trace_limit else "")
     facts["MLflow"] = "Pending." if run.publishing_pending else published if run.mlflow_run_id else "Not published."
     show("basics.facts", None, list(facts.items()), "Details")
-    if run.mlflow_run_id and (link := mlflow_url(run.mlflow_run_id)):
+    if run.mlflow_run_id and (link := run_url(run.mlflow_run_id)):
         st.link_button("Open in MLflow", link, icon=":material/open_in_new:")
 
 

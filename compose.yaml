@@ -25,6 +25,7 @@ services:
       SCOREDECK_ACCESS_KEY: ${SCOREDECK_ACCESS_KEY:?Set it in .env, for example to the output of openssl rand -hex 24}
       SCOREDECK_DATABASE_URL: postgresql://scoredeck:${POSTGRES_PASSWORD:?}@postgres/scoredeck
       MLFLOW_TRACKING_URI: http://mlflow:5000
+      SCOREDECK_MLFLOW_PUBLIC_URL: ${SCOREDECK_MLFLOW_PUBLIC_URL:-http://127.0.0.1:5000}
       SCOREDECK_CLUSTER:
       SCOREDECK_MAX_RUNS:
       SCOREDECK_PUBLIC_URL:

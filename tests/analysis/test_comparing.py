@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from scoring.analysis import changes
 from scoring.analysis.case_filter import CaseFilter, matching
-from scoring.analysis.failures import all_failure_groups, worst_first
+from scoring.analysis.failures import all_failure_groups
 from scoring.analysis.leaderboard import rank
 from scoring.analysis.rates import histogram, slices, summarise
 from scoring.services import history
@@ -74,7 +74,6 @@ def test_the_case_is_the_unit_when_it_has_repeats():
     assert (summary.passed, summary.failed, summary.scored_cases) == (2, 2, 2)
     assert summary.pass_rate == summary.mean_score == pytest.approx(1 / 3)
     assert matching(scores_of(run), CaseFilter("flaky")).tolist() == [0]
-    assert worst_first(scores_of(run), 3) == [(0, 2), (1, 0), (0, 0)]
 
 
 @settings(max_examples=25)

@@ -14,6 +14,7 @@ from scoring.runner import execution
 from scoring.scorers import registry
 from scoring.services import deleting, publishing, running
 from scoring.store import database, labels, runs
+from scoring.store import deleting as store_deleting
 from scoring.tracking import process
 from scoring.tracking.drafts import draft_folder
 from tests.support.experiments import mlflow_client, published
@@ -54,11 +55,16 @@ def results_in_mlflow(mlflow_run_id, folder):
     return [dict(zip(table["columns"], cells, strict=True)) for cells in table["data"]]
 
 
+def remove_from_the_store(run):
+    store_deleting.hide([run])
+    store_deleting.remove_rows()
+
+
 def rescore_leniently(run):
     execution.execute(running.rescore(COMMAND_LINE, run, [registry.parse("ToolTrajectory:args=ignore")]))
 
 
-@pytest.mark.parametrize("change", [runs.remove, rescore_leniently])
+@pytest.mark.parametrize("change", [remove_from_the_store, rescore_leniently])
 def test_a_run_that_changes_while_it_is_published_gives_a_whole_copy_of_one_state(change, tmp_path, monkeypatch):
     run, prepare = stored("+-" * 5), publishing.prepare
 
@@ -161,3 +167,18 @@ def test_forgetting_needs_no_mlflow_when_there_is_no_embedded_store(home, monkey
     publishing.forget(["abc"])
 
     assert not (home / "mlflow.db").exists()
+
+
+def test_a_run_that_is_moved_while_it_is_published_follows_with_the_next_publication(monkeypatch):
+    run, send = runs.get(evaluate(rows("+-"), ["ToolTrajectory"], "travel").id), publishing.send
+    runs.rename(run, "renamed", "")
+
+    def send_after_a_move(draft):
+        runs.move(run, "elsewhere")
+        return send(draft)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(publishing, "send", send_after_a_move)
+        publishing.publish(run)
+    publishing.catch_up(runs.get(run.id))
+    assert published("elsewhere") == ([run.id], 2) and not runs.get(run.id).publishing_pending

@@ -5,11 +5,14 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
+import psutil
+
+from scoring.core.repeating import repeating
 from tests.support.model_server import ModelServer
 
 ROOT = Path(__file__).parents[1]
@@ -19,12 +22,19 @@ FREE_SCORERS = ("--scorer", "ToolTrajectory", "--scorer", "ResponseMatch")
 @dataclass
 class Timed:
     seconds: float
+    # The process's peak, plus those of its children.
     megabytes: int
     output: str
 
     @property
     def json(self):
         return json.loads(self.output.splitlines()[-1])
+
+
+def _note_children(pid, peaks):
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True):
+            peaks[child.pid] = max(peaks.get(child.pid, 0), child.memory_info().rss)
 
 
 def timed(*arguments, env=None, cwd=ROOT, allowed=(0,)):
@@ -35,13 +45,16 @@ def timed(*arguments, env=None, cwd=ROOT, allowed=(0,)):
         process = subprocess.Popen(
             [sys.executable, *map(str, arguments)], env=os.environ | (env or {}), cwd=cwd, **streams
         )
-        _, status, usage = os.wait4(process.pid, 0)
+        peaks = {}
+        with repeating(0.5, lambda: _note_children(process.pid, peaks)):
+            _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
         errors.seek(0)
         assert process.returncode in allowed, errors.read()[-3000:]
         megabytes = usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+        megabytes += sum(peaks.values()) >> 20
         return Timed(round(seconds, 2), megabytes, output.read())
 
 

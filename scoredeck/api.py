@@ -15,7 +15,7 @@ from scoring.core.runs import Run
 from scoring.core.spec import DEFAULT_EXPERIMENT, PYTHON_FUNCTION
 from scoring.services import agents, exports, planning, running, runs, sources
 from scoring.services.comparisons import RunComparison
-from scoring.services.results import summary_of
+from scoring.services.results import cases_to_replay, summary_of
 from scoring.services.running import Lease
 from scoring.services.scorers import Scorer, from_python
 from scoring.wording.figures import coverage, percent, replays
@@ -90,7 +90,7 @@ def resume(
 ) -> RunResult:
     """Do what is missing or ended in a scorer error. Pass again any scorer or function that was a Python object."""
     stored, built = _stored(run), from_python(scorers)
-    if begun := running.cases_to_replay(stored):
+    if begun := cases_to_replay(stored):
         warnings.warn(replays(begun), stacklevel=2)
     lease = running.resume(COMMAND_LINE, stored, scorers=built, predict_fn=predict_fn, **settings)
     return _carry_out(lease, built, predict_fn)
@@ -102,8 +102,9 @@ def get_run(run: str) -> RunResult:
 
 
 def compare(baseline: RunResult | str, candidate: RunResult | str) -> dict[str, Any]:
-    """Compare two runs. Returns what `scoredeck compare --json` prints, less the gate."""
-    return comparison_json(RunComparison(_stored(baseline), _stored(candidate)))
+    """Compare two runs. Returns what `scoredeck compare --json` prints."""
+    comparison = RunComparison(_stored(baseline), _stored(candidate))
+    return comparison_json(comparison, comparison.gate({}, {}))
 
 
 def _stored(run: RunResult | str) -> Run:

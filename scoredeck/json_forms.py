@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from scoring.core.spec import ScorerSpec
     from scoring.core.summary import Summary
     from scoring.services.comparisons import RunComparison
+    from scoring.services.decisions import Check
 
 
 def run_json(run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None) -> dict[str, Any]:
@@ -36,8 +37,10 @@ def run_json(run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None
     }
 
 
-def comparison_json(comparison: RunComparison) -> dict[str, Any]:
-    """Write a comparison, less its gate."""
+def comparison_json(comparison: RunComparison, checks: list[Check]) -> dict[str, Any]:
+    """Write a comparison and its gate."""
+    from scoring.services.decisions import overall
+
     result = comparison.result
     scorers = {
         compared.scorer.name: {
@@ -63,6 +66,8 @@ def comparison_json(comparison: RunComparison) -> dict[str, Any]:
         "headline": comparison.headline,
         "scorers": scorers,
         "left_out": comparison.cautions,
+        "gate": overall(checks),
+        "checks": to_builtins(checks),
     }
 
 

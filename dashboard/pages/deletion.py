@@ -1,5 +1,7 @@
 """The dialog that deletes a run, a dataset or an experiment, after saying what would go with it."""
 
+from typing import Any
+
 import streamlit as st
 
 from dashboard.widgets.page import Once, actor, announce, go, refusals_shown, show
@@ -15,18 +17,31 @@ def confirm_deletion(deletion: Deletion, then: str, /, **parameters: str) -> Non
 
     @st.dialog(f"Delete this {deletion.kind}?", width="medium")
     def dialog() -> None:
-        show("basics.deletion", deletion.name, what_goes(deletion), what_stays(deletion))
+        nonlocal deletion
+        place = st.empty()
         with st.container(horizontal=True):
-            confirmed = st.button(
-                f"Delete the {deletion.kind}", key="destructive", type="primary", icon=":material/delete:"
-            )
+            label = f"Delete the {deletion.kind}"
+            confirmed = st.button(label, key="destructive", type="primary", icon=":material/delete:")
             if st.button("Keep it"):
                 st.rerun()
-        if confirmed:
-            with refusals_shown():
+        _list(place, deletion)
+        if not confirmed:
+            return
+        with refusals_shown():
+            try:
                 with st.spinner("Deleting, and wiping the text from the store…"):
                     unwiped = once.do(lambda: deleting.delete(actor(), deletion))
-                announce(f"Deleted the {deletion.kind} “{shorten(deletion.name, 60)}”. {unwiped or ''}")
-                go(then, **parameters)
+            except deleting.Outdated as refusal:
+                _list(place, deletion := refusal.now)
+                raise
+            announce(f"Deleted the {deletion.kind} “{shorten(deletion.name, 60)}”. {unwiped or ''}")
+            go(then, **parameters)
 
     dialog()
+
+
+def _list(place: Any, deletion: Deletion) -> None:
+    with place.container():
+        show("basics.deletion", deletion.name, what_goes(deletion), what_stays(deletion))
+        if busy := next((run for run in deletion.runs if run.busy), None):
+            show("basics.notice", "warn", f"{busy.spec.version} is still being scored.", "Cancel that first.")

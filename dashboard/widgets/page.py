@@ -11,6 +11,7 @@ from dashboard.views.blocks import block
 from dashboard.views.charts import Spec
 from scoring.core.actors import KEY_HOLDER, Actor
 from scoring.core.errors import ScoredeckError
+from scoring.core.notices import notices_sent_to
 from scoring.wording.markdown import literal
 
 T = TypeVar("T")
@@ -87,9 +88,10 @@ def show_announcements() -> None:
 
 @contextmanager
 def refusals_shown() -> Iterator[None]:
-    """Show the refusal of an action in place, and let the page go on."""
+    """Show the refusal of an action in place, and let the page go on. A wait for the store is shown too."""
     try:
-        yield
+        with notices_sent_to(lambda words: st.toast(words, duration="long")):
+            yield
     except ScoredeckError as error:
         show("basics.notice", "bad", "That did not work.", str(error))
 

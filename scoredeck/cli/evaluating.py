@@ -91,11 +91,12 @@ def resume(
     """Do what a run is missing, and try its scorer errors again."""
     from scoredeck.cli import terminal
     from scoring.services import running, runs
+    from scoring.services.results import cases_to_replay
     from scoring.wording.figures import replays
 
     stored = runs.named(run)
     changes = {name: value for name, value in (("budget", budget), ("concurrency", concurrency)) if value is not None}
-    begun = running.cases_to_replay(stored)
+    begun = cases_to_replay(stored)
     try:
         lease = running.resume(COMMAND_LINE, stored, scorers=(), predict_fn=None, **changes)
     except running.AlreadyRunning:
@@ -115,10 +116,16 @@ def rescore(
     as_json: options.AsJson = False,
 ) -> None:
     """Add a scorer to a run, or change one, without running the agent again."""
+    from scoredeck.cli import terminal
     from scoring.services import running, runs
+    from scoring.wording.figures import superseded
 
     chosen = _scorers([*(scorers or []), *(more_scorers or [])], None)
-    _carry_out(running.rescore(COMMAND_LINE, runs.named(run), chosen), chosen, as_json)
+    stored = runs.named(run)
+    lease = running.rescore(COMMAND_LINE, stored, chosen)
+    if stored.rescoring:
+        terminal.note(superseded(stored.rescoring))
+    _carry_out(lease, chosen, as_json)
 
 
 @commands.command()

@@ -107,7 +107,6 @@ def compare(
     as_json: options.AsJson = False,
 ) -> None:
     """Say whether the candidate is better. Exits 1 if it is worse, and 3 if that cannot be said."""
-    from msgspec import to_builtins
 
     from scoredeck import gate_files
     from scoredeck.cli import terminal
@@ -124,7 +123,7 @@ def compare(
     if markdown:
         markdown.write_text(gate_files.markdown(comparison, checks), encoding="utf-8")
     if as_json:
-        options.print_json(comparison_json(comparison) | {"gate": overall(checks), "checks": to_builtins(checks)})
+        options.print_json(comparison_json(comparison, checks))
     else:
         terminal.show_comparison(comparison, checks)
     raise Exit({"passed": DONE, "failed": GATE_FAILED, "undecided": UNFINISHED}[overall(checks)])

@@ -114,6 +114,7 @@ def show_runs(found: Sequence[Run]) -> None:
 def show_run(results: RunResults) -> None:
     """Print a run's verdict, pass rates and failures."""
     from scoring.services.baselines import against_baseline
+    from scoring.services.results import cases_to_replay
     from scoring.wording import sentences
 
     run, summary = results.run, results.summary
@@ -146,8 +147,15 @@ def show_run(results: RunResults) -> None:
     rescoring = (
         run.rescoring and f"Scoring with {', '.join(s.name for s in run.rescoring.scorers)}: {run.rescoring.status}."
     )
-    unfinished = run.progress.status != "finished" and not run.busy and f"`scoredeck resume {run.id}` finishes it."
-    for line in filter(None, (figures.judge_use(run.usage), rescoring, run.progress.message, unfinished, pending)):
+    unfinished = (
+        run.progress.status != "finished"
+        and not run.busy
+        and f"`scoredeck resume {run.id}` finishes {'that scoring' if run.rescoring else 'it'}."
+    )
+    replays = figures.replays(begun) if (begun := cases_to_replay(run)) else None
+    for line in filter(
+        None, (figures.judge_use(run.usage), rescoring, run.progress.message, unfinished, replays, pending)
+    ):
         say(f"\n{line}")
 
 

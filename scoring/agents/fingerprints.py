@@ -35,17 +35,16 @@ def agent_fingerprint(agent: str | Callable[..., Any]) -> str | None:
     if is_url(agent):
         return None
     folder = Path(agent)
-    contents: dict[Path, bytes] = {}
-    waiting = list(_files_in(folder))
-    while waiting:
-        if (file := waiting.pop()) not in contents:
-            with suppress(OSError):
-                contents[file] = file.read_bytes()
-                waiting += _imported_files(contents[file], file, folder.parent) if file.suffix == ".py" else ()
+    contents = _code_in(folder)
     hashed = xxh3_64()
     for file in sorted(contents):
         hashed.update(os.fsencode(os.path.relpath(file, folder)) + b"\0" + contents[file] + b"\0")
     return hashed.hexdigest()
+
+
+def written_since(folder: str, moment: float) -> bool:
+    """Tell whether any file that a folder's fingerprint covers was written after a moment."""
+    return any(file.stat().st_mtime > moment for file in _code_in(Path(folder)))
 
 
 def deployed_differs(url: str, earlier: list[AgentProfile]) -> bool:
@@ -60,6 +59,17 @@ def deployed_differs(url: str, earlier: list[AgentProfile]) -> bool:
     with suppress(ScoredeckError, TimeoutError), ThreadPoolExecutor(1) as thread:
         return bool(earlier) and thread.submit(lambda: asyncio.run(profiles())).result() not in ([], earlier)
     return False
+
+
+def _code_in(folder: Path) -> dict[Path, bytes]:
+    contents: dict[Path, bytes] = {}
+    waiting = list(_files_in(folder))
+    while waiting:
+        if (file := waiting.pop()) not in contents:
+            with suppress(OSError):
+                contents[file] = file.read_bytes()
+                waiting += _imported_files(contents[file], file, folder.parent) if file.suffix == ".py" else ()
+    return contents
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

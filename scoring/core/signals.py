@@ -36,6 +36,25 @@ def signals_sent_to(handle: Callable[[int], None]) -> Iterator[None]:
             stopping.clear()
 
 
+@contextmanager
+def interrupt_deferred() -> Iterator[None]:
+    """Raise a first Ctrl-C only when the block has ended, for short work that must not be torn half-way."""
+    received: list[int] = []
+
+    def note(number: int) -> None:
+        stopping.set()
+        received.append(number)
+        if len(received) > 1:
+            raise KeyboardInterrupt
+
+    try:
+        with signals_sent_to(note):
+            yield
+    finally:
+        if received:
+            raise KeyboardInterrupt
+
+
 def _interrupt(_number: int, _frame: FrameType | None) -> None:
     stopping.set()
     raise KeyboardInterrupt

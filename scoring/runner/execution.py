@@ -33,7 +33,10 @@ def execute(lease: Lease, *, scorers: Sequence[Scorer] = (), predict_fn: Callabl
             work = work_left(lease.run, scorers, predict_fn)
             if work.agent:
                 lease.note(agent_fingerprint=agent_fingerprint(work.agent))
-        ending = asyncio.run(_carry_out(lease, work))
+        cancellation = Cancellation()
+        # Outside the event loop, which would otherwise take Ctrl-C for itself.
+        with signals_sent_to(cancellation.on_signal):
+            ending = asyncio.run(_carry_out(lease, work, cancellation))
         if ending == "finished" and lease.run.rescoring:
             lease.adopt_rescoring()
     except (KeyboardInterrupt, asyncio.CancelledError):
@@ -47,15 +50,13 @@ def execute(lease: Lease, *, scorers: Sequence[Scorer] = (), predict_fn: Callabl
     return _end(lease, ending)
 
 
-async def _carry_out(lease: Lease, work: WorkLeft) -> Ending:
-    cancellation = Cancellation()
-
+async def _carry_out(lease: Lease, work: WorkLeft, cancellation: Cancellation) -> Ending:
     def beat() -> None:
         cancelled, at_once = lease.beat()
         if cancelled:
             cancellation.request(at_once=at_once)
 
-    with signals_sent_to(cancellation.on_signal), repeating(_HEARTBEAT_SECONDS, beat):
+    with cancellation.watching(), repeating(_HEARTBEAT_SECONDS, beat):
         while not await asyncio.to_thread(lease.take_turn, settings.most_runs_at_once()):
             await asyncio.sleep(_QUEUE_POLL_SECONDS)
         async with _evaluator(lease.run, work) as evaluator:

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import structs
 
-from scoring.agents.fingerprints import agent_fingerprint, deployed_differs
+from scoring.agents.fingerprints import agent_fingerprint, deployed_differs, written_since
 from scoring.agents.locations import is_url
 from scoring.core.errors import InputError
 from scoring.core.runs import Run
@@ -43,4 +43,7 @@ def work_left(run: Run, scorers: Sequence[Scorer] = (), predict_fn: Callable[...
 def _agent_changed(run: Run, agent: str | Callable[..., Any]) -> bool:
     if isinstance(agent, str) and is_url(agent):
         return deployed_differs(agent, next(a for a in results.attempts(run) if a.answered).outcome.agents)
-    return run.agent_fingerprint not in (None, agent_fingerprint(agent))
+    if run.agent_fingerprint is None:
+        # Format 0001 kept none.
+        return isinstance(agent, str) and written_since(agent, run.created_at)
+    return run.agent_fingerprint != agent_fingerprint(agent)

@@ -24,6 +24,7 @@ class Writer:
         self._thread = ThreadPoolExecutor(1, "scoredeck-writer")
         self._hurry = asyncio.Event()
         self._stored = asyncio.Event()
+        self._is_first = True
         self._failure: BaseException | None = None
 
     def add_score(self, position: int, repeat: int, scorer: str, score: Score) -> None:
@@ -53,7 +54,9 @@ class Writer:
 
     async def make_room(self) -> None:
         """Wait if results come faster than the store takes them. Otherwise only let other tasks run."""
-        await (self.flush() if self.arrivals.characters > _MOST_CHARACTERS_WAITING else asyncio.sleep(0))
+        # The first results are stored at once, for whoever is watching.
+        due, self._is_first = self._is_first or self.arrivals.characters > _MOST_CHARACTERS_WAITING, False
+        await (self.flush() if due else asyncio.sleep(0))
 
     def close(self) -> None:
         """Write the rest, and raise the failure of any write."""

@@ -17,6 +17,14 @@ from scoring.services.acts import acting
 from scoring.store import copying, datasets, deleting, labels, runs, shares
 
 
+class Outdated(InputError):
+    """More would go than the person was shown."""
+
+    def __init__(self, now: Deletion) -> None:
+        super().__init__(f"Something was added to this {now.kind} just now. Look again at what would go.")
+        self.now = now
+
+
 def of_run(run: Run) -> Deletion:
     """Find what would go with a run."""
     return _deletion("run", run.spec.version, [runs.get(run.id)])
@@ -41,10 +49,12 @@ def delete(actor: Actor, shown: Deletion) -> str | None:
 
     It is out of sight even if this returns a message, which says why its text is not yet wiped from the files.
     """
-    with acting(actor, f"{shown.kind}.delete", shown.runs[0].label if shown.kind == "run" else shown.name):
+    with acting(actor, f"{shown.kind}.delete") as act:
         now = of_run(shown.runs[0]) if shown.kind == "run" else _BY_NAME[shown.kind](shown.name)
         if not _ids(now) <= _ids(shown):
-            raise InputError(f"Something was added to this {shown.kind} just now. Look again at what would go.")
+            raise Outdated(now)
+        named = [run.label for run in now.runs]
+        act.subject = ", ".join(named if now.kind == "run" else [now.name, *(f"with the run {name}" for name in named)])
         deleting.hide(now.runs, now.name if now.versions else None)
         for link in now.links:
             shares.revoke(link.id)

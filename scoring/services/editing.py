@@ -96,7 +96,7 @@ def add_case(actor: Actor, name: str, case: Case) -> Dataset:
         new = structs.replace(case, id=case_id)
         return _Revision(f"Added {_named(new)}", [Row(new)])
 
-    return _revise(actor, name.strip(), revise)
+    return _revise(actor, "case.add", name.strip(), revise)
 
 
 def change_case(actor: Actor, name: str, edit: Edit) -> Dataset:
@@ -116,7 +116,7 @@ def change_case(actor: Actor, name: str, edit: Edit) -> Dataset:
         rows = [_edited(row, theirs, merged, fit) for row in contents.rows(dataset, position)]
         return _Revision(f"Changed {_named(merged)}", rows)
 
-    return _revise(actor, name, revise)
+    return _revise(actor, "case.change", name, revise)
 
 
 def delete_case(actor: Actor, name: str, case: Case) -> Dataset:
@@ -130,7 +130,7 @@ def delete_case(actor: Actor, name: str, case: Case) -> Dataset:
             raise InputError("This is the dataset's only case. Add another first, or delete the whole dataset.")
         return _Revision(f"Deleted {_named(case)}", deleted=position)
 
-    return _revise(actor, name, revise)
+    return _revise(actor, "case.delete", name, revise)
 
 
 def tag_cases(actor: Actor, seen: Dataset, positions: Sequence[int], tag: str, value: str) -> Dataset:
@@ -143,13 +143,15 @@ def tag_cases(actor: Actor, seen: Dataset, positions: Sequence[int], tag: str, v
         tagged = (Row(structs.replace(row.case, tags=row.case.tags | tags), row.outcome, row.place) for row in rows)
         return _Revision(f"Tagged {counted(len(keys), 'case')} with {shorten(tag, 60)}", tagged)
 
-    return _revise(actor, seen.name, revise)
+    return _revise(actor, "dataset.tag", seen.name, revise)
 
 
 def restore(actor: Actor, old: Dataset) -> Dataset:
     """Make an earlier version's cases the latest again."""
     note = f"Brought back version {old.version}"
-    return _save(actor, old.name, lambda latest, around: saving.restore(old, latest, note=note, around=around))
+    return _save(
+        actor, "dataset.restore", old.name, lambda latest, around: saving.restore(old, latest, note=note, around=around)
+    )
 
 
 def accepted(case: Case, outcome: Outcome, *, tool_calls: bool) -> Case:
@@ -171,20 +173,20 @@ def _find(dataset: Dataset, case_id: str) -> tuple[list[int], Case | None]:
     return ([], None) if position is None else ([position], contents.cases_at(dataset, [position])[0])
 
 
-def _revise(actor: Actor, name: str, revise: Callable[[Dataset], _Revision]) -> Dataset:
+def _revise(actor: Actor, action: str, name: str, revise: Callable[[Dataset], _Revision]) -> Dataset:
     def save(latest: Dataset, around: Around) -> Dataset:
         revision = revise(latest)
         return saving.revise(latest, revision.rows, deleted=revision.deleted, note=revision.note, around=around)
 
-    return _save(actor, name, save)
+    return _save(actor, action, name, save)
 
 
-def _save(actor: Actor, name: str, save: Callable[[Dataset, Around], Dataset]) -> Dataset:
+def _save(actor: Actor, action: str, name: str, save: Callable[[Dataset, Around], Dataset]) -> Dataset:
     # Each further round means that someone else's save went through.
     while True:
         latest = datasets.latest(name)
         with suppress(Superseded):
-            return save(latest, acting(actor, "dataset.edit", f"{name} (version {latest.version + 1})"))
+            return save(latest, acting(actor, action, f"{name} (version {latest.version + 1})"))
 
 
 def _named(case: Case) -> str:

@@ -28,6 +28,7 @@ __all__ = [
     "RunResults",
     "attempts",
     "attempts_at",
+    "cases_to_replay",
     "save_thresholds",
     "scores_of",
     "summary_of",
@@ -94,6 +95,11 @@ def save_thresholds(actor: Actor, run: Run, thresholds: Mapping[str, float]) -> 
     summary, words = moved.summary, ", ".join(f"{name}={value:g}" for name, value in thresholds.items())
     with acting(actor, "run.thresholds", f"{run.label} to {words}"):
         score_tables.save_thresholds(run, moved.scores, summary)
+
+
+def cases_to_replay(run: Run) -> int:
+    """Count the cases that the agent had begun when the run stopped, and that a resume would play again."""
+    return 0 if run.rescoring or run.busy else results.count_begun(run)
 
 
 def scores_of(run: Run) -> RunScores:

@@ -21,7 +21,7 @@ from scoring.scorers.base import Scorer
 from scoring.services import mlflow, planning, publishing
 from scoring.services.acts import acting, record
 from scoring.services.sources import Cases
-from scoring.store import datasets, leases, results, runs, saving
+from scoring.store import datasets, leases, runs, saving
 from scoring.store.leases import AlreadyRunning, Lease
 
 __all__ = [
@@ -31,7 +31,6 @@ __all__ = [
     "Report",
     "cancel",
     "carry_out",
-    "cases_to_replay",
     "detach",
     "publish",
     "rescore",
@@ -82,11 +81,6 @@ def resume(
         work_left(run, scorers, predict_fn)
     with acting(actor, "run.resume", run.label):
         return leases.claim(run, **changes)
-
-
-def cases_to_replay(run: Run) -> int:
-    """Count the cases that the agent had begun when the run stopped, and that a resume would play again."""
-    return 0 if run.rescoring or run.busy else results.count_begun(run)
 
 
 def rescore(actor: Actor, run: Run, scorers: Sequence[Scorer]) -> Lease:

@@ -106,10 +106,10 @@ def _bodies(dataset: Dataset, table: Table, ids: Array) -> list[str]:
     with reading() as connection:
         for some in in_steps(wanted, IDS_A_QUERY):
             found |= dict(connection.execute(select(table.c.id, table.c.body).where(among(table.c.id, some))).all())
-    try:
-        return [found[number] for number in wanted]
-    except KeyError:
-        raise _deleted(dataset) from None
+        # Afterwards, as the numbers of a deleted version's content may have gone to other content by now.
+        if connection.scalar(select(datasets.c.version).where(datasets.c.id == dataset.id)) is None:
+            raise _deleted(dataset)
+    return [found[number] for number in wanted]
 
 
 def _deleted(dataset: Dataset) -> InputError:

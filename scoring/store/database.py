@@ -13,8 +13,9 @@ from scoring.core import settings
 from scoring.core.errors import InputError, ServiceError
 from scoring.core.redaction import redact
 from scoring.core.scratch import clear_leftovers
+from scoring.core.signals import interrupt_deferred
 from scoring.core.text import shorten
-from scoring.store.locking import BUSY_SECONDS, is_sqlite, lock_store
+from scoring.store.locking import BUSY_SECONDS, begin_writing, is_sqlite, lock_store
 from scoring.store.upgrade import bring_up_to_date
 
 T = TypeVar("T")
@@ -116,8 +117,11 @@ def writing(*, alone: bool = False) -> Iterator[Connection]:
             lock_store(enclosing)
         yield enclosing
         return
-    with explained(), engine().begin() as connection:
-        if alone or is_sqlite(connection):
+    store = engine()
+    # A database driver that is interrupted may keep its lock, or be unable to roll back.
+    with interrupt_deferred(), explained(), store.begin() as connection:
+        begin_writing(connection)
+        if alone and not is_sqlite(connection):
             lock_store(connection)
         token = _transaction.set(connection)
         try:
@@ -174,6 +178,6 @@ def _configure_sqlite(connection: Any, _record: Any) -> None:
 
 
 def _keep_connection(context: Any) -> None:
-    """SQLAlchemy would drop a connection that Ctrl-C interrupts, which keeps its lock while a cursor is about."""
+    """SQLAlchemy would drop a connection after a second Ctrl-C, and one with a cursor left open keeps its lock."""
     if isinstance(context.original_exception, KeyboardInterrupt):
         context.is_disconnect = False

@@ -2,8 +2,7 @@
 
 import json
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from sqlalchemy import Connection, Table, delete, exc, exists, func, insert, select, update
 
@@ -11,11 +10,11 @@ from scoring.core.errors import InputError, ServiceError
 from scoring.core.runs import Run
 from scoring.store import runs, schema, unlisted
 from scoring.store.database import engine, explained, reading, writing
-from scoring.store.locking import BUSY_SECONDS, is_sqlite
+from scoring.store.locking import BUSY_SECONDS, is_lock_refusal, is_sqlite
 
 _CASES_A_STEP = 10_000
 _READERS_AWAITED_SECONDS = 3
-_STILL_READ = "Something is still reading the store as it was, such as an export."
+_STILL_READ = "Something is still reading the store as it was, such as an export or an open transaction."
 
 
 def hide(doomed: Sequence[Run], dataset_name: str | None = None) -> None:
@@ -23,7 +22,7 @@ def hide(doomed: Sequence[Run], dataset_name: str | None = None) -> None:
     with writing(alone=True) as connection:
         for run in doomed:
             if runs.is_being_worked_on(runs.locked_row(connection, run)):
-                raise InputError(f"The run {run.spec.version} is still going. Cancel it first.")
+                raise InputError(f"The run {run.spec.version} is still being scored. Cancel that first.")
             runs.change(connection, run, status="deleted", owner=None, rescoring_status=None)
         if dataset_name is not None:
             connection.execute(
@@ -81,28 +80,40 @@ def _wipe_sqlite(connection: Connection) -> None:
 
 
 def _empty_log(connection: Connection) -> None:
-    deadline = time.monotonic() + _READERS_AWAITED_SECONDS
     # Short tries, as writers are kept out while it waits for readers.
     connection.exec_driver_sql("PRAGMA busy_timeout=100")
     try:
-        while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-            if time.monotonic() > deadline:
-                raise ServiceError(_STILL_READ)
-            time.sleep(0.05)
+        _outlast_readers(lambda: not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar())
     finally:
         connection.exec_driver_sql(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
 
 
+def _outlast_readers(have_ended: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + _READERS_AWAITED_SECONDS
+    while not have_ended():
+        if time.monotonic() > deadline:
+            raise ServiceError(_STILL_READ)
+        time.sleep(0.05)
+
+
 def _wipe_postgres(connection: Connection) -> None:
-    connection.execution_options(isolation_level="AUTOCOMMIT")
+    execute = connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql
+    after_deleting, small = execute("SELECT mod(txid_current(), 4294967296)").scalar(), schema.unfinished_deletions.name
+
+    def deleted_rows_would_go() -> bool:
+        """A rewrite keeps the rows that any older transaction on the server might see, and notes the oldest."""
+        execute(f"VACUUM FULL {small}")
+        oldest = f"SELECT relfrozenxid FROM pg_class WHERE oid = '{small}'::regclass"
+        return bool(execute(f"SELECT age(({oldest})) <= age('{after_deleting}'::xid)").scalar())
+
     # Everyone else queues behind a table's lock while it is waited for.
-    connection.exec_driver_sql(f"SET lock_timeout = '{_READERS_AWAITED_SECONDS}s'")
+    execute(f"SET lock_timeout = '{_READERS_AWAITED_SECONDS}s'")
     try:
+        _outlast_readers(deleted_rows_would_go)
         for table in schema.metadata.sorted_tables:
-            connection.exec_driver_sql(f"VACUUM FULL {table.name}")
+            execute(f"VACUUM FULL {table.name}")
     except exc.OperationalError as error:
-        cause: Any = error.orig
-        if cause.sqlstate == "55P03":  # lock_not_available
+        if is_lock_refusal(error):
             raise ServiceError(_STILL_READ) from error
         raise
     finally:

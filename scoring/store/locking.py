@@ -1,25 +1,23 @@
 """The store's write lock, and waiting for it in a way that can be seen and stopped."""
 
-import logging
 import sqlite3
 import time
+from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import Connection, exc, func, select
 
 from scoring.core.errors import ServiceError
+from scoring.core.notices import notify
 from scoring.core.signals import stopping
+from scoring.store.schema import metadata
 
 # For a read. Only SQLite's recovery after a crash holds one up.
 BUSY_SECONDS = 30
 LONGEST_WAIT_SECONDS = 300
 _LONGEST_WAIT_WHEN_STOPPING = 0.7
 _SILENT_SECONDS = 1.0
-_SECONDS_BETWEEN_NOTICES = 30
 _POSTGRES_LOCK = 0x5C0DEC
-
-_log = logging.getLogger(__name__)
-_next_notice = 0.0
 
 
 def is_sqlite(connection: Connection) -> bool:
@@ -29,15 +27,24 @@ def is_sqlite(connection: Connection) -> bool:
 
 def lock_store(connection: Connection) -> None:
     """Exclude everyone else who calls this, until the transaction ends."""
-    global _next_notice
-    started = time.monotonic()
-    while not (_try_sqlite if is_sqlite(connection) else _try_postgres)(connection):
+    _wait_for(_try_sqlite if is_sqlite(connection) else _try_postgres, connection)
+
+
+def begin_writing(connection: Connection) -> None:
+    """Take, as a transaction's first step, the locks that its writes would otherwise wait for unseen."""
+    _wait_for(_try_sqlite if is_sqlite(connection) else _try_postgres_tables, connection)
+
+
+def _wait_for(try_lock: Callable[[Connection], bool], connection: Connection) -> None:
+    started, told = time.monotonic(), False
+    while not try_lock(connection):
+        time.sleep(0.01)
         now = time.monotonic()
         if now - started > (_LONGEST_WAIT_WHEN_STOPPING if stopping.is_set() else LONGEST_WAIT_SECONDS):
             raise ServiceError("Another program is keeping the store locked. Try again when it has finished.")
-        if now - started > _SILENT_SECONDS and now > _next_notice:
-            _next_notice = now + _SECONDS_BETWEEN_NOTICES
-            _log.warning("Waiting for the store, which another program has locked to write to it.")
+        if now - started > _SILENT_SECONDS and not told:
+            told = True
+            notify("Waiting for the store, which another program has locked to write to it.")
 
 
 def _try_sqlite(connection: Connection) -> bool:
@@ -56,7 +63,21 @@ def _try_sqlite(connection: Connection) -> bool:
 
 
 def _try_postgres(connection: Connection) -> bool:
-    taken = bool(connection.scalar(select(func.pg_try_advisory_xact_lock(_POSTGRES_LOCK))))
-    if not taken:
-        time.sleep(0.01)
-    return taken
+    return bool(connection.scalar(select(func.pg_try_advisory_xact_lock(_POSTGRES_LOCK))))
+
+
+def _try_postgres_tables(connection: Connection) -> bool:
+    """Writers do not exclude each other in this mode. A table that is being rewritten does."""
+    try:
+        connection.exec_driver_sql(f"LOCK TABLE {', '.join(metadata.tables)} IN ROW EXCLUSIVE MODE NOWAIT")
+    except exc.OperationalError as error:
+        if not is_lock_refusal(error):
+            raise
+        connection.exec_driver_sql("ROLLBACK AND CHAIN")
+        return False
+    return True
+
+
+def is_lock_refusal(error: exc.OperationalError) -> bool:
+    """Tell whether PostgreSQL gave up on a lock, as it was asked to."""
+    return getattr(error.orig, "sqlstate", None) == "55P03"

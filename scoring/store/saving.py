@@ -102,8 +102,10 @@ class _NewVersion:
     def save(self, pages: list[_Page], note: str, around: Around) -> Dataset:
         if same := self._equal_version():
             return same
-        draft = self._begin(note)
+        draft = None
         try:
+            with writing(alone=True) as connection:
+                draft = self._add_draft(connection, note)
             ids = self._write_pages(draft, pages)
             with writing(alone=True) as connection:
                 if same := self._equal_version():
@@ -129,7 +131,7 @@ class _NewVersion:
             raise Superseded(f"Someone has just saved a newer version of {base.name}.")
         return base if base.content_hash == self._content_hash else None
 
-    def _begin(self, note: str) -> int:
+    def _add_draft(self, connection: Connection, note: str) -> int:
         draft = insert(_versions).values(
             name=self._intake.name,
             note=note,
@@ -139,8 +141,7 @@ class _NewVersion:
             cases_hash=self._manifest.cases_hash(),
             facts=to_json(self._manifest.facts()),
         )
-        with writing(alone=True) as connection:
-            draft_id: int = connection.execute(draft.returning(_versions.c.id)).scalar_one()
+        draft_id: int = connection.execute(draft.returning(_versions.c.id)).scalar_one()
         return draft_id
 
     def _write_pages(self, draft: int, pages: list[_Page]) -> list[int]:

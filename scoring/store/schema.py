@@ -174,6 +174,7 @@ reply_uses = Table(
     Column("subject", Text, primary_key=True),
     Column("key", Text, primary_key=True),
     Column("run", ForeignKey("runs.number"), primary_key=True),
+    Index("reply_uses_by_run", "run"),
     sqlite_with_rowid=False,
 )
 

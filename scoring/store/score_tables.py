@@ -56,8 +56,8 @@ def save_thresholds(run: Run, scores: RunScores, summary: Summary) -> None:
     """Keep the thresholds that `scores` has on the run, with the summary that follows from them."""
     with writing() as connection:
         row = runs.locked_row(connection, run)
-        if runs.is_being_worked_on(row) or row.revision != run.revision:
-            raise InputError("This run is being scored. Save the thresholds when it has stopped.")
+        if runs.is_being_worked_on(row) or row.rescoring or row.revision != run.revision:
+            raise InputError("This run is being scored. Save the thresholds when that has finished.")
         runs.change_spec(connection, run, scorers=scores.scorers)
         runs.change(connection, run, summary=to_json(summary))
 

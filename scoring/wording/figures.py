@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from scoring.core.runs import Rescoring
 from scoring.core.scores import Usage
 from scoring.core.spec import DatasetFacts, ScorerSpec
 from scoring.core.summary import ScorerSummary
@@ -158,3 +159,9 @@ def replays(cases: int) -> str:
         f"{counted(cases, 'case')} had begun when the run stopped. Resuming plays {'it' if one else 'them'} again, "
         "so the agent's tools may act twice."
     )
+
+
+def superseded(rescoring: Rescoring) -> str:
+    """Warn that scoring again drops a rescoring that stopped short."""
+    names = ", ".join(scorer.name for scorer in rescoring.scorers)
+    return f"This drops the unfinished scoring with {names}. Its judges' replies are kept."

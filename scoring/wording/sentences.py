@@ -94,7 +94,8 @@ def what_it_would_take(compared: ScorerComparison) -> str:
 
 def _in_brief(compared: ScorerComparison) -> str:
     """Below a headline that has already named the version."""
-    lead = "No clear change" if compared.verdict == "unclear" else VERDICT_WORDS[compared.verdict]
+    unproven = "Nothing passes" if compared.collapsed else "No clear change"
+    lead = unproven if compared.verdict == "unclear" else VERDICT_WORDS[compared.verdict]
     return f"{lead} at {_movement(compared)}"
 
 

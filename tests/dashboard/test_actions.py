@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from scoring.core.actors import COMMAND_LINE
 from scoring.core.shares import Subject
 from scoring.services import acts, sharing
-from scoring.store import datasets, labels, runs
+from scoring.store import database, datasets, labels, runs
 from tests.faults.watching import run_that, write_questions
 from tests.support.agents import call, logged, wait_until, write_agent
 from tests.support.commands import started
@@ -109,10 +109,24 @@ def test_a_dataset_says_what_depends_on_it_before_it_is_deleted(page):
     visit(page, f"/datasets?dataset={run.dataset.id}").get_by_role("button", name="Delete").click()
     for words in ("Its 3 cases, and the answers recorded in it", "1 run in “travel”: v1", "1 shared link"):
         shows(page, words)
+    stored("+-+", "v2", dataset="doomed")
+    settled(page).get_by_role("button", name="Delete the dataset").click()
+    shows(page, "2 runs in “travel”: v2, v1")
+    page.wait_for_timeout(600)
     click_twice(settled(page), page.get_by_role("button", name="Delete the dataset"), 250)
     shows(page, "Deleted the dataset")
-    assert not datasets.versions("doomed")
+    assert not datasets.versions("doomed") and run.id in acts.listed()[-1].subject
     shows(visit(page, f"/run?run={run.id}"), "It may have been deleted")
+
+
+def test_a_page_says_when_it_waits_for_the_store(page):
+    run = stored("+")
+    more(visit(page, f"/run?run={run.id}"), "Rename or add a note")
+    fill(page, "Version name", "patient")
+    with database.writing():
+        page.get_by_role("button", name="Save").click()
+        shows(page, "Waiting for the store")
+    wait_until(lambda: runs.get(run.id).spec.version == "patient")
 
 
 def test_an_upload_is_not_kept_on_disk(page, shared_home, tmp_path):
@@ -136,6 +150,12 @@ def test_a_second_cancel_stops_at_once_and_resume_says_what_it_would_repeat(page
         page.get_by_role("button", name="Cancel at once").click()
         command.wait(3)
     shows(page, "2 cases had begun when the run stopped")
+    with database.writing() as connection:
+        connection.exec_driver_sql(f"INSERT INTO begun_attempts VALUES ({run.number}, 3, 0)")
+    settled(page).get_by_role("button", name="Resume").click()
+    shows(page, "3 cases had begun")
+    assert runs.get(run.id).status == "cancelled"
+    page.wait_for_timeout(600)
     (agent / "agent.py").write_text((agent / "agent.py").read_text() + "\nLIMIT = 2\n")
     page.get_by_role("button", name="Resume").click()
     shows(page, "The agent's code has changed")

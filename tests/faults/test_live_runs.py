@@ -1,6 +1,9 @@
 """Stopping and resuming an agent whose tools change things."""
 
 import signal
+import subprocess
+import sys
+import time
 from collections import Counter
 from urllib.parse import urlsplit
 
@@ -87,6 +90,33 @@ def test_stopping_at_once_makes_resume_say_how_many_cases_it_plays_again(shop, h
     assert scoredeck("resume", run.id).stderr.startswith("3 cases had begun when the run stopped.")
     assert list(Counter(logged(shop.log)).values()).count(2) == 3
     assert results.count_begun(run) == 0
+
+
+def test_ctrl_c_in_a_python_program_lets_cases_in_flight_end_too(shop):
+    program = "import signal, sys, scoredeck; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    program += (
+        "scoredeck.evaluate(sys.argv[1], ['ResponseMatch'], agent=sys.argv[2], agent_concurrency=3, publish=False)"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", program, shop.command[1], shop.agent], stderr=subprocess.PIPE
+    ) as python:
+        run = shop.held(None)
+        python.send_signal(signal.SIGINT)
+        assert b"Letting 3 cases in flight end" in python.stderr.readline()
+        shop.gate.touch()
+    assert (runs.get(run.id).status, results.count_answered(run), results.count_begun(run)) == ("cancelled", 7, 0)
+
+
+def test_one_ctrl_c_waits_for_a_locked_store_sooner_than_lose_answers(shop):
+    with started(*shop.command) as command:
+        run = shop.held(command)
+        with database.writing():
+            command.process.send_signal(signal.SIGINT)
+            shop.gate.touch()
+            wait_until(lambda: "Waiting for the store" in command.stderr)
+            time.sleep(2)
+        assert command.wait(3).json["status"] == "cancelled"
+    assert (results.count_answered(run), results.count_begun(run)) == (7, 0)
 
 
 def test_adding_a_check_to_a_stopped_run_never_runs_the_agent(shop):

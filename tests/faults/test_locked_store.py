@@ -47,13 +47,15 @@ def test_a_command_says_what_it_waits_for_and_can_be_stopped(store, cases, stop)
     assert row_counts() == {}
 
 
-def test_a_run_that_cannot_write_can_be_stopped_and_resumed(home, cases, judge):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_run_that_cannot_write_can_be_stopped_and_resumed(store, cases, judge, stop):
     judge.latency = 0.2
     with started("run", cases, "--scorer", "ResponseEvaluation", "--concurrency", 2, "--no-publish") as command:
         run = run_that(lambda run: run.done, command)
-        with locked(home):
+        with database.engine().begin() as other:
+            other.exec_driver_sql("BEGIN IMMEDIATE" if store.startswith("sqlite") else "LOCK results IN EXCLUSIVE MODE")
             wait_until(lambda: WAITING in command.stderr)
-            command.process.send_signal(signal.SIGINT)
+            command.process.send_signal(stop)
             assert command.process.wait(20) == 3 and "keeping the store locked" in command.stderr
     assert runs.get(run.id).status == "interrupted"
     judge.latency = 0

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from itertools import count
 
+import psycopg
 import pytest
 
 from scoredeck import evaluate, get_run
@@ -104,7 +105,7 @@ def test_nothing_goes_while_a_run_is_going_or_if_more_would_go_than_was_shown(st
     shown, lease = deleting.of_dataset("cases"), begun()
     with pytest.raises(InputError, match="was added"):
         delete(shown)
-    with pytest.raises(InputError, match="still going"):
+    with pytest.raises(InputError, match="still being scored"):
         delete(deleting.of_dataset("cases"))
     assert len(runs.listed()) == 2
     lease.release("cancelled")
@@ -171,6 +172,25 @@ def test_an_export_that_is_under_way_stays_whole_and_only_delays_the_wiping(stor
     assert not runs.listed() and len(list(results)) == 1199
     deleting.finish()
     assert not holds_secret(home, request)
+
+
+def test_an_older_transaction_anywhere_on_a_postgres_server_delays_the_wiping(postgres, home, request, monkeypatch):
+    monkeypatch.setenv("SCOREDECK_DATABASE_URL", postgres.new_database())
+    run = stored([{"inputs": SECRET, "outputs": SECRET, "expected_response": "No"}], scorers=["ResponseMatch"])
+    with psycopg.connect(postgres.new_database()) as elsewhere:
+        elsewhere.execute("CREATE TABLE other (number integer)")
+        assert "not wiped" in deleting.delete(COMMAND_LINE, deleting.of_dataset(run.dataset.name))
+    deleting.finish()
+    assert not holds_secret(home, request)
+
+
+def test_a_deleted_version_never_reads_as_another_datasets_cases(store):
+    old = saving.add("old", numbered(3))
+    assert contents.cases_at(old, [0])
+    delete(deleting.of_dataset("old"))
+    saving.add("new", numbered(6)[3:])
+    with pytest.raises(InputError, match="has been deleted"):
+        contents.cases_at(old, [0])
 
 
 def test_the_command_says_what_depends_on_it_and_asks(tmp_path):

@@ -63,8 +63,17 @@ def test_a_rescoring_that_uses_up_the_budget_waits_for_a_larger_one(cases, judge
     run = stored(cases, budget=0.005)
     paused = scoredeck("rescore", run.id, *SLOW_JUDGE, check=3).json
     assert (paused["status"], paused["rescoring"]["status"], len(paused["scorers"])) == ("finished", "paused", 1)
+    assert "being scored" in scoredeck("show", run.id, "--threshold", 0.1, "--save", check=2).stderr
     assert judged_as_expected(scoredeck("resume", run.id, "--budget", 10, "--json").json, cases)
     assert judge.stats()["requests"] == 60
+
+
+def test_scoring_again_says_that_it_drops_a_rescoring_that_stopped(cases, judge):
+    run = stored(cases, budget=0.005)
+    scoredeck("rescore", run.id, *SLOW_JUDGE, check=3)
+    again = scoredeck("rescore", run.id, "--scorer", "ResponseMatch", "--json")
+    assert "drops the unfinished scoring with ResponseEvaluation" in again.stderr
+    assert list(again.json["scorers"]) == ["ToolTrajectory", "ResponseMatch"]
 
 
 def test_cancelling_another_try_at_scorer_errors_leaves_the_run_finished(cases, judge):

@@ -23,6 +23,7 @@ from scoring.services import deleting, sharing
 from scoring.store import contents, database, datasets, labels, processes, results, runs, saving
 from tests.faults import doomed
 from tests.store.samples import row_counts
+from tests.support.agents import write_agent
 from tests.support.commands import scoredeck
 from tests.support.documents import ROOT
 from tests.support.stored import row, write_rows
@@ -131,6 +132,20 @@ def test_a_kill_at_any_point_leaves_the_old_store_or_the_new(old, store, home):
         kills += 1
     assert kills >= 5 and read() == old["read"]
     assert not list(home.rglob("*.part"))
+
+
+def test_a_token_count_that_the_old_release_stored_but_could_not_read_is_no_obstacle(old, store):
+    execute(store, "UPDATE recorded_outcomes SET body = replace(body, ',1.5,20,5,', ',1.5,20.0,5,')")
+    assert read() == old["read"]
+
+
+def test_resuming_an_old_live_run_warns_of_begun_cases_and_refuses_a_newer_agent(old, store, tmp_path):
+    agent = write_agent(tmp_path / "agent")
+    on_a_folder = f"spec = replace(spec, 'python:predict_fn', '{agent}')"
+    execute(store, f"UPDATE runs SET status = 'cancelled', {on_a_folder} WHERE experiment = 'Live'")
+    execute(store, "DELETE FROM live_outcomes WHERE position = 3")
+    assert "2 cases had begun" in scoredeck("show", "Live/v1").stdout
+    assert "code has changed" in scoredeck("resume", "Live/v1", check=2).stderr
 
 
 def test_it_waits_for_a_run_of_the_old_release_to_end(old, store):

@@ -11,7 +11,7 @@ import streamlit as st
 from scoring.core.datasets import Dataset
 from scoring.services import exports
 
-_EXPORTS = {".xlsx": "Excel (.xlsx)", ".evalset.json": "ADK eval set", ".jsonl": "JSON Lines"}
+_EXPORTS = {".xlsx": "Excel (.xlsx)", ".csv": "CSV", ".evalset.json": "ADK eval set", ".jsonl": "JSON Lines"}
 
 
 def export_menu(dataset: Dataset) -> None:

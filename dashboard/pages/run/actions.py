@@ -14,6 +14,7 @@ from scoring.core.runs import Run
 from scoring.core.shares import Subject
 from scoring.core.text import LONGEST_NAME, LONGEST_NOTE, shorten
 from scoring.services import deleting, exports, planning, running, runs
+from scoring.wording.figures import superseded
 
 _EXPORTS = {".xlsx": "Excel (.xlsx)", ".csv": "CSV", ".jsonl": "JSON Lines"}
 
@@ -100,6 +101,10 @@ def _rescore(run: Run) -> None:
         if any(old.name == spec.name and not old.measures_like(spec) for old in run.spec.scorers):
             advice = "To keep both, give this one another name."
             show("basics.notice", "warn", f"This replaces the run's results for {spec.name}.", advice)
+        if run.spec.agent and run.status != "finished":
+            show("basics.small", "This run stopped short, so only the cases that it has answered are scored now.")
+        if run.rescoring and not run.busy:
+            show("basics.notice", "warn", "", superseded(run.rescoring))
         if st.button("Score", type="primary"):
             running.detach(running.rescore(actor(), run, [scorer]))
             st.rerun()

@@ -10,7 +10,7 @@ from scoring.core import settings
 from scoring.core.runs import Rescoring, Run
 from scoring.core.summary import Summary
 from scoring.services import running, runs
-from scoring.services.results import summary_of
+from scoring.services.results import cases_to_replay, summary_of
 from scoring.wording import figures
 
 # Working out the rates reads every result, so a large run's are refreshed only as it grows by this much.
@@ -58,7 +58,7 @@ def stopped_notice(run: Run) -> None:
     else:
         saved = f"{run.done:,} of {run.total:,} results are saved, and the figures below cover only those."
         lead, kept = lead.format("This run"), saved if run.done else "Nothing is scored yet."
-    replays = running.cases_to_replay(run)
+    replays = cases_to_replay(run)
     told = filter(None, (progress.message, kept, replays and figures.replays(replays)))
     with st.container(horizontal=True, vertical_alignment="center"):
         show("basics.notice", tone, lead, "\n".join(map(str, told)))
@@ -66,7 +66,8 @@ def stopped_notice(run: Run) -> None:
         if progress.status == "paused":
             doubled = 2 * max(run.spec.budget or 0, run.usage.cost, 0.01)
             changes["budget"] = st.number_input("New budget, in dollars", 0.01, value=doubled, step=1.0, width=180)
-        resuming = st.button("Resume", icon=":material/play_arrow:", type="primary")
+        # Under the count that was shown, so that a press on an outdated page only brings it up to date.
+        resuming = st.button("Resume", f"resume_{replays}", icon=":material/play_arrow:", type="primary")
         if run.rescoring and st.button("Drop it"):
             running.cancel(actor(), run)
             st.rerun()

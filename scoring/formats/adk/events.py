@@ -27,11 +27,11 @@ class TurnEvents:
 
     def add(self, event: dict[str, Any]) -> None:
         """Take in the next event."""
-        if "error" in event:
+        if self._live and "error" in event:
             self.error = str(event["error"])
             return
         author, content = readable(event.get("author")), child(event, "content")
-        if event.get("partial") or (self._live and author == "user"):
+        if self._live and (event.get("partial") or author == "user"):
             return
         parts, actions = objects(content, "parts"), child(event, "actions")
         calls = [call for part in parts if (call := child(part, "function_call"))]

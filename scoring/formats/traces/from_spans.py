@@ -24,8 +24,9 @@ _OTHER_AGENTS = "For context:"
 _OLDER_ARGUMENTS = "gcp.vertex.agent.tool_call_args"
 
 
-# Steps that lie deeper are kept, at this depth.
+# Steps that lie deeper are kept, higher up.
 _MAX_DEPTH = 40
+_MAX_ANCESTORS = 200
 
 
 class _Span(Struct, eq=False):
@@ -86,28 +87,37 @@ def _read(info: dict[str, Any], spans: list[_Span]) -> tuple[Any, Outcome]:
         error=_failure(spans) if info.get("state", info.get("status")) == "ERROR" else None,
         seconds=None if milliseconds is None else milliseconds / 1000,
         # MLflow's totals, since spans within spans may each report the same tokens.
-        input_tokens=tokens.get("input_tokens"),
-        output_tokens=tokens.get("output_tokens"),
+        input_tokens=_count(tokens.get("input_tokens")),
+        output_tokens=_count(tokens.get("output_tokens")),
     )
     return question, Outcome(whole, _profiles(user_facing_models))
+
+
+def _count(tokens: Any) -> int | None:
+    return int(tokens) if isinstance(tokens, int | float) and 0 <= tokens < 2**31 else None
 
 
 def _steps(spans: list[_Span], has_content: bool) -> list[Step]:
     """The children of a span that is no step, such as a chain, take its place."""
     top: list[Step] = []
-    within: dict[_Span | None, tuple[list[Step], int]] = {}
+    steps = {span: step for span in spans if (step := _step(span, has_content))}
     handed_over = _transfer_targets(spans)
-    for span in spans:
-        siblings, depth = within[span] = within.get(span.parent, (top, 0))
-        if step := _step(span, has_content):
-            step.started_at, step.seconds = span.started_at, span.seconds
-            step.error = AgentFailure("crash", redact(span.error)) if span.error else None
-            if span in handed_over:
-                step.name, step.handed_over = span.agent, True
-            siblings.append(step)
-            if depth < _MAX_DEPTH:
-                within[span] = step.steps, depth + 1
+    for span, step in steps.items():
+        step.started_at, step.seconds = span.started_at, span.seconds
+        step.error = AgentFailure("crash", redact(span.error)) if span.error else None
+        if span in handed_over:
+            step.name, step.handed_over = span.agent, True
+        above = [steps[ancestor] for ancestor in _ancestors(span) if ancestor in steps][-_MAX_DEPTH:]
+        (above[0].steps if above else top).append(step)
     return top
+
+
+def _ancestors(span: _Span) -> list[_Span]:
+    """The nearest first. None for a span whose line of parents does not end, as in a loop."""
+    found: list[_Span] = []
+    while span.parent and len(found) < _MAX_ANCESTORS:
+        found.append(span := span.parent)
+    return [] if span.parent else found
 
 
 def _step(span: _Span, has_content: bool) -> Step | None:

@@ -8,6 +8,7 @@ import logging
 import time
 from collections.abc import Iterator
 from hashlib import sha256
+from itertools import islice, product
 from typing import Any
 
 import msgspec
@@ -66,8 +67,9 @@ class _OldOutcome(_Array):
     replies: list[_OldReply] = []
     failure: Any = None
     seconds: float | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
+    # Whatever a trace held.
+    input_tokens: Any = None
+    output_tokens: Any = None
     model: str | None = None
     agents: list[Any] = []
     turns: list[Any] | None = None
@@ -119,6 +121,7 @@ def upgrade() -> None:
     counts = (_rows(f"SELECT count(*) FROM {table}")[0][0] for table in ("cases", "live_outcomes"))
     progress = _Progress(sum(counts))
     _note_reply_uses()
+    _note_begun_attempts()
     for (dataset,) in _rows("SELECT id FROM datasets ORDER BY id"):
         _share_cases(dataset, progress)
     for (run,) in _rows("SELECT number FROM runs ORDER BY number"):
@@ -179,6 +182,7 @@ def _create_tables() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table("reply_uses", *key(Text, "subject", "key"), run(), sqlite_with_rowid=False)
+    op.create_index("reply_uses_by_run", "reply_uses", ["run"])
     op.create_table(
         "acts",
         *key(Integer, "id"),
@@ -238,8 +242,10 @@ def _as_steps(body: str) -> str:
         steps += (_NewStep(_TOOL, c.name, c.args if c.args_captured else None, c.result) for c in reply.tool_calls)
         steps += (_NewStep(_AGENT, name, handed_over=True) for name in reply.transfers)
         turns.append(_NewStep(_AGENT, output=reply.output, steps=steps))
-    effort = old.seconds, old.input_tokens, old.output_tokens, old.model
-    root = _NewStep(_AGENT, "", None, None, turns, *effort, old.failure)
+    read, written = (
+        int(count) if isinstance(count, int | float) else None for count in (old.input_tokens, old.output_tokens)
+    )
+    root = _NewStep(_AGENT, "", None, None, turns, old.seconds, read, written, old.model, old.failure)
     return msgspec.json.encode(_NewOutcome(root, old.agents, old.turns)).decode()
 
 
@@ -307,6 +313,22 @@ def _facts(body: str) -> tuple[int, int, bool]:
     turns = _read_case(body).turns
     calls = [len(turn.expected_tool_calls) for turn in turns if turn.expected_tool_calls is not None]
     return len(turns), sum(calls) if calls else -1, any(turn.expected_response is not None for turn in turns)
+
+
+def _note_begun_attempts() -> None:
+    """Format 0001 does not say which cases a stopped run had in flight: at most the first few that are missing."""
+    stopped = "status NOT IN ('finished', 'paused') AND started_at IS NOT NULL"
+    for number, spec, facts in _rows(
+        f"SELECT number, spec, facts FROM runs JOIN datasets d ON d.id = dataset WHERE {stopped}"
+    ):
+        if (spec := json.loads(spec))["agent"]:
+            answered = set(map(tuple, _rows(f"SELECT position, repeat FROM live_outcomes WHERE owner = {number}")))
+            every = product(range(json.loads(facts)["cases"]), range(spec["repeats"]))
+            missing = islice((key for key in every if key not in answered), spec["agent_concurrency"])
+            _change(
+                "INSERT INTO begun_attempts (run, position, repeat) VALUES (?, ?, ?)",
+                [(number, *key) for key in missing],
+            )
 
 
 def _note_reply_uses() -> None:

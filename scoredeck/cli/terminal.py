@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING
 
 from rich.cells import cell_len, set_cell_size
@@ -75,7 +75,8 @@ def progress(run: Run) -> Iterator[None]:
 
     with bar:
         try:
-            with repeating(_REFRESH_SECONDS, refresh):
+            # A log gets only the last state.
+            with repeating(_REFRESH_SECONDS, refresh) if bar.console.is_terminal else nullcontext():
                 yield
         finally:
             refresh()

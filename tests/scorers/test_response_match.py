@@ -38,7 +38,7 @@ def test_equals_adk_on_long_english_with_a_bounded_memo(monkeypatch):
     monkeypatch.setattr(rouge_tokens, "_MOST_WORDS", 50)
     text = topics["specialnames"][:20_000]
     assert rouge_tokens.tokens(text) == _UnicodeAwareTokenizer(use_stemmer=True).tokenize(text)
-    assert len(rouge_tokens._tokens_of_word.__self__) <= 50
+    assert len(rouge_tokens._tokens_of_word) <= 50
 
 
 def test_the_tokenizer_loads_without_its_libraries():

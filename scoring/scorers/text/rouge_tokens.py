@@ -73,14 +73,14 @@ class _Memo(dict[str, tuple[str, ...]]):
         return found
 
 
-_tokens_of_word = _Memo().__getitem__
+_tokens_of_word = _Memo()
 
 
 def tokens(text: str) -> list[str]:
     """Tokenize a text exactly as ADK's ROUGE does."""
     found: list[str] = []
     for word in text.split():
-        found += _tokens_of_word(word)
+        found += _tokens_of_word[word]
     return found
 
 

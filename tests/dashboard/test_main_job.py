@@ -125,6 +125,8 @@ def test_working_with_finished_runs(browser):
 
         visit(page, "/compare").get_by_role("button", name="Score v2 for “Used the right tools”").click()
         shows(page, "Failures and cases")
+        wait_until(lambda: not runs.get(second.id).busy)
+        expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
         assert runs.get(second.id).summary["ToolTrajectory"].passed == 30
         from_menu(settled(page), "Add or change a check")
         choose(page, "The check to add or change", "Got the tool calls right")

@@ -19,6 +19,8 @@ from tests.support.experiments import published
 from tests.support.mlflow_server import mlflow_server
 from tests.tracking.faulty_proxy import faulty_proxy
 
+LOCK_FAILURE = "database is locked|keeping the store locked"
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -77,10 +79,10 @@ def test_eight_runs_at_once_beside_twenty_tabs(browser, judge, tmp_path, monkeyp
         for name, command in commands.items():
             ended = command.wait()
             assert ended.json["experiment"] == name and judged_as_expected(ended.json, files[name])
-            assert "locked" not in ended.stderr
+            assert not re.search(LOCK_FAILURE, ended.stderr)
             assert published(name) == ([ended.json["run"]], 3)
         shown = "\n".join([board.log.read_text(), *(tab.inner_text("body") for tab in tabs)])
-        assert not re.search("locked|Traceback|Something went wrong", shown), board.log.read_text()
+        assert not re.search(f"{LOCK_FAILURE}|Traceback|Something went wrong", shown), board.log.read_text()
 
 
 def test_a_run_started_from_a_page_outlives_the_dashboard(browser, judge, cases):

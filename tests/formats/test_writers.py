@@ -124,7 +124,7 @@ def test_a_failed_export_leaves_the_old_file(tmp_path, suffix):
     path.write_text("old")
     with pytest.raises(InputError, match="No more"):
         write_dataset(failing(), path, "Cases")
-    assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+    assert (path.read_text(), [file for file in tmp_path.rglob("*") if file.is_file()]) == ("old", [path])
 
 
 @pytest.mark.parametrize(("name", "cause"), [("cases.pdf", "must end in"), ("no/cases.xlsx", "could not be written")])

@@ -17,9 +17,11 @@ from scoring.store import contents, datasets, processes, schema, unlisted
 from scoring.store.database import reading, writing
 from scoring.store.encoding import to_json
 from scoring.store.intake import Intake, taken_in
-from scoring.store.manifests import ID, PAGE_BYTES, Manifest, page_slices
+from scoring.store.manifests import ID, Manifest, page_slices
 from scoring.store.queries import in_steps, insert_rows, rows_with
 
+# Each transaction rewrites much of the index of hashes, so a few large ones are quicker than many small.
+BYTES_A_TRANSACTION = 24_000_000
 _HASHES_A_QUERY = 500
 _NOTHING = nullcontext()
 _versions = schema.datasets
@@ -151,7 +153,7 @@ class _NewVersion:
             with writing(alone=True) as connection:
                 _keep_draft(connection, draft)
                 written = 0
-                while len(ids) < len(pages) and written < PAGE_BYTES:
+                while len(ids) < len(pages) and written < BYTES_A_TRANSACTION:
                     if isinstance(page := pages[len(ids)], range):
                         listed = self._manifest.take(page)
                         written += int(listed.entries["bytes"].sum())

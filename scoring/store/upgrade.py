@@ -1,5 +1,6 @@
 """Brings a store to this release's schema, safely when several processes start together."""
 
+import glob
 import logging
 import sqlite3
 from contextlib import closing, nullcontext, suppress
@@ -30,15 +31,9 @@ def bring_up_to_date(engine: Engine) -> None:
         ):
             return
     # Loaded only now, since opening a current store is on the path of every command.
-    from alembic import command
-    from alembic.config import Config
-    from alembic.script import ScriptDirectory
     from filelock import FileLock
 
-    config = Config()
-    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-    if revision is not None and revision not in known:
+    if revision not in (None, REVISION) and not any(MIGRATIONS.glob(f"versions/{glob.escape(revision or '')}_*.py")):
         raise ServiceError(
             f"This store was written by a newer Scoredeck (format {revision}; this release reads up to {REVISION}). "
             "Upgrade Scoredeck to open it. Nothing was changed."
@@ -49,13 +44,15 @@ def bring_up_to_date(engine: Engine) -> None:
     # Switching to WAL does not wait for other connections as transactions do, hence the file lock.
     with FileLock(f"{file}.lock") if embedded else nullcontext(), engine.connect() as connection:
         if embedded:
+            # It takes effect only in a new file. Large pages make imports quicker.
+            connection.exec_driver_sql("PRAGMA page_size=16384")
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
         lock_store(connection)
         # Another process may have been quicker.
-        if older := _revision(connection) not in (None, REVISION):
+        revision = _revision(connection)
+        if older := revision not in (None, REVISION):
             _prepare_upgrade(connection, file if embedded else None)
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        (_create_tables if embedded and revision is None else _migrate)(connection)
         connection.commit()
         if older:
             if embedded:
@@ -70,6 +67,22 @@ def copy_sqlite(file: Path, copy: Path) -> None:
     """Copy a database in one step, which reads it as it stood at one moment and holds up no writer."""
     with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(copy)) as target:
         source.backup(target)
+
+
+def _create_tables(connection: Connection) -> None:
+    """Loading Alembic would slow every first run."""
+    metadata.create_all(connection, checkfirst=False)
+    connection.exec_driver_sql(f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
+    connection.exec_driver_sql(f"INSERT INTO {VERSION_TABLE} VALUES ('{REVISION}')")
+
+
+def _migrate(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")
 
 
 def _prepare_upgrade(connection: Connection, file: Path | None) -> None:

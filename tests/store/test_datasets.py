@@ -53,7 +53,7 @@ def test_a_write_that_breaks_off_leaves_nothing(monkeypatch):
             raise OSError(5, "Input/output error")
         return whole(self, spooled_id)
 
-    monkeypatch.setattr(saving, "PAGE_BYTES", 1)
+    monkeypatch.setattr(saving, "BYTES_A_TRANSACTION", 1)
     monkeypatch.setattr(intake.Intake, "row", breaking)
     with pytest.raises(ServiceError, match="could not be stored"):
         saving.add("cases", numbered(3000))

@@ -21,7 +21,8 @@ from tests.support.commands import scoredeck, started
 FIXTURES = Path(write_store.__file__).parent
 
 
-def test_the_migrations_build_the_tables_that_the_code_uses(store):
+def test_the_migrations_build_the_tables_that_the_code_uses(store, monkeypatch):
+    monkeypatch.setattr(upgrade, "_create_tables", upgrade._migrate)
     with database.reading() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": upgrade.VERSION_TABLE})
         assert compare_metadata(context, schema.metadata) == []

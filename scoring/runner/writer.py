@@ -45,6 +45,7 @@ class Writer:
             stored, self._stored = self._stored, asyncio.Event()
             # Shielded, as cancelling could otherwise drop a write that the thread has not begun.
             await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._write, self._take())))
+            self._raise_failure()
             stored.set()
 
     async def flush(self) -> None:
@@ -61,7 +62,8 @@ class Writer:
     def close(self) -> None:
         """Write the rest, and raise the failure of any write."""
         with self._thread:
-            self._thread.submit(self._write, self._take()).result()
+            self._thread.submit(self._write, self._take())
+        self._raise_failure()
 
     def _take(self) -> Arrivals:
         taken, self.arrivals = self.arrivals, Arrivals(self._lease)
@@ -69,12 +71,14 @@ class Writer:
         return taken
 
     def _write(self, arrivals: Arrivals) -> None:
+        """Keeps its failure for `_raise_failure`: asyncio prints the failure of a write that nobody awaits any more."""
         # After a write that failed, later scores could be stored without their outcomes.
+        if arrivals and not self._failure:
+            try:
+                arrivals.write()
+            except BaseException as error:
+                self._failure = error
+
+    def _raise_failure(self) -> None:
         if self._failure:
             raise self._failure
-        try:
-            if arrivals:
-                arrivals.write()
-        except BaseException as error:
-            self._failure = error
-            raise

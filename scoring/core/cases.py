@@ -25,6 +25,10 @@ class ToolCall(Stored):
     args_captured: bool = True
 
 
+class UnapprovedCall(ToolCall):
+    """A call that never ran, as it still waits for someone's approval. It is derived from a step, and never stored."""
+
+
 class Turn(Stored):
     """One message to the agent, and what is expected back. `None` means that nothing is expected."""
 
@@ -40,6 +44,16 @@ class Turn(Stored):
         return readable(self.input)
 
 
+class Setup(Struct, omit_defaults=True, gc=False):
+    """How a live agent's session is set up. Stored by name, so a new field leaves older cases' hashes alone."""
+
+    user_id: str = ""
+    # ADK's events from before the first turn, as JSON.
+    events: list[dict[str, Any]] = []
+    # The answer to any tool that asks for approval. With `None` it is left waiting.
+    approve: bool | None = None
+
+
 class Case(Stored):
     # Empty only between a reader and the store, which then derives it from the input.
     id: str
@@ -47,3 +61,5 @@ class Case(Stored):
     tags: dict[str, str] = {}
     # The session state that the conversation starts with.
     state: dict[str, Any] = {}
+    # `None` rather than an empty one.
+    setup: Setup | None = None

@@ -5,11 +5,25 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from scoring.core.cases import Case, Stored, ToolCall, Turn
-from scoring.core.steps import AGENT, RETRIEVAL, TOOL, AgentFailure, Step
+from scoring.core.cases import Case, Stored, ToolCall, Turn, UnapprovedCall
+from scoring.core.effort import Effort, effort_of
+from scoring.core.steps import AGENT, CODE, RETRIEVAL, TOOL, AgentFailure, Step
 from scoring.core.text import readable
 
-MODEL_SEPARATOR = ", "
+
+class AgentMakeup(Struct, omit_defaults=True, gc=False):
+    """What else could explain a change in an agent's behaviour. Judges are not told it."""
+
+    model: str = ""
+    # What other agents read to choose it.
+    description: str = ""
+    # Its generation settings, such as the temperature, and a loop's limit.
+    settings: dict[str, Any] = {}
+    sub_agents: list[str] = []
+    # A hash of the source of each tool and callback, by name.
+    code: dict[str, str] = {}
+    # True for an agent that only ever runs inside a tool, or that has no model. ADK's judges do not know of those.
+    hidden: bool = False
 
 
 class AgentProfile(Stored):
@@ -19,6 +33,7 @@ class AgentProfile(Stored):
     instructions: str = ""
     # Gemini function declarations, as JSON.
     tools: list[dict[str, Any]] = []
+    makeup: AgentMakeup | None = None
 
 
 class Reply(Struct, gc=False):
@@ -28,22 +43,12 @@ class Reply(Struct, gc=False):
     tool_calls: list[ToolCall] = []
     # The sub-agents that were handed the conversation, in order.
     transfers: list[str] = []
-    # Passages that the agent itself retrieved.
+    # Passages that the agent itself retrieved, and code that it executed.
     retrieved: str | None = None
 
     @property
     def answer(self) -> str:
         return readable(self.output)
-
-
-class Effort(Struct, gc=False):
-    """What one attempt took. `None` where the source does not say."""
-
-    seconds: float | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    # Every model that was used, joined by MODEL_SEPARATOR.
-    model: str | None = None
 
 
 class Outcome(Stored):
@@ -60,22 +65,16 @@ class Outcome(Stored):
         return [reply_in(turn) for turn in self.root.steps]
 
     @property
+    def judged_agents(self) -> list[AgentProfile]:
+        return [agent for agent in self.agents if not (agent.makeup and agent.makeup.hidden)]
+
+    @property
     def failure(self) -> AgentFailure | None:
         return self.root.error
 
     @property
     def effort(self) -> Effort:
-        found = Effort(self.root.seconds)
-        models: dict[str, None] = {}
-        for step in self.root.walk():
-            if step.input_tokens is not None:
-                found.input_tokens = (found.input_tokens or 0) + step.input_tokens
-            if step.output_tokens is not None:
-                found.output_tokens = (found.output_tokens or 0) + step.output_tokens
-            if step.model:
-                models[step.model] = None
-        found.model = MODEL_SEPARATOR.join(models) or None
-        return found
+        return effort_of(self.root)
 
 
 class Row(Struct, gc=False):
@@ -88,20 +87,25 @@ class Row(Struct, gc=False):
     place: str = ""
 
 
-def reply_in(turn: Step) -> Reply:
-    """Derive a turn's answer, calls, transfers and passages from its steps."""
-    reply, steps = Reply(turn.output), turn.steps
-    for step in steps:
+def checked_steps(turn: Step, *, nested: bool = False) -> list[Step]:
+    """List the steps of a turn that checks read, in order. Those of an agent inside a tool count only if `nested`."""
+    for step in turn.steps:
         if step.steps:
-            steps = _in_order_of_time(list(_within(turn)))
-            break
-    for step in steps:
+            return _in_order_of_time(list(_within(turn, nested)))
+    return turn.steps
+
+
+def reply_in(turn: Step, *, nested: bool = False) -> Reply:
+    """Derive a turn's answer, calls, transfers and evidence. Its calls are the tools among `checked_steps`."""
+    reply = Reply(turn.output)
+    for step in checked_steps(turn, nested=nested):
         if step.kind is TOOL:
-            reply.tool_calls.append(ToolCall(step.name, step.input or {}, step.output, step.input is not None))
+            made = UnapprovedCall if step.approval == "waiting" else ToolCall
+            reply.tool_calls.append(made(step.name, step.input or {}, step.output, step.input is not None))
         elif step.handed_over:
             reply.transfers.append(step.name)
-        elif step.kind is RETRIEVAL and step.output:
-            reply.retrieved = f"{reply.retrieved}\n\n{step.output}" if reply.retrieved else step.output
+        elif found := _evidence_in(step):
+            reply.retrieved = f"{reply.retrieved}\n\n{found}" if reply.retrieved else found
     return reply
 
 
@@ -134,12 +138,20 @@ def exchanges(case: Case, outcome: Outcome) -> list[tuple[Turn, Reply]]:
     return list(zip(turns, replies, strict=False))
 
 
-def _within(parent: Step) -> Iterator[Step]:
+def _evidence_in(step: Step) -> Any:
+    if step.kind is CODE:
+        return f"The agent executed this code:\n{readable(step.input)}\nIts result:\n{readable(step.output)}"
+    return step.output if step.kind is RETRIEVAL else None
+
+
+def _within(parent: Step, nested: bool, in_tool: bool = False) -> Iterator[Step]:
     for step in parent.steps:
+        if in_tool and step.kind is AGENT and not nested:
+            continue
         # What an inner retriever found may have been dropped by the outer one.
         if not (step.kind is parent.kind is RETRIEVAL):
             yield step
-        yield from _within(step)
+        yield from _within(step, nested, in_tool or step.kind is TOOL)
 
 
 def _in_order_of_time(steps: list[Step]) -> list[Step]:

@@ -16,13 +16,20 @@ class StepKind(IntEnum):
     MODEL = 1
     TOOL = 2
     RETRIEVAL = 3
+    CODE = 4
 
 
-AGENT, MODEL, TOOL, RETRIEVAL = StepKind
+AGENT, MODEL, TOOL, RETRIEVAL, CODE = StepKind
+
+# What the steps were made from: Scoredeck's plugin inside ADK, ADK's events, or a trace's spans.
+# Empty for a source that lists only answers and calls.
+StepSource = Literal["", "plugin", "events", "spans"]
+Approval = Literal["waiting", "approved", "denied"]
 
 
 class AgentFailure(Stored):
-    kind: Literal["crash", "timeout"]
+    # A crash or a timeout is the agent's. An outage is not: a quota, the network or a server failed it.
+    kind: Literal["crash", "timeout", "outage"]
     message: str
 
 
@@ -42,6 +49,15 @@ _STORED_KEYS = {
     "started_at": "b",
     "handed_over": "h",
     "state_change": "c",
+    "cached_tokens": "d",
+    "raised_at": "l",
+    "traceback": "x",
+    "approval": "p",
+    "retries": "y",
+    "side_by_side": "j",
+    "source": "f",
+    "steps_cut": "u",
+    "values_cut": "v",
 }
 
 
@@ -50,9 +66,9 @@ class Step(Struct, omit_defaults=True, gc=False, rename=_STORED_KEYS):
 
     kind: StepKind = AGENT
     name: str = ""
-    # A tool's arguments.
+    # A tool's arguments, a retrieval's queries, or the code that was executed.
     input: Any = None
-    # A tool's result, the passages of a retrieval, or what a model or an agent said.
+    # A tool's result, the passages of a retrieval, what code printed, or what a model or an agent said.
     output: Any = None
     steps: "list[Step]" = []
     seconds: float | None = None
@@ -68,6 +84,22 @@ class Step(Struct, omit_defaults=True, gc=False, rename=_STORED_KEYS):
     # True for an agent that was handed the conversation.
     handed_over: bool = False
     state_change: dict[str, Any] | None = None
+    # Those of the input tokens that the provider read from its cache, at a lower price.
+    cached_tokens: int | None = None
+    # Where the error was raised in the user's code, as "tools.py, line 12". Only on the step that raised it.
+    raised_at: str = ""
+    traceback: str = ""
+    # For a tool that needs someone's approval. It has run only if it was approved.
+    approval: Approval | None = None
+    # How often a model call was sent again after a quota or an outage. The waits are in no step's time.
+    retries: int = 0
+    # True if the steps within it are branches that ran at once, so that their order means nothing.
+    side_by_side: bool = False
+    # On the root alone: the source, and how many steps are not stored because there were too many.
+    source: StepSource = ""
+    steps_cut: int = 0
+    # True if its input, output or state change was too large, and is stored cut short.
+    values_cut: bool = False
 
     def walk(self) -> Iterator["Step"]:
         """Yield this step and all within it, each before its own steps."""

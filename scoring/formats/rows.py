@@ -225,10 +225,16 @@ def _agent_error(value: Any) -> str:
 def _profile(fields: dict[str, Any]) -> AgentProfile:
     try:
         return msgspec.convert(
-            [fields.get("name"), fields.get("instructions", ""), fields.get("tools", [])], AgentProfile
+            [fields.get("name"), fields.get("instructions", ""), fields.get("tools", []), fields.get("makeup")],
+            AgentProfile,
         )
     except msgspec.ValidationError:
         raise InputError("Each of agent_profiles needs a name, instructions as text, and a list of tools.") from None
+
+
+def _profile_fields(agent: AgentProfile) -> dict[str, Any]:
+    makeup = {"makeup": msgspec.to_builtins(agent.makeup)} if agent.makeup else {}
+    return {"name": agent.name, "instructions": agent.instructions, "tools": agent.tools, **makeup}
 
 
 def _measure(record: dict[str, Any], field: str) -> float | None:
@@ -314,7 +320,7 @@ def to_record(row: Row) -> dict[str, Any]:
         "input_tokens": effort.input_tokens,
         "output_tokens": effort.output_tokens,
         "agent_model": effort.model,
-        "agent_profiles": [msgspec.structs.asdict(agent) for agent in outcome.agents] or None,
+        "agent_profiles": list(map(_profile_fields, outcome.agents)) or None,
         "agent_steps": None if _without_details(outcome) == outcome.root else step_fields(outcome.root),
     }
     if outcome.failure:

@@ -1,26 +1,16 @@
-"""Prices, what has been spent, and the cap on it."""
+"""What the judges have spent, and the cap on it."""
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
+from scoring.core.prices import price
 from scoring.core.scores import Usage
 from scoring.llm.endpoints import Endpoint
 from scoring.llm.failures import BudgetReached
 from scoring.llm.protocols import Answer
 
 BYTES_PER_TOKEN = 4
-
-
-def price(model: str, input_tokens: int, output_tokens: int) -> float | None:
-    """Price tokens in US dollars, from the list prices that genai-prices ships. `None` for a model not listed."""
-    import genai_prices
-
-    provider, _, name = model.partition("/") if model.startswith("openai/") else ("google", "", model)
-    usage = genai_prices.Usage(input_tokens=input_tokens, output_tokens=output_tokens)
-    with suppress(LookupError):
-        return float(genai_prices.calc_price(usage, name, provider_id=provider).total_price)
-    return None
 
 
 class Meter:

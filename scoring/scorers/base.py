@@ -151,6 +151,8 @@ def scorer_error_text(error: BaseException) -> str:
 
 
 def _agent_error(failure: AgentFailure) -> Score:
+    if failure.kind == "outage":
+        return Score("error", explanation=shorten(redact(failure.message), LONGEST_MESSAGE))
     if failure.kind == "timeout":
         cause = "hit the agent's time limit"
     else:

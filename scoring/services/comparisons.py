@@ -10,10 +10,10 @@ from scoring.analysis.comparison import Comparison, ScorerComparison, compare
 from scoring.analysis.leaderboard import Leaderboard, rank
 from scoring.analysis.rates import summarise
 from scoring.core.errors import InputError
+from scoring.core.prices import price
 from scoring.core.runs import Run
 from scoring.core.spec import ScorerSpec
 from scoring.core.tables import RunScores
-from scoring.llm.costs import price
 from scoring.services import decisions
 from scoring.services.decisions import EVERY_SCORER, Check
 from scoring.services.results import scores_of

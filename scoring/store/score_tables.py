@@ -8,8 +8,8 @@ import numpy as np
 from msgspec import Struct
 from sqlalchemy import delete, func, insert, or_, select
 
+from scoring.core.effort import MODEL_SEPARATOR
 from scoring.core.errors import InputError
-from scoring.core.outcomes import MODEL_SEPARATOR
 from scoring.core.runs import Run
 from scoring.core.summary import Summary
 from scoring.core.tables import STATES, CaseEfforts, Results, RunScores, ratio

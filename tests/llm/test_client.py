@@ -5,8 +5,8 @@ import tracemalloc
 
 import pytest
 
+from scoring.core.prices import price
 from scoring.llm.client import BudgetReached, Judges
-from scoring.llm.costs import price
 from scoring.llm.limiter import FIRST_LIMIT, Limiter
 from scoring.scorers.registry import parse
 from tests.support.model_server import criterion_block, error, validity

@@ -50,7 +50,7 @@ class Hallucination(VotingScorer):
             return Vote((found[0],), _summary(parts), parts)
 
         question = judge_scorer.question_with_background(exchange)
-        prompt = adk_prompts.grounding_prompt(question, reply, exchange.outcome.agents, sentences)
+        prompt = adk_prompts.grounding_prompt(question, reply, exchange.outcome.judged_agents, sentences)
         poll = await self.poll(judge, endpoint, prompt, read)
         if (result := poll.result) is None:
             return undecided(exchange, poll)

@@ -11,11 +11,12 @@ from pydantic import AfterValidator, Field
 
 from scoring.core.cases import Case
 from scoring.core.outcomes import Outcome
+from scoring.core.prices import price
 from scoring.core.redaction import redact
 from scoring.core.scores import Score
 from scoring.core.text import counted, shorten
 from scoring.llm.client import BudgetReached, JudgeSession
-from scoring.llm.costs import BYTES_PER_TOKEN, price
+from scoring.llm.costs import BYTES_PER_TOKEN
 from scoring.llm.endpoints import DEFAULT_MODEL, Endpoint, model_endpoint, model_name
 from scoring.llm.failures import JudgeStopped
 from scoring.llm.protocols import prompt_request
@@ -191,4 +192,4 @@ def answer_tokens(exchange: Exchange) -> int:
 
 def evidence_tokens(exchange: Exchange) -> int:
     """Estimate the tokens in the question, its background, the tool calls and the agents' profiles."""
-    return tokens_in(question_with_background(exchange), exchange.reply.tool_calls, exchange.outcome.agents)
+    return tokens_in(question_with_background(exchange), exchange.reply.tool_calls, exchange.outcome.judged_agents)

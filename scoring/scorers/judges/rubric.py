@@ -58,7 +58,9 @@ class Rubric(VotingScorer):
             return Vote(tuple(score for score, _ in verdicts), _summary(parts), parts)
 
         question = judge_scorer.question_with_background(exchange)
-        poll = await self.poll(judge, endpoint, rubric.prompt(question, exchange.reply, exchange.outcome.agents), read)
+        poll = await self.poll(
+            judge, endpoint, rubric.prompt(question, exchange.reply, exchange.outcome.judged_agents), read
+        )
         if (result := poll.result) is None:
             return undecided(exchange, poll)
         criteria = [

@@ -246,7 +246,7 @@ def _as_steps(body: str) -> str:
         int(count) if isinstance(count, int | float) else None for count in (old.input_tokens, old.output_tokens)
     )
     root = _NewStep(_AGENT, "", None, None, turns, old.seconds, read, written, old.model, old.failure)
-    return msgspec.json.encode(_NewOutcome(root, old.agents, old.turns)).decode()
+    return msgspec.json.encode(_NewOutcome(root, [[*agent, None] for agent in old.agents], old.turns)).decode()
 
 
 def _rewrite_live_outcomes(run: int, progress: _Progress) -> None:
@@ -284,7 +284,8 @@ def _share_cases(dataset: int, progress: _Progress) -> None:
     for page in _pages(("cases", "dataset", dataset), ("recorded_outcomes", "owner", dataset)):
         cases = _in_page("body", "cases", "dataset", dataset, page)
         recorded = _in_page(f"{_EFFORT}, body", "recorded_outcomes", "owner", dataset, page)
-        stored = _store_once("stored_cases", "body", [(body,) for _, body in cases])
+        # A case gains one last field, its setup.
+        stored = _store_once("stored_cases", "body", [(body[:-1] + ",null]",) for _, body in cases])
         recordings = _store_once("recordings", f"{_EFFORT}, body", [(*r[1:-1], _as_steps(r[-1])) for r in recorded])
 
         contents = [[content, size, 0] for _, content, size in stored]

@@ -56,10 +56,12 @@ class RunSpec(Struct, frozen=True):
     # Seconds that the agent gets for one case.
     timeout: float = DEFAULT_TIMEOUT
     use_cache: bool = True
-    # US dollars of judge cost at which the run pauses.
+    # US dollars that the agent and the judges may cost together, before the run pauses.
     budget: float | None = None
     publish: bool = True
     trace_limit: int = DEFAULT_TRACE_LIMIT
+    # The git commit of an agent's folder when the run was planned. Empty if git does not track it.
+    commit: str = ""
 
 
 Need = Literal["expected_response", "expected_tool_calls"]

@@ -115,6 +115,7 @@ def settings_of(run: Run, scores: RunScores) -> dict[str, str]:
         "Experiment": run.spec.experiment,
         "Dataset": run.dataset.label,
         "Answers from": agent_label(agent) if agent else "the dataset",
+        "Git commit": run.spec.commit,
         "Agent's model": ", ".join(scores.effort.models),
         "Repeats": str(run.spec.repeats) if agent else "",
         "Time limit": duration(run.spec.timeout) if agent else "",

@@ -63,10 +63,12 @@ def plan(
     `settings` are RunSpec's other fields.
     """
     experiment = checked_name(experiment, "experiment name")
-    version = checked_name(version or suggested_version(experiment, agent), "version name")
+    commit = _commit_of(agent)
+    version = checked_name(version or commit or _next_version(experiment), "version name")
     # Cases that are not stored get their number when the run is started.
     dataset_id = dataset.id if isinstance(dataset, Dataset) else 0
-    spec = RunSpec(experiment, version, dataset_id, scorer_specs(dataset, scorers), agent, **typed_settings(settings))
+    specs = scorer_specs(dataset, scorers)
+    spec = RunSpec(experiment, version, dataset_id, specs, agent, commit=commit, **typed_settings(settings))
     check_settings(spec)
     if spec.agent is None and not dataset.facts.recordings:
         raise InputError(f"{dataset.name} holds no recorded answers. Choose an agent to answer its questions.")
@@ -124,8 +126,14 @@ def check_settings(spec: RunSpec) -> None:
 
 def suggested_version(experiment: str, agent: str | None) -> str:
     """Suggest a version name: the agent's commit, or else the next free one of v1, v2 and so on."""
-    if agent and agent != PYTHON_FUNCTION and (commit := agents.default_version(agent)):
-        return commit
+    return _commit_of(agent) or _next_version(experiment)
+
+
+def _commit_of(agent: str | None) -> str:
+    return (agents.default_version(agent) or "") if agent and agent != PYTHON_FUNCTION else ""
+
+
+def _next_version(experiment: str) -> str:
     taken = runs.versions(experiment)
     return next(name for number in range(len(taken) + 1, 2 * len(taken) + 2) if (name := f"v{number}") not in taken)
 

@@ -12,7 +12,7 @@ from scoring.core.outcomes import Outcome, Reply, exchanges
 from scoring.core.redaction import redact
 from scoring.core.scores import Score
 from scoring.core.spec import Need, ScorerSpec
-from scoring.core.steps import AgentFailure
+from scoring.core.steps import MODEL, AgentFailure, Step
 from scoring.core.text import backticked, shorten
 from scoring.llm.client import Judges, JudgeSession, together
 from scoring.llm.failures import BudgetReached, JudgeError
@@ -93,7 +93,7 @@ class Scorer(BaseModel):
         if not scorable:
             return Score("skipped", explanation=_LACKS.get(self.needs or "", "No turns."))
         if outcome.failure:
-            return _agent_error(outcome.failure)
+            return _agent_error(outcome.failure, outcome.root)
         try:
             if len(outcome.turns or case.turns) == 1:
                 return await self.score_turn(scorable[0], judge)
@@ -150,15 +150,28 @@ def scorer_error_text(error: BaseException) -> str:
     return shorten(redact(message), LONGEST_MESSAGE)
 
 
-def _agent_error(failure: AgentFailure) -> Score:
+def _agent_error(failure: AgentFailure, whole: Step) -> Score:
     if failure.kind == "outage":
         return Score("error", explanation=shorten(redact(failure.message), LONGEST_MESSAGE))
-    if failure.kind == "timeout":
-        cause = "hit the agent's time limit"
-    else:
-        exception = _EXCEPTION_NAME.search(failure.message)
-        cause = f"crashed with {backticked(exception[0])}" if exception else "crashed"
+    cause = _how_it_failed(failure)
+    if place := _where_it_failed(whole, cause):
+        cause += f" in {backticked(place)}"
     return Score("agent_error", 0.0, shorten(redact(failure.message), LONGEST_MESSAGE), [cause])
+
+
+def _how_it_failed(failure: AgentFailure) -> str:
+    if failure.kind == "timeout":
+        return "hit the agent's time limit"
+    exception = _EXCEPTION_NAME.search(failure.message)
+    return f"crashed with {backticked(exception[0])}" if exception else "crashed"
+
+
+def _where_it_failed(whole: Step, how: str) -> str:
+    """Name the innermost tool or agent of the last turn that failed this way. It may have got over other errors."""
+    steps = (step for turn in whole.steps[-1:] for outer in turn.steps for step in outer.walk())
+    failed = [step for step in steps if step.error and _how_it_failed(step.error) == how]
+    names = (step.author if step.kind is MODEL else step.name for step in [s for s in failed if s.raised_at] or failed)
+    return next(filter(None, reversed(list(names))), "")
 
 
 def _mean_over_turns(scores: dict[int, Score]) -> Score:

@@ -5,10 +5,12 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from scoring.core.cases import ToolCall
+from scoring.core.cases import ToolCall, UnapprovedCall
 from scoring.scorers.tools.matching import Rules, pair_calls
 
-Kind = Literal["matched", "missing", "extra", "out_of_order", "wrong_argument", "ignored"]
+Kind = Literal["matched", "missing", "extra", "out_of_order", "wrong_argument", "waiting", "ignored"]
+# An expected call's position -> the position of the actual call that answers it, and how well it does.
+_Partners = dict[int, tuple[int, Kind]]
 
 
 class AlignedCall(Struct, gc=False):
@@ -19,6 +21,8 @@ class AlignedCall(Struct, gc=False):
     arguments: list[str] = []
     # Whether this step costs the turn its full score.
     fails: bool = False
+    # The expected call's position in the list of expected calls, from 0.
+    expected_at: int | None = None
 
 
 def diff_calls(
@@ -32,30 +36,41 @@ def align(expected: Sequence[ToolCall], actual: Sequence[ToolCall], rules: Rules
     """Align the calls in the order of the actual ones, with each call that was never made where it was due."""
     wanted = [e for e, call in enumerate(expected) if call.name not in rules.ignore_tools]
     made = [a for a, call in enumerate(actual) if call.name not in rules.ignore_tools]
-    in_order, moved, near = pair_calls([expected[e] for e in wanted], [actual[a] for a in made], rules)
-    places = {wanted[e]: made[a] for e, a in (in_order | moved | near).items()}
+    partners = _partners(expected, actual, wanted, made, rules)
 
     steps = [AlignedCall("ignored", None, call) for call in actual]
     for a in made:
         steps[a] = AlignedCall("extra", None, actual[a], fails=rules.extras_fail)
-    for number, e in enumerate(wanted):
-        if e not in places:
-            continue
-        pair = expected[e], actual[places[e]]
-        if number in near:
-            steps[places[e]] = AlignedCall("wrong_argument", *pair, rules.differing(*pair), fails=True)
-        elif number in moved and rules.order_matters:
-            steps[places[e]] = AlignedCall("out_of_order", *pair, fails=True)
-        else:
-            steps[places[e]] = AlignedCall("matched", *pair)
+    for e, (a, kind) in partners.items():
+        arguments = rules.differing(expected[e], actual[a]) if kind == "wrong_argument" else []
+        steps[a] = AlignedCall(kind, expected[e], actual[a], arguments, kind != "matched", e)
 
     order = [(a, len(expected)) for a in range(len(actual))]
     due = len(actual)
     for e in reversed(range(len(expected))):
-        if e in places:
-            due = min(due, places[e])
+        if e in partners:
+            due = min(due, partners[e][0])
             continue
         counts = expected[e].name not in rules.ignore_tools
-        steps.append(AlignedCall("missing" if counts else "ignored", expected[e], None, fails=counts))
+        steps.append(AlignedCall("missing" if counts else "ignored", expected[e], None, fails=counts, expected_at=e))
         order.append((due, e))
     return [steps[position] for position in sorted(range(len(steps)), key=order.__getitem__)]
+
+
+def _partners(
+    expected: Sequence[ToolCall], actual: Sequence[ToolCall], wanted: list[int], made: list[int], rules: Rules
+) -> _Partners:
+    """Calls that ran are paired first, so that one which waits for approval never takes their place."""
+
+    def paired(wanted: list[int], made: list[int], *kinds: Kind) -> _Partners:
+        found = pair_calls([expected[e] for e in wanted], [actual[a] for a in made], rules)
+        return {wanted[e]: (made[a], kind) for kind, pairs in zip(kinds, found, strict=True) for e, a in pairs.items()}
+
+    ran = [a for a in made if not isinstance(actual[a], UnapprovedCall)]
+    partners = paired(wanted, ran, "matched", "out_of_order" if rules.order_matters else "matched", "wrong_argument")
+    if len(ran) < len(made):
+        unmet = [e for e in wanted if e not in partners or partners[e][1] == "wrong_argument"]
+        for e, (a, kind) in paired(unmet, sorted({*made} - {*ran}), "waiting", "waiting", "wrong_argument").items():
+            if kind == "waiting" or e not in partners:
+                partners[e] = a, kind
+    return partners

@@ -28,6 +28,8 @@ def tool_causes(steps: Sequence[AlignedCall]) -> list[str]:
         tool = backticked(step.expected.name)
         if step.kind == "out_of_order":
             causes.append(f"called {tool} out of order")
+        elif step.kind == "waiting":
+            causes.append(f"left {tool} waiting for approval")
         elif step.actual:
             causes += (f"called {tool} {_fault(step.expected, step.actual, name)}" for name in step.arguments)
         elif step.expected.name in called:
@@ -59,6 +61,8 @@ def _example(steps: Sequence[AlignedCall]) -> str:
             if step.expected and step.actual and name in step.expected.args and name in step.actual.args:
                 path, wanted, given = _first_difference(name, step.expected.args[name], step.actual.args[name])
                 return f" {backticked(path)} was {_shown(given)}, not {_shown(wanted)}."
+    if any(step.kind == "waiting" for step in steps):
+        return " A call that waits has not run. Say in the case whether to approve it."
     last = next((step.actual for step in reversed(steps) if step.actual), None)
     return f" Its last call was to {backticked(last.name)}." if last and steps[-1].kind == "missing" else ""
 

@@ -4,11 +4,13 @@ import re
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
+from msgspec import structs
 from pydantic import AfterValidator, Field
 
-from scoring.core.cases import ToolCall
+from scoring.core.cases import ToolCall, UnapprovedCall
+from scoring.core.outcomes import reply_in
 from scoring.core.scores import Score
-from scoring.core.spec import Need
+from scoring.core.spec import Need, ScorerSpec
 from scoring.llm.client import JudgeSession
 from scoring.scorers.base import Exchange, Scorer
 from scoring.scorers.tools.alignment import AlignedCall, align
@@ -18,6 +20,10 @@ from scoring.scorers.tools.matching import Rules
 NOT_CAPTURED = (
     "The trace does not hold the tools' arguments and results. Record it again with "
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY set for the agent."
+)
+_NOT_NESTED = (
+    "An expected call was not seen, but ADK's events do not show the calls inside a tool. "
+    "Run the agent from its folder, or leave out nested=true."
 )
 
 
@@ -41,6 +47,15 @@ class ToolScorer(Scorer):
     ignore_arg_names: Names = Field(
         [], title="Arguments to ignore", description="Arguments that may differ, such as a timestamp."
     )
+    nested: bool = Field(
+        False, title="Count calls inside tools", description="Also the calls of an agent that is used as a tool."
+    )
+
+    def spec(self) -> ScorerSpec:
+        spec = super().spec()
+        # Runs that were stored without this option measure the same as those with it off.
+        options = {name: value for name, value in spec.options.items() if name != "nested" or value}
+        return structs.replace(spec, options=options)
 
     @cached_property
     def rules(self) -> Rules:
@@ -53,11 +68,16 @@ class ToolScorer(Scorer):
 
     async def score_turn(self, exchange: Exchange, judge: JudgeSession) -> Score:
         expected, actual = exchange.turn.expected_tool_calls or [], exchange.reply.tool_calls
+        if self.nested and exchange.number < len(turns := exchange.outcome.root.steps):
+            actual = reply_in(turns[exchange.number], nested=True).tool_calls
         if self._lacks_arguments(expected, actual):
             return Score("error", explanation=f"{NOT_CAPTURED} Or compare names only, with args=ignore.")
         if expected and _identical(expected, actual) and not self.ignore_tools:
             return Score("scored", 1.0, "Made the expected calls.")
-        return self.score_steps(align(expected, actual, self.rules))
+        steps = align(expected, actual, self.rules)
+        if self.nested and exchange.outcome.root.source == "events" and _may_be_inside_a_tool(steps):
+            return Score("error", explanation=_NOT_NESTED)
+        return self.score_steps(steps)
 
     def _lacks_arguments(self, expected: list[ToolCall], actual: list[ToolCall]) -> bool:
         unknown = {call.name for call in actual if not call.args_captured}
@@ -67,7 +87,13 @@ class ToolScorer(Scorer):
 
 
 def _identical(expected: list[ToolCall], actual: list[ToolCall]) -> bool:
-    return [(call.name, call.args) for call in expected] == [(call.name, call.args) for call in actual]
+    ran = [None if type(call) is UnapprovedCall else (call.name, call.args) for call in actual]
+    return [(call.name, call.args) for call in expected] == ran
+
+
+def _may_be_inside_a_tool(steps: list[AlignedCall]) -> bool:
+    used_a_tool = any(step.actual and step.actual.name != "transfer_to_agent" for step in steps)
+    return used_a_tool and any(step.kind == "missing" for step in steps)
 
 
 def score_with_causes(value: float, steps: list[AlignedCall], lead: str = "") -> Score:

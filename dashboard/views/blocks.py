@@ -1,6 +1,5 @@
 """HTML that the pages and the report share. It is made by Jinja macros, which escape every value."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,9 @@ from markupsafe import Markup
 
 from dashboard.views.urls import url
 from scoring.core import text
+from scoring.core.cases import UnapprovedCall
 from scoring.core.identity import given_id
-from scoring.wording import figures, sentences
+from scoring.wording import figures, sentences, steps
 
 STATIC = Path(__file__).parent.parent / "static"
 
@@ -37,11 +37,6 @@ def _with_code(sentence: str) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(part) if is_code else part for part, is_code in parts)
 
 
-def _as_json(value: Any, length: int) -> str:
-    written = json.dumps(value, ensure_ascii=False, default=str)
-    return written if len(written) <= length else written[:length] + "…"
-
-
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -50,11 +45,14 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(figures=figures, sentences=sentences, counted=text.counted, url=url, static_text=static_text)
+_templates.globals.update(
+    figures=figures, sentences=sentences, words=steps, counted=text.counted, url=url, static_text=static_text
+)
+_templates.tests.update(unapproved=lambda call: isinstance(call, UnapprovedCall))
 _templates.filters.update(
     code=_with_code,
     given_id=given_id,
-    json=_as_json,
+    json=steps.as_json,
     shorten=text.shorten,
     short_name=figures.short_name,
     number="{:,}".format,

@@ -1,36 +1,28 @@
-"""Attempts made ready for the templates: texts marked and cut to length, and tool calls aligned."""
+"""Attempts made ready for the templates: texts marked and cut to length, and steps laid out."""
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from scoring.analysis.comparison import ScorerComparison
-from scoring.core.cases import Turn
+from scoring.core.cases import ToolCall, Turn
 from scoring.core.outcomes import Reply, exchanges
 from scoring.core.scores import Attempt
 from scoring.core.spec import ScorerSpec
 from scoring.core.text import readable
 from scoring.scorers.registry import BUILT_IN
 from scoring.scorers.text.response_match import overlap
-from scoring.scorers.tools.alignment import AlignedCall, diff_calls
 from scoring.services.comparisons import RunComparison
+from scoring.services.step_rows import StepRow, rows_by_turn, stopped_at, totals
+from scoring.services.timelines import IN_BRIEF, IN_DEPTH, Limits, Timeline, timeline, with_expected_calls
 from scoring.store import results
+from scoring.wording import figures, steps
 from scoring.wording.text_diff import Pieces, word_diff
 
+__all__ = ["IN_BRIEF", "IN_DEPTH", "attempt_view", "case_result", "most_telling", "sides", "warm_up"]
 
-class Limits(Struct, frozen=True):
-    """How much of a case is shown: characters of a text and of an argument, steps of a turn, and turns."""
-
-    text: int
-    value: int
-    steps: int
-    turns: int
-    # Tool results, context and single votes.
-    evidence: bool
-
-
-IN_DEPTH = Limits(text=50_000, value=5000, steps=500, turns=200, evidence=True)
-IN_BRIEF = Limits(text=1500, value=300, steps=20, turns=10, evidence=False)
+# Characters for one value of each step of a case together, so that a long case draws as quickly as a short one.
+_ROOM_FOR_VALUES = 400_000
 
 
 class CaseResult(Struct):
@@ -41,19 +33,16 @@ class CaseResult(Struct):
     score: float | None = None
 
 
-class ToolDiff(Struct):
-    # Named only where scorers align the calls differently.
-    scorer: str
-    steps: list[AlignedCall]
-    hidden: int
-
-
 class TurnView(Struct):
     label: str
     question: str
     expected: Pieces | None
     actual: Pieces
-    diffs: list[ToolDiff]
+    # "Not run" or "Not recorded", for a turn that has no steps.
+    absence: str
+    expects_calls: bool
+    # One for each way in which the checks mark the calls, with the check's name if there are several.
+    timelines: list[tuple[str, Timeline]]
     reply: Reply
     evidence: list[tuple[str, str]]
 
@@ -65,6 +54,16 @@ class AttemptView(Struct):
     hidden_turns: int
     standings: list[tuple[ScorerSpec, CaseResult]]
     overlap_marked: bool
+    stopped_at: StepRow | None
+    # Its time, tokens and cost, in words.
+    totals: str
+    # For the steps that are not opened.
+    quiet_limits: Limits
+
+    @property
+    def other_limits(self) -> Limits:
+        """For the timelines after a turn's first, which only mark its calls differently."""
+        return structs.replace(self.quiet_limits, evidence=False)
 
 
 class Side(Struct):
@@ -89,6 +88,10 @@ def case_result(attempts: Sequence[Attempt], scorer: ScorerSpec) -> CaseResult:
     statuses = [score.status(scorer.threshold) for score in scores]
     values = [score.value for score in scores if score.value is not None]
     if not values:
+        if not any(attempt.answered for attempt in attempts):
+            return CaseResult("skipped", steps.NOT_RUN)
+        if any(attempt.outcome.failure and attempt.outcome.failure.kind == "outage" for attempt in attempts):
+            return CaseResult("error", steps.ERRORS["outage"])
         return CaseResult("error" if "error" in statuses else "skipped" if statuses else "waiting")
     passes, mean = statuses.count("passed"), sum(values) / len(values)
     if all(score.state == "agent_error" for score in scores):
@@ -111,13 +114,24 @@ def attempt_view(
     attempt: Attempt, scorers: Sequence[ScorerSpec], limits: Limits, *, marked: bool = True
 ) -> AttemptView:
     """Make an attempt ready to be shown, within the limits. `marked` flags words shared with the expected answer."""
-    pairs = exchanges(attempt.case, attempt.outcome)
-    turns = [
-        _turn_view(f"Turn {number}" if len(pairs) > 1 else "Question", turn, reply, scorers, limits, marked)
-        for number, (turn, reply) in enumerate(pairs[: limits.turns], 1)
-    ]
+    outcome = attempt.outcome
+    pairs, rows = exchanges(attempt.case, outcome), rows_by_turn(outcome)
     standings = [(scorer, case_result([attempt], scorer)) for scorer in scorers]
-    return AttemptView(attempt, limits, turns, len(pairs) - len(turns), standings, marked)
+    checks = [s for s in scorers if s.kind in BUILT_IN and BUILT_IN[s.kind].needs == "expected_tool_calls"]
+    if limits.evidence:
+        failed = {scorer.name for scorer, standing in standings if standing.state == "failed"}
+        checks.sort(key=lambda check: check.name not in failed)
+    turns = []
+    for number, (turn, reply) in enumerate(pairs[: limits.turns]):
+        absence = _absence(attempt, number)
+        own, excuse = ([], absence) if absence else (rows[number], _excuse(attempt, number))
+        timelines = _timelines(own, turn.expected_tool_calls, checks, excuse, limits)
+        label = f"Turn {number + 1}" if len(pairs) > 1 else "Question"
+        turns.append(_turn_view(label, turn, reply, absence, timelines, limits, marked))
+    room = max(IN_BRIEF.value, _ROOM_FOR_VALUES // (1 + sum(map(len, rows))))
+    quiet = structs.replace(limits, value=min(limits.value, room))
+    hidden, stop = len(pairs) - len(turns), stopped_at(outcome, rows)
+    return AttemptView(attempt, limits, turns, hidden, standings, marked, stop, totals(outcome, rows), quiet)
 
 
 def sides(comparison: RunComparison, compared: ScorerComparison, index: int) -> list[Side]:
@@ -141,7 +155,13 @@ def sides(comparison: RunComparison, compared: ScorerComparison, index: int) -> 
 
 
 def _turn_view(
-    label: str, turn: Turn, reply: Reply, scorers: Sequence[ScorerSpec], limits: Limits, marked: bool
+    label: str,
+    turn: Turn,
+    reply: Reply,
+    absence: str,
+    timelines: list[tuple[str, Timeline]],
+    limits: Limits,
+    marked: bool,
 ) -> TurnView:
     expected, actual = [(turn.expected_response or "", False)], [(reply.answer, False)]
     if marked and turn.expected_response:
@@ -156,7 +176,9 @@ def _turn_view(
         _joined(_cut([(turn.question, False)], limits.text)),
         None if turn.expected_response is None else _cut(expected, limits.text),
         _cut(actual, limits.text),
-        _tool_diffs(turn, reply, scorers, limits),
+        absence,
+        turn.expected_tool_calls is not None,
+        timelines,
         reply,
         [
             (name, _joined(_cut([(text, False)], limits.text)))
@@ -166,33 +188,48 @@ def _turn_view(
     )
 
 
-def _tool_diffs(turn: Turn, reply: Reply, scorers: Sequence[ScorerSpec], limits: Limits) -> list[ToolDiff]:
-    if turn.expected_tool_calls is None:
-        return []
-    checking = [s for s in scorers if s.kind in BUILT_IN and BUILT_IN[s.kind].needs == "expected_tool_calls"]
-    distinct: list[tuple[str, list[AlignedCall]]] = []
-    for name, options in [(scorer.name, scorer.options) for scorer in checking] or [("", {})]:
-        steps = diff_calls(turn.expected_tool_calls, reply.tool_calls, options)
-        if all(steps != known for _, known in distinct):
-            distinct.append((name, steps))
+def _absence(attempt: Attempt, number: int) -> str:
+    root = attempt.outcome.root
+    if number < len(root.steps):
+        return ""
+    if not attempt.answered:
+        return steps.NOT_RUN
+    # A record of a failure may lack the very turn that failed.
+    ended_before = root.error and (root.source or root.error.kind == "outage" or number > len(root.steps))
+    return steps.NOT_RUN if ended_before else steps.NOT_RECORDED
+
+
+def _excuse(attempt: Attempt, number: int) -> str:
+    """Why the calls that were due at the end of this turn are not held against the agent, if they are not."""
+    root = attempt.outcome.root
+    if root.error and number == len(root.steps) - 1 and (root.source or root.steps[-1].output is None):
+        return steps.NOT_REACHED if root.source and not root.steps_cut else steps.NOT_RECORDED
+    return ""
+
+
+def _timelines(
+    rows: list[StepRow], expected: list[ToolCall] | None, checks: Sequence[ScorerSpec], excuse: str, limits: Limits
+) -> list[tuple[str, Timeline]]:
+    if expected is None:
+        return [("", timeline(rows, limits))]
+    distinct: list[tuple[str, list[StepRow]]] = []
+    labels = figures.scorer_labels(checks)
+    for label, options in [(labels[check.name], check.options) for check in checks] or [("", {})]:
+        marked = with_expected_calls(rows, expected, options, excuse)
+        if all([row.call for row in marked] != [row.call for row in known] for _, known in distinct):
+            distinct.append((label, marked))
+    calls_only = structs.replace(limits, evidence=False)
     return [
-        ToolDiff(
-            name if len(distinct) > 1 else "", _faults_kept(steps, limits.steps), max(0, len(steps) - limits.steps)
-        )
-        for name, steps in distinct
+        (label if len(distinct) > 1 else "", timeline(marked, calls_only if number else limits))
+        for number, (label, marked) in enumerate(distinct)
     ]
-
-
-def _faults_kept(steps: list[AlignedCall], most: int) -> list[AlignedCall]:
-    kept = sorted(range(len(steps)), key=lambda index: not steps[index].fails)[:most]
-    return [steps[index] for index in sorted(kept)]
 
 
 def _cut(pieces: Pieces, length: int) -> Pieces:
     kept: Pieces = []
     for text, flagged in pieces:
         if len(text) > length:
-            return [*kept, (text[:length], flagged), (" … (cut short)", False)]
+            return [*kept, (text[:length], flagged), (steps.CUT_SHORT, False)]
         if text:
             kept.append((text, flagged))
         length -= len(text)

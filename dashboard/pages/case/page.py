@@ -12,10 +12,9 @@ from dashboard.widgets.page import show
 from scoring.core.identity import given_id
 from scoring.core.runs import Run
 from scoring.core.scores import Attempt
-from scoring.core.text import counted, shorten
+from scoring.core.text import shorten
 from scoring.services import case_views, history, reviews, runs
 from scoring.services.results import RunResults
-from scoring.wording import figures
 
 _RUNS_IN_HISTORY = 10
 
@@ -30,10 +29,12 @@ def page() -> None:
     thresholds.what_if_notice(run, savable=False)
     attempt = _chosen_repeat(attempts, results)
     view = case_views.attempt_view(attempt, results.scorers, case_views.IN_DEPTH)
-    show("cases.reasons", view)
+    show("cases.failure", view, linked=True)
+    if attempt.answered:
+        show("cases.reasons", view)
     show("cases.conversation", view)
     accept_answer(run, attempt)
-    _footer(run, attempt)
+    _labels(run, attempt)
     _history(run, attempt)
 
 
@@ -78,6 +79,8 @@ def _chosen_repeat(attempts: list[Attempt], results: RunResults) -> Attempt:
             else "passed"
             if states - {"skipped"} == {"passed"}
             else "not scored"
+            if attempt.answered
+            else "not run"
         )
         return f"Try {attempt.repeat + 1} of {len(attempts)}: {result}"
 
@@ -88,16 +91,7 @@ def _chosen_repeat(attempts: list[Attempt], results: RunResults) -> Attempt:
     ]
 
 
-def _footer(run: Run, attempt: Attempt) -> None:
-    effort = attempt.outcome.effort
-    tokens = (effort.input_tokens or 0) + (effort.output_tokens or 0)
-    spent = [
-        effort.seconds is not None and figures.duration(effort.seconds),
-        tokens and counted(tokens, "token"),
-        effort.model,
-    ]
-    if any(spent):
-        show("basics.small", " · ".join(str(part) for part in spent if part))
+def _labels(run: Run, attempt: Attempt) -> None:
     for label in reviews.labels_of(run):
         if (label.position, label.repeat) == (attempt.position, attempt.repeat):
             verdict = f"{label.reviewer} marked this {'right' if label.is_right else 'wrong'}."

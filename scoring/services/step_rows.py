@@ -1,0 +1,157 @@
+"""A tree of steps as a flat list of rows, each with its depth, its bar and what it took."""
+
+from typing import TypeVar
+
+from msgspec import Struct
+
+from scoring.core.outcomes import Outcome
+from scoring.core.prices import step_cost
+from scoring.core.steps import AGENT, MODEL, AgentFailure, Step
+from scoring.core.text import counted
+from scoring.scorers.tools.alignment import AlignedCall
+from scoring.wording import figures, steps
+
+N = TypeVar("N", int, float)
+# Enough of a message to know it again within a longer one.
+_TELLING_LENGTH = 80
+_APPROVAL_STATES = {"waiting": "paused", "approved": "passed", "denied": "cancelled"}
+
+
+class Spent(Struct, gc=False):
+    """The tokens and dollars of a step and all within it. `None` where none were recorded, or priced."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    # Model calls that are not in the cost, for want of their tokens or their price.
+    unpriced: int = 0
+
+    @property
+    def tokens(self) -> int | None:
+        return _plus(self.input_tokens, self.output_tokens)
+
+    def __add__(self, other: "Spent") -> "Spent":
+        return Spent(
+            _plus(self.input_tokens, other.input_tokens),
+            _plus(self.output_tokens, other.output_tokens),
+            _plus(self.cost, other.cost),
+            self.unpriced + other.unpriced,
+        )
+
+
+class StepRow(Struct, eq=False):
+    """One line of a timeline. `timeline.step` draws it."""
+
+    step: Step
+    # Its place among the conversation's steps, from 1. Zero for an expected call that was not made.
+    number: int
+    # Zero for a turn.
+    depth: int
+    # The agent at work: for an agent's own step, that agent.
+    agent: str
+    spent: Spent
+    # The step's own, or on the last turn a failure of the conversation that no step accounts for.
+    error: AgentFailure | None = None
+    # Its start and its length, as shares of the turn's time.
+    bar: tuple[float, float] | None = None
+    # How it compares with the expected calls.
+    call: AlignedCall | None = None
+    # Why an expected call that was not made is no fault, such as "Not reached".
+    excuse: str = ""
+    opened: bool = False
+
+    @property
+    def wrong(self) -> bool:
+        """Whether it failed, or fails a check of the tool calls."""
+        return bool(self.error or (self.call and self.call.fails and not self.excuse))
+
+    @property
+    def marks(self) -> list[tuple[str, str]]:
+        """What stands out about it, each as a badge's state and its words."""
+        call, approval, found = self.call, self.step.approval, []
+        if self.error:
+            found.append(("error" if self.error.kind == "outage" else "failed", steps.ERRORS[self.error.kind]))
+        if approval:
+            found.append((_APPROVAL_STATES[approval], steps.APPROVALS[approval]))
+        if self.excuse:
+            found.append(("skipped", self.excuse))
+        elif call and call.kind == "matched":
+            # A tick beside an error would say two things at once.
+            found.append(("skipped" if found and approval != "approved" else "passed", steps.CALLS[call.kind]))
+        elif call and call.kind != "waiting":
+            allowed = ", allowed" if call.kind == "extra" and not call.fails else ""
+            found.append(("failed" if call.fails else "skipped", steps.CALLS[call.kind] + allowed))
+        return found
+
+
+def rows_by_turn(outcome: Outcome) -> list[list[StepRow]]:
+    """List the rows of each turn that was begun: the turn itself, then every step before those within it."""
+    turns: list[list[StepRow]] = []
+    for turn in outcome.root.steps:
+        rows: list[StepRow] = []
+        _add(rows, turn, turns[-1][-1].number + 1 if turns else 1, 0, "")
+        _set_bars(rows)
+        turns.append(rows)
+    if turns and outcome.failure and not stopped_at(outcome, turns):
+        turns[-1][0].error = outcome.failure
+    return turns
+
+
+def stopped_at(outcome: Outcome, turns: list[list[StepRow]]) -> StepRow | None:
+    """Find the step at which the conversation failed. An error that the agent got over is not it."""
+    if not (failure := outcome.failure):
+        return None
+    failed = [(row, row.error) for rows in turns for row in rows if row.error and row.error.kind == failure.kind]
+    raised = [row for row, error in failed if error.message[:_TELLING_LENGTH] in failure.message]
+    # A step that was cut off may have other words than the conversation.
+    cut_off = [row for row, _ in failed if row.number >= turns[-1][0].number and row.step.output is None]
+    return next(reversed(raised or cut_off), None)
+
+
+def spent_in_all(outcome: Outcome, turns: list[list[StepRow]]) -> Spent:
+    """Add up the turns, and the totals of a source that gives no more than those."""
+    total = sum((rows[0].spent for rows in turns), Spent())
+    if outcome.root.input_tokens is None and outcome.root.output_tokens is None:
+        return total
+    return total + own_spent(outcome.root)
+
+
+def totals(outcome: Outcome, turns: list[list[StepRow]]) -> str:
+    """Say what a whole conversation took, as far as that was recorded."""
+    spent, effort = spent_in_all(outcome, turns), outcome.effort
+    parts = [
+        effort.seconds is not None and figures.duration(effort.seconds),
+        spent.tokens is not None and counted(spent.tokens, "token"),
+        steps.cost(spent.cost, spent.unpriced),
+        effort.model,
+    ]
+    return " · ".join(part for part in parts if part)
+
+
+def _add(rows: list[StepRow], step: Step, first_number: int, depth: int, agent: str) -> Spent:
+    agent = (step.name if step.kind is AGENT else step.author) or agent
+    row = StepRow(step, first_number + len(rows), depth, agent, own_spent(step), step.error)
+    rows.append(row)
+    for inner in step.steps:
+        row.spent += _add(rows, inner, first_number, depth + 1, agent)
+    return row.spent
+
+
+def own_spent(step: Step) -> Spent:
+    """Give what a step itself took, without the steps within it."""
+    cost = step_cost(step)
+    has_tokens = step.input_tokens is not None or step.output_tokens is not None
+    unpriced = cost is None and (has_tokens or (step.kind is MODEL and not step.error))
+    return Spent(step.input_tokens, step.output_tokens, cost, int(unpriced))
+
+
+def _set_bars(rows: list[StepRow]) -> None:
+    timed = [(row, at, took) for row in rows if (at := row.step.started_at) and (took := row.step.seconds) is not None]
+    start = min((at for _, at, _ in timed), default=0)
+    if length := max((at - start + took for _, at, took in timed), default=0):
+        for row, at, took in timed:
+            row.bar = (at - start) / length, took / length
+
+
+def _plus(one: N | None, other: N | None) -> N | None:
+    return other if one is None else one if other is None else one + other

@@ -52,6 +52,12 @@ class Setup(Struct, omit_defaults=True, gc=False):
     events: list[dict[str, Any]] = []
     # The answer to any tool that asks for approval. With `None` it is left waiting.
     approve: bool | None = None
+    # True if the user is only whoever got a recorded answer. The same question from another is then the same case.
+    user_recorded: bool = False
+
+    def or_none(self) -> "Setup | None":
+        """Return it as a case holds it, which is not at all if it sets nothing."""
+        return self if self.user_id or self.events or self.approve is not None else None
 
 
 class Case(Stored):

@@ -13,11 +13,11 @@ from scoring.core.errors import InputError, placed, within
 from scoring.core.outcomes import AgentProfile, Outcome, Reply, Row, outcome_of, reply_in, turn_of
 from scoring.core.steps import AgentFailure, Step
 from scoring.core.text import quoted, readable
-from scoring.formats.limits import MAX_NAME_CHARACTERS
+from scoring.formats.setups import SETUP_FIELDS, read_setup, setup_fields
 from scoring.formats.steps import read_step, step_fields
 from scoring.formats.tables.columns import Layout, assign_roles
 from scoring.formats.tool_calls import read_tool_calls, to_tool_calls, tool_call_fields
-from scoring.formats.values import as_list, as_object, plain_fields, unpacked
+from scoring.formats.values import as_label, as_list, as_name, as_object, plain_fields, unpacked
 
 __all__ = ["PLAIN_FIELDS", "as_id", "json_row", "mlflow_fields", "to_record", "to_row", "to_tool_calls", "with_steps"]
 
@@ -79,9 +79,20 @@ def json_row(record: dict[str, Any], place: str) -> Row:
             as_object(record.get("state"), "state"),
         )
         row = Row(case, _outcome(record, replies, traced), place)
+        if not SETUP_FIELDS.isdisjoint(record):
+            case.setup = read_setup(record, recorded=row.outcome is not None)
+            if row.outcome:
+                _note_who_asked(record, turns)
     except InputError as error:
         raise placed(error, place) from None
     return with_steps(row, record.get("agent_steps"))
+
+
+def _note_who_asked(record: dict[str, Any], turns: list[Turn]) -> None:
+    """The user who got a recorded answer is also there for custom scorers, under the column's own name."""
+    if (user := record.get("user_id")) is not None:
+        for turn in turns:
+            turn.extra.setdefault(record.get("user_column", "user_id"), user)
 
 
 def _conversation(record: dict[str, Any]) -> tuple[list[Turn], list[Step]]:
@@ -99,6 +110,10 @@ def _conversation(record: dict[str, Any]) -> tuple[list[Turn], list[Step]]:
                 own = as_object(fields.get("expectations"), "expectations")
                 fields = {"context": record.get("context")} | fields | {"expectations": shared | own}
             turn, reply, _ = _exchange(fields)
+            if not SETUP_FIELDS.isdisjoint(fields):
+                if stray := sorted(SETUP_FIELDS.intersection(fields) - ({"user_id"} if reply else set())):
+                    raise InputError(f"{stray[0]} holds for the whole conversation. Move it beside turns.")
+                _note_who_asked(fields, [turn])
         if reply is not None:
             replies += [*(Step() for _ in range(len(turns) - len(replies))), reply]
         turns.append(turn)
@@ -197,7 +212,7 @@ def _outcome(record: dict[str, Any], replies: list[Step], traced: Outcome | None
     if model := record.get("agent_model"):
         for step in whole.walk():
             step.model = None
-        whole.model = _name(model, "agent_model")
+        whole.model = as_name(model, "agent_model")
     if profiles := as_list(record.get("agent_profiles"), "agent_profiles"):
         outcome.agents = [_profile(as_object(profile, "agent_profiles")) for profile in profiles]
     return outcome
@@ -257,7 +272,7 @@ def _tags(record: dict[str, Any]) -> dict[str, str]:
         tags = {} if tags is None else _listed_tags(tags)
     if "tag_columns" in record:
         tags = tags | record["tag_columns"]
-    return {_name(key, "A tag's name"): _label(value, "tags") for key, value in tags.items() if value is not None}
+    return {as_name(key, "A tag's name"): as_label(value, "tags") for key, value in tags.items() if value is not None}
 
 
 def _listed_tags(value: Any) -> dict[str, Any]:
@@ -271,25 +286,9 @@ def _listed_tags(value: Any) -> dict[str, Any]:
     return {name.strip(): text.strip() or "yes" for name, _, text in pairs if name.strip()}
 
 
-def _label(value: Any, field: str) -> str:
-    if not isinstance(value, str):
-        # pandas turns whole numbers into floats when a column has a gap.
-        value = readable(int(value) if isinstance(value, float) and value.is_integer() else value)
-    if "\0" in value:
-        raise InputError(f"{field} holds a NUL character, in {quoted(value)}. Remove it.")
-    return str(value)
-
-
 def as_id(value: Any) -> str:
     """Read a value as a case's id, which is empty for None."""
-    return "" if value is None else _name(value, "id")
-
-
-def _name(value: Any, field: str) -> str:
-    name = _label(value, field)
-    if len(name) > MAX_NAME_CHARACTERS:
-        raise InputError(f"{field} is longer than {MAX_NAME_CHARACTERS} characters, which is the limit.")
-    return name
+    return "" if value is None else as_name(value, "id")
 
 
 def mlflow_fields(turn: Turn, reply: Reply | None) -> dict[str, Any]:
@@ -316,6 +315,7 @@ def to_record(row: Row) -> dict[str, Any]:
         **(turns[0] if len(turns) == 1 else {"turns": turns}),
         "tags": case.tags or None,
         "state": case.state or None,
+        **(setup_fields(case.setup, recorded=row.outcome is not None) if case.setup else {}),
         "latency_seconds": effort.seconds,
         "input_tokens": effort.input_tokens,
         "output_tokens": effort.output_tokens,

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from scoring.core.errors import InputError, within
-from scoring.core.text import quoted
-from scoring.formats.limits import MAX_NESTING, TOO_DEEP, check_nesting
+from scoring.core.text import quoted, readable
+from scoring.formats.limits import MAX_NAME_CHARACTERS, MAX_NESTING, TOO_DEEP, check_nesting
 
 # Python's parser needs hundreds of bytes for each character.
 _LONGEST_PYTHON_LITERAL = 1_000_000
@@ -157,6 +157,24 @@ def as_list(value: Any, field: str) -> list[Any]:
     if not isinstance(value, list):
         raise InputError(f"{field} must be a list, not {quoted(value)}.")
     return value
+
+
+def as_label(value: Any, field: str) -> str:
+    """Read a value as text that a database can hold; `field` is for errors."""
+    if not isinstance(value, str):
+        # pandas turns whole numbers into floats when a column has a gap.
+        value = readable(int(value) if isinstance(value, float) and value.is_integer() else value)
+    if "\0" in value:
+        raise InputError(f"{field} holds a NUL character, in {quoted(value)}. Remove it.")
+    return str(value)
+
+
+def as_name(value: Any, field: str) -> str:
+    """Read a value as a label that is short enough to be a name."""
+    name = as_label(value, field)
+    if len(name) > MAX_NAME_CHARACTERS:
+        raise InputError(f"{field} is longer than {MAX_NAME_CHARACTERS} characters, which is the limit.")
+    return name
 
 
 def json_text(value: Any) -> str:

@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from scoring.core.cases import Case, Turn
+from scoring.core.cases import Case, Setup, Turn
 from scoring.core.errors import InputError
 from scoring.core.outcomes import Row
 from scoring.core.text import readable
-from scoring.formats.adk.eval_sets import OWN_FIELD, eval_case
+from scoring.formats.adk.eval_sets import ANY_USER, OWN_FIELD, eval_case
 from scoring.formats.rows import to_record
 from scoring.formats.tables.grids import EXACT_COLUMN, needs_exact_value
 from scoring.formats.tables.sheets import replacing, write_table
@@ -21,7 +21,7 @@ from scoring.formats.values import json_text
 _ALWAYS_SHOWN = ("id", "question", "expected_response", "expected_tool_calls")
 _TEXT_COLUMNS = {
     *("id", "question", "expected_response", "context", "agent_answer", "retrieved_context"),
-    *("agent_error", "agent_model"),
+    *("user_id", "agent_error", "agent_model"),
 }
 _LEADING_COLUMNS = ("id", "turn", *_ALWAYS_SHOWN[1:], "context", "agent_answer", "actual_tool_calls")
 _TAG_COLUMN = "tag: "
@@ -141,8 +141,13 @@ def _eval_set(rows: Iterable[Row], name: str) -> dict[str, Any]:
 
 def _eval_case(case: Case, eval_id: str, app_name: str) -> dict[str, Any]:
     item: dict[str, Any] = {"eval_id": eval_id, "conversation": [_invocation(turn) for turn in case.turns]}
-    if case.state:
-        item["session_input"] = {"app_name": app_name, "user_id": "user", "state": case.state}
+    setup = case.setup or Setup()
+    if case.state or setup.user_id or setup.events:
+        item["session_input"] = {"app_name": app_name, "user_id": setup.user_id or ANY_USER, "state": case.state}
+    if setup.events:
+        item["session_input"]["events"] = setup.events
+    if setup.approve is not None:
+        item["approve"] = setup.approve
     return item
 
 

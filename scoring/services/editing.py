@@ -61,7 +61,7 @@ class Edit(Struct):
 
 
 def asks_the_same(one: Case, other: Case) -> bool:
-    """Tell whether two cases give the agent the same questions and starting state."""
+    """Tell whether two cases give the agent the same questions, starting state and setup."""
     return identity.input_digest(one) == identity.input_digest(other)
 
 

@@ -1,12 +1,13 @@
 """Joining two people's changes to one case."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 from msgspec import UNSET, structs
 
 from scoring.core import identity
-from scoring.core.cases import Case, Turn
+from scoring.core.cases import Case, Setup, Turn
 from scoring.core.text import shorten
 
 _TURN_FIELDS = {
@@ -36,6 +37,7 @@ class Merge:
             turns=list(self._turns(base.turns, mine.turns, theirs.turns)),
             tags=self._entries(base.tags, mine.tags, theirs.tags, "the tag"),
             state=self._entries(base.state, mine.state, theirs.state, "the starting value"),
+            setup=self._setup(base.setup or Setup(), mine.setup or Setup(), theirs.setup or Setup()),
         )
 
     def turn(self, base: Turn, mine: Turn, theirs: Turn, where: str) -> Turn:
@@ -52,6 +54,13 @@ class Merge:
             where = f" of turn {number + 1}" if shared > 1 else ""
             yield self.turn(base[number], mine[number], theirs[number], where)
         yield from self._value(base[shared:], mine[shared:], theirs[shared:], "the conversation's turns")
+
+    def _setup(self, base: Setup, mine: Setup, theirs: Setup) -> Setup | None:
+        user = attrgetter("user_id", "user_recorded")
+        user_id, recorded = self._value(user(base), user(mine), user(theirs), "the user")
+        events = self._value(base.events, mine.events, theirs.events, "the earlier events")
+        approve = self._value(base.approve, mine.approve, theirs.approve, "the approval")
+        return Setup(user_id, events, approve, recorded).or_none()
 
     def _entries(self, base: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any], what: str) -> dict[str, Any]:
         merged = {

@@ -5,10 +5,22 @@ from pathlib import Path
 from typing import Any
 
 from scoring.core.errors import InputError
+from scoring.formats.adk.config import default_criteria, read_criteria
+from scoring.formats.adk.folders import CONFIG_NAME, adk_files
 from scoring.scorers.base import Scorer
 from scoring.scorers.registry import BUILT_IN, build, from_spec, parse
 
-__all__ = ["BUILT_IN", "Scorer", "build", "for_mlflow", "from_adk_config", "from_python", "from_spec", "parse"]
+__all__ = [
+    "BUILT_IN",
+    "Scorer",
+    "build",
+    "for_mlflow",
+    "found_beside",
+    "from_adk_config",
+    "from_python",
+    "from_spec",
+    "parse",
+]
 
 
 def from_python(given: Any) -> list[Scorer]:
@@ -33,8 +45,6 @@ def from_adk_config(path: Path, name: str | None = None, *, strict: bool = True)
 
     Unless `strict`, a scorer with a bad option is among those parts.
     """
-    from scoring.formats.adk.config import read_criteria
-
     criteria, found = read_criteria(path, name), []
     for kind, options in criteria.scorers:
         try:
@@ -44,3 +54,26 @@ def from_adk_config(path: Path, name: str | None = None, *, strict: bool = True)
                 raise
             criteria.unused.append(f"{kind} was not used. {error}")
     return found, criteria.unused
+
+
+def found_beside(location: str) -> tuple[list[Scorer], list[str]]:
+    """Find the scorers that ADK would use on a file or folder, with sentences that say so. None for other datasets."""
+    if not (files := adk_files(location)):
+        return [], []
+    found = {folder: _for_folder(folder) for folder in dict.fromkeys(file.parent for file in files)}
+    (first, (chosen, _)), *others = found.items()
+    for folder, (theirs, _) in others:
+        if {repr(scorer.spec()) for scorer in theirs} != {repr(scorer.spec()) for scorer in chosen}:
+            raise InputError(
+                f"ADK would check the files in {first} and those in {folder} differently, by the {CONFIG_NAME} "
+                "beside them. A run has one set of scorers: name them, or run each folder by itself."
+            )
+    return chosen, list(dict.fromkeys(note for _, notes in found.values() for note in notes))
+
+
+def _for_folder(folder: Path) -> tuple[list[Scorer], list[str]]:
+    if (config := folder / CONFIG_NAME).is_file():
+        found, unused = from_adk_config(config)
+        return found, [f"The scorers are those of {config}.", *unused]
+    defaults = [build(kind, options) for kind, options in default_criteria().scorers]
+    return defaults, [f"There is no {CONFIG_NAME} in {folder}, so the scorers are ADK's defaults."]

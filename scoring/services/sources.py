@@ -14,6 +14,7 @@ from scoring.core.scratch import scratch_path
 from scoring.core.spec import DatasetFacts
 from scoring.core.text import LONGEST_NAME, shorten
 from scoring.formats import files
+from scoring.formats.adk.folders import folder_rows, is_folder
 from scoring.formats.files import ENCODINGS, ROLES, SUFFIXES, Preview, ReadOptions
 from scoring.formats.rows import to_row
 from scoring.store import contents, datasets
@@ -80,8 +81,10 @@ def from_location(location: str, options: ReadOptions | None = None, trace_filte
     if location.startswith(STORED):
         stored = datasets.latest(location.removeprefix(STORED))
         return Source(stored.name, stored.name, contents.rows(stored), stored)
-    path = Path(location).expanduser()
-    return Source(_dataset_name(path.name), path.name, files.read_rows(path, options or ReadOptions()))
+    path, options = Path(location).expanduser(), options or ReadOptions()
+    if is_folder(location):
+        return Source(name := path.resolve().name, name, folder_rows(path, options))
+    return Source(_dataset_name(path.name), path.name, files.read_rows(path, options))
 
 
 def from_traces(experiment: str, trace_filter: str = "", newest: int | None = None) -> Source:

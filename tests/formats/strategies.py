@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from scoring.core.cases import Case, ToolCall, Turn
+from scoring.core.cases import Case, Setup, ToolCall, Turn
 from scoring.core.outcomes import AgentProfile, Reply, Row, outcome_of
 from scoring.core.steps import AgentFailure
 
@@ -36,6 +36,11 @@ calls = st.lists(
 )
 turns = st.builds(Turn, values, st.none() | words, st.none() | calls, st.none() | words, objects)
 replies = st.builds(Reply, st.none() | values, calls, st.lists(text, max_size=2), st.none() | words)
+events = st.lists(st.builds(lambda said: {"author": "user", "content": {"parts": [{"text": said}]}}, text), max_size=2)
+setups = st.builds(
+    lambda user, earlier, approve, recorded: Setup(user, earlier, approve, recorded and bool(user)).or_none(),
+    *(names, events, st.none() | st.booleans(), st.booleans()),
+)
 counts = st.none() | st.integers(0, 10**6)
 
 
@@ -43,6 +48,7 @@ counts = st.none() | st.integers(0, 10**6)
 def rows(draw):
     asked = draw(st.lists(turns, min_size=1, max_size=3))
     case = Case(draw(names), asked, draw(st.dictionaries(names, names, max_size=2)), draw(objects))
+    case.setup = draw(st.none() | setups)
     answered = draw(st.lists(replies, max_size=len(asked)))
     failure = draw(
         st.none() | st.builds(AgentFailure, st.sampled_from(["crash", "timeout"]), words.map("Error: {}".format))

@@ -8,7 +8,7 @@ from google.adk.evaluation.eval_result import EvalCaseResult, EvalSetResult
 from google.adk.evaluation.eval_set import EvalSet
 from google.genai import types
 
-from scoring.core.cases import FRAMEWORK_TOOLS, Case, ToolCall, Turn
+from scoring.core.cases import FRAMEWORK_TOOLS, Case, Setup, ToolCall, Turn
 from scoring.core.effort import Effort
 from scoring.core.errors import InputError
 from scoring.core.outcomes import AgentProfile, Reply
@@ -53,7 +53,7 @@ def test_an_eval_set_that_adk_wrote(tmp_path, camel_case):
     session = eval_case.SessionInput(app_name="app", user_id="user", state={"homeCity": "Oslo"})
     case = eval_case.EvalCase(eval_id="trip", conversation=[INVOCATION], session_input=session)
     text = EvalSet(eval_set_id="s", eval_cases=[case]).model_dump_json(by_alias=camel_case)
-    expected = Case("trip", [Turn("Fly", "Booked", [CALL])], state={"homeCity": "Oslo"})
+    expected = Case("trip", [Turn("Fly", "Booked", [CALL])], state={"homeCity": "Oslo"}, setup=Setup("user"))
     assert contents(read(saved(tmp_path, "s.evalset.json", "\ufeff" + text))) == [(expected, None)]
     assert [call.name for call in eval_case.get_all_tool_calls(INVOCATION.intermediate_data)] == [CALL.name]
 

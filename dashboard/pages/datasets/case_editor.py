@@ -5,7 +5,7 @@ from contextlib import suppress
 import streamlit as st
 
 from dashboard.pages.datasets import values as values
-from dashboard.pages.datasets.drafts import CHECKS, CallDraft, CaseDraft, TurnDraft
+from dashboard.pages.datasets.drafts import APPROVALS, CHECKS, CallDraft, CaseDraft, SetupDraft, TurnDraft
 from dashboard.pages.datasets.news import announce_saved
 from dashboard.widgets.page import actor, announce, panel, refusals_shown, show
 from scoring.core.cases import Case
@@ -21,6 +21,11 @@ _CHECK_ADVICE = {
     "unchecked": "The checks on tool calls pass over this turn.",
     "none": "Calling any tool here is a mistake.",
     "listed": "In the order in which the agent should make them.",
+}
+_APPROVAL_ADVICE = {
+    "wait": "Such a tool does not run, so a check that expects it fails.",
+    "approve": "Such a tool really runs.",
+    "deny": "Such a tool does not run, and the agent is told so.",
 }
 
 
@@ -94,7 +99,28 @@ def _form(slot: str, case: Case | None) -> CaseDraft:
                 draft.id = st.text_input("Case id", draft.id, key=f"id{draft.key}", placeholder=advice)
             show("basics.small", "What the agent's session already holds when the conversation starts.")
             values.items(draft.state, "value")
+        with st.expander("User and approvals", expanded=bool(case and case.setup), type="compact"):
+            _setup(draft.setup)
     return draft
+
+
+def _setup(setup: SetupDraft) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        advice = "A new user for every try"
+        setup.user_id = st.text_input("User id", setup.user_id, key=f"user{setup.key}", placeholder=advice, width=303)
+        setup.approval = st.segmented_control(
+            "If a tool asks for approval",
+            list(APPROVALS),
+            default=setup.approval,
+            required=True,
+            format_func=APPROVALS.__getitem__,
+            key=f"approval{setup.key}",
+        )
+    show("basics.small", _APPROVAL_ADVICE[setup.approval])
+    if events := setup.stored.events:
+        label = f"Begin with the session's {counted(len(events), 'earlier event')}"
+        setup.keeps_events = st.checkbox(label, setup.keeps_events, key=f"events{setup.key}")
+        show("datasets.earlier_events", events)
 
 
 def _turn(draft: CaseDraft, turn: TurnDraft, number: int) -> None:

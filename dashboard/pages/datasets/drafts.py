@@ -11,13 +11,15 @@ from uuid import uuid4
 
 from msgspec import structs
 
-from scoring.core.cases import Case, ToolCall, Turn
+from scoring.core.cases import Case, Setup, ToolCall, Turn
 from scoring.core.errors import InputError, within
 from scoring.core.text import quoted
 from scoring.services.editing import check_case
 
 KINDS = {"text": "Text", "number": "Number", "flag": "Yes or no", "list": "List", "group": "Group", "null": "Nothing"}
 CHECKS = {"unchecked": "Not checked", "none": "No calls expected", "listed": "These calls"}
+APPROVALS = {"wait": "Leave it waiting", "approve": "Approve", "deny": "Deny"}
+_APPROVES = {"wait": None, "approve": True, "deny": False}
 _KIND_OF_TYPE = {str: "text", int: "number", float: "number", bool: "flag", list: "list", dict: "group"}
 
 
@@ -136,6 +138,23 @@ class TurnDraft(Part):
         )
 
 
+class SetupDraft(Part):
+    def __init__(self, setup: Setup | None) -> None:
+        super().__init__()
+        self.stored = setup or Setup()
+        self.user_id = self.stored.user_id
+        self.approval = next(choice for choice, approve in _APPROVES.items() if approve is self.stored.approve)
+        self.keeps_events = True
+
+    def read(self) -> Setup | None:
+        """Return the setup that the fields now hold."""
+        events = self.stored.events if self.keeps_events else []
+        setup = structs.replace(self.stored, events=events, approve=_APPROVES[self.approval])
+        if self.user_id != setup.user_id:
+            setup.user_id, setup.user_recorded = self.user_id.strip(), False
+        return setup.or_none()
+
+
 class CaseDraft(Part):
     def __init__(self, case: Case | None = None) -> None:
         super().__init__()
@@ -144,6 +163,7 @@ class CaseDraft(Part):
         self.turns = [TurnDraft(turn) for turn in case.turns] if case else [TurnDraft()]
         self.tags = Value(case.tags if case else {})
         self.state = Value(case.state if case else {})
+        self.setup = SetupDraft(case.setup if case else None)
 
     def read(self) -> Case:
         """Return the case that the fields now hold, or raise InputError."""
@@ -156,7 +176,7 @@ class CaseDraft(Part):
             tags = {n: v if v == earlier.get(n) else v.strip() or "yes" for n, v in self.tags.read().items()}
         with within("Starting state"):
             state = self.state.read()
-        case = Case(self.stored.id if self.stored else self.id.strip(), turns, tags, state)
+        case = Case(self.stored.id if self.stored else self.id.strip(), turns, tags, state, self.setup.read())
         check_case(case)
         return case
 

@@ -36,6 +36,14 @@ class Criteria(Struct):
     unused: list[str] = []
 
 
+def default_criteria() -> Criteria:
+    """Return what ADK checks where it finds no config."""
+    criteria = Criteria()
+    for metric, threshold in (("tool_trajectory_avg_score", 1.0), ("response_match_score", 0.8)):
+        _add_criterion(criteria, metric, threshold)
+    return criteria
+
+
 def read_criteria(path: Path, name: str | None = None) -> Criteria:
     """Read an ADK config as scorers, with a sentence for each part of it that cannot be used."""
     with checked_file(path, name), open_text(path, "utf-8-sig") as file:

@@ -9,19 +9,24 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from scoring.core.cases import Case, Turn
+from scoring.core.cases import Case, Setup, Turn
 from scoring.core.errors import InputError, within
 from scoring.core.outcomes import Row, outcome_of
 from scoring.core.steps import AgentFailure
 from scoring.core.text import counted, quoted
-from scoring.formats.adk.fields import get, objects
+from scoring.formats.adk.fields import child, get, objects
 from scoring.formats.adk.invocations import read_outcome, read_turn
 from scoring.formats.rows import as_id, json_row, to_row
+from scoring.formats.setups import read_events, read_setup, read_user
 from scoring.formats.tables.records import listing
 from scoring.formats.values import as_object
 
 # ADK lets a case have fields of its own. Under this one, our exports keep what ADK has no place for.
 OWN_FIELD = "scoredeck_rows"
+# ADK's sessions must name a user. Our exports name this one where the case names none.
+ANY_USER = "scoredeck_any_user"
+# Whom ADK plays a case as, if it names no user.
+_ADK_DEFAULT_USER = "test_user_id"
 _OLD_TURN_FIELDS = {"query", "reference", "expected_tool_use", "expected_intermediate_agent_responses"}
 # Browsers number a repeated download, as in "trips.test (1).json".
 _ADK_NAME = re.compile(r"\.(test|evalset)( ?\(\d+\))?\.json$")
@@ -59,10 +64,16 @@ def read_adk(document: Any, name: str) -> AdkFile | None:
     return None
 
 
-def _case(case_id: Any, turns: list[Turn], state: Any) -> Case:
+def _case(case_id: Any, turns: list[Turn], state: Any, setup: Setup | None) -> Case:
     if not turns:
         raise InputError("The conversation has no turns. Add one, or remove the case.")
-    return Case(as_id(case_id), turns, state=as_object(state, "state"))
+    return Case(as_id(case_id), turns, state=as_object(state, "state"), setup=setup)
+
+
+def _session_setup(session: dict[str, Any]) -> Setup | None:
+    with within("session_input"):
+        user = read_user(get(session, "user_id"))
+        return Setup("" if user == ANY_USER else user, read_events(session.get("events"))).or_none()
 
 
 def _old_case(item: dict[str, Any], place: str) -> Row:
@@ -78,14 +89,14 @@ def _old_case(item: dict[str, Any], place: str) -> Row:
         session = as_object(item.get("initial_session"), "initial_session")
         # The oldest files have {"initial_state": {"session": {...}}}.
         state = session.get("state") or as_object(item.get("initial_state"), "initial_state").get("session")
-    return json_row({"id": item.get("name"), "turns": turns, "state": state}, place)
+    return json_row({"id": item.get("name"), "turns": turns, "state": state, "user_id": get(session, "user_id")}, place)
 
 
 def _eval_set(cases: list[dict[str, Any]]) -> AdkFile:
     if not cases:
         raise InputError("The eval set is empty: it has no cases. Add some, then import it again.")
     found = AdkFile([])
-    scenarios, with_history = [], []
+    scenarios, pinned = [], []
     for number, item in enumerate(cases, 1):
         label = str(get(item, "eval_id") or number)
         if get(item, "conversation_scenario") and not item.get("conversation"):
@@ -94,25 +105,30 @@ def _eval_set(cases: list[dict[str, Any]]) -> AdkFile:
         place = f"case {number}"
         with within(f"{place} ({quoted(label)})"):
             found.rows += _eval_case_rows(item, place)
-            if as_object(get(item, "session_input"), "session_input").get("events"):
-                with_history.append(label)
+            if get(child(item, "session_input"), "session_id"):
+                pinned.append(label)
     simulated = "conversation scenarios, which need a simulated user and have no fixed questions"
     if not found.rows:
         raise InputError(f"The eval set has only {simulated}. Run it with “adk eval” and import the result file.")
     if scenarios:
         found.notes.append(f"Left out {counted(len(scenarios), 'case')} with {simulated}: {listing(scenarios)}.")
-    if with_history:
-        found.notes.append(f"The session's earlier events are not replayed for {listing(with_history)}.")
+    if pinned:
+        found.notes.append(f"Every try gets a new session, so the session_id of {listing(pinned)} is not used.")
     return found
 
 
 def eval_case(item: dict[str, Any]) -> Case:
-    """Read one of ADK's eval cases as ADK sees it, without what our exports add."""
+    """Read one of ADK's eval cases without the rows that our exports add."""
     turns = []
     for number, invocation in enumerate(objects(item, "conversation"), 1):
         with within(f"turn {number}"):
             turns.append(read_turn(invocation, objects(item, "rubrics")))
-    return _case(get(item, "eval_id"), turns, as_object(get(item, "session_input"), "session_input").get("state"))
+    session = child(item, "session_input")
+    setup = _session_setup(session)
+    # ADK has no field for it, but lets a case have fields of its own.
+    if answer := read_setup({"approve": item.get("approve")}):
+        setup = replace(setup or answer, approve=answer.approve)
+    return _case(get(item, "eval_id"), turns, session.get("state"), setup)
 
 
 def _eval_case_rows(item: dict[str, Any], place: str) -> list[Row]:
@@ -126,6 +142,8 @@ def _eval_case_rows(item: dict[str, Any], place: str) -> list[Row]:
 def _with_adk_edits(case: Case, saved: list[Row]) -> list[Row]:
     """Our exported rows, with whatever was edited in ADK since."""
     first = saved[0].case
+    if case.setup and first.setup and case.setup.user_id == first.setup.user_id:
+        case.setup.user_recorded = first.setup.user_recorded
     if [turn.question for turn in case.turns] != [turn.question for turn in first.turns]:
         # The recorded answers were to other questions.
         unchanged = {turn.question: turn for turn in first.turns}
@@ -135,7 +153,7 @@ def _with_adk_edits(case: Case, saved: list[Row]) -> list[Row]:
     for row in saved:
         turns = [_merge_edits(*versions) for versions in zip(row.case.turns, first.turns, case.turns, strict=False)]
         state = row.case.state if case.state == first.state else case.state
-        rows.append(replace(row, case=Case(first.id and case.id, turns, row.case.tags, state)))
+        rows.append(replace(row, case=Case(first.id and case.id, turns, row.case.tags, state, case.setup)))
     return rows
 
 
@@ -163,19 +181,29 @@ def _results(results: list[dict[str, Any]]) -> list[Row]:
                 _expected_turn(as_object(get(pair, "expected_invocation"), "expected_invocation"), invocation)
                 for pair, invocation in zip(pairs, actual, strict=True)
             ]
-            case_id = get(result, "eval_id")
+            case_id, setup = get(result, "eval_id"), _recorded_setup(result, actual)
             if turns:
-                rows.append(Row(_case(case_id, turns, None), read_outcome(actual), place))
+                rows.append(Row(_case(case_id, turns, None, setup), read_outcome(actual), place))
             else:
                 # Leaving a crashed case out would flatter the agent.
                 failure = AgentFailure("crash", "ADK recorded no answer for this case: the agent or its model failed.")
                 unknown = Turn(f"(ADK did not record the question of case {case_id}.)")
-                rows.append(Row(_case(case_id, [unknown], None), outcome_of(failure=failure), place))
+                rows.append(Row(_case(case_id, [unknown], None, setup), outcome_of(failure=failure), place))
     answered = {row.case.id: row.case for row in rows if row.outcome and not row.outcome.failure and row.case.id}
     for row in rows:
         if row.outcome and row.outcome.failure:
             row.case = answered.get(row.case.id, row.case)
     return rows
+
+
+def _recorded_setup(result: dict[str, Any], invocations: list[dict[str, Any]]) -> Setup | None:
+    """The events of a result's session that come before its first turn are those that it began with."""
+    events = objects(child(result, "session_details"), "events")
+    first = get(invocations[0], "invocation_id") if invocations else None
+    begins = next((number for number, event in enumerate(events) if first and get(event, "invocation_id") == first), 0)
+    user = read_user(get(result, "user_id"))
+    user = "" if user in (_ADK_DEFAULT_USER, ANY_USER) else user
+    return Setup(user, read_events(events[:begins]), user_recorded=bool(user)).or_none()
 
 
 def _expected_turn(expected: dict[str, Any], actual: dict[str, Any]) -> Turn:

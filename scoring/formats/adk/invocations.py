@@ -67,7 +67,7 @@ def read_outcome(invocations: list[dict[str, Any]]) -> Outcome:
 
 
 def _recorded_turn(invocation: dict[str, Any]) -> Step:
-    recorded, events = child(invocation, "intermediate_data"), TurnEvents(live=False)
+    recorded, events = child(invocation, "intermediate_data"), TurnEvents()
     for call in objects(recorded, "tool_uses"):
         events.add_call(call)
     for event in objects(recorded, "invocation_events"):

@@ -52,6 +52,9 @@ _ROLES = {
     "expectations": _Role("All expectations, as JSON", "expectations"),
     "turns": _Role("A whole conversation, as JSON", "turns"),
     "state": _Role("Starting session state, as JSON", "state session_state initial_state"),
+    "user_id": _Role("User's id", "user_id"),
+    "approve": _Role("Whether to approve a tool that asks", "approve"),
+    "session_setup": _Role("The session's earlier events and user, as JSON", "session_setup"),
     "trace": _Role("MLflow trace, as JSON", "trace"),
     "transfers": _Role("Sub-agents that took over, as JSON", "agent_transfers"),
     "latency_seconds": _Role("Seconds that the agent took", "latency_seconds latency_in_seconds"),
@@ -167,6 +170,8 @@ class Layout:
                     )
                 record[field] = value
                 sources[role] = name
+        if "user_id" in sources:
+            record["user_column"] = sources["user_id"]
         if extra:
             record["expectations"] = extra | as_object(record.get("expectations"), "expectations")
         return record

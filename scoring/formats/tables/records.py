@@ -10,6 +10,7 @@ from scoring.core.steps import Step
 from scoring.core.text import quoted
 from scoring.formats.limits import MAX_COLUMNS
 from scoring.formats.rows import PLAIN_FIELDS, json_row, with_steps
+from scoring.formats.setups import joined_setup
 from scoring.formats.tables.columns import Layout, assign_roles
 
 _SOURCES_OF_INPUT = {"input", "turns", "trace"}
@@ -110,6 +111,8 @@ def _append_turns(conversation: Row, row: Row) -> None:
     case.turns += row.case.turns
     case.tags = row.case.tags | case.tags
     case.state = case.state or row.case.state
+    with within(row.place):
+        case.setup = joined_setup(case.setup, row.case.setup)
     if (later := row.outcome) is None:
         return
     outcome = conversation.outcome = conversation.outcome or Outcome()

@@ -1,5 +1,6 @@
 """A gate's checks as the files that continuous integration shows."""
 
+from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from scoring.core.text import printable
@@ -46,16 +47,24 @@ def markdown(comparison: RunComparison, checks: list[Check]) -> str:
             for compared in comparison.result.by_weight
         ),
     ]
-    table = [f"| {' | '.join(map(literal, row))} |" for row in rows]
-    table.insert(1, "|---" * len(rows[0]) + "|")
+    spent = [("Cost and time", comparison.baseline_name, comparison.candidate_name, "Change"), *comparison.spending]
     sections = [
         f"### {_MARKS[overall(checks)]} {literal(comparison.headline)}",
-        "\n".join(table) if comparison.result.scorers else "",
+        literal(comparison.spending_change or ""),
+        _table(rows),
+        _table(spent),
+        literal(" ".join(comparison.spending_notes)),
         _bullets(f"Gate: {overall(checks)}", [f"{_MARKS[c.result]} {c.name}: {c.message}" for c in checks]),
         _bullets("What grew", [sentences.growth(group) for group in comparison.grown_groups[:_GROUPS_SHOWN]]),
         _bullets("Not covered", comparison.cautions),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    """Nothing, if there is only a header."""
+    header, *body = (f"| {' | '.join(map(literal, row))} |" for row in rows)
+    return "\n".join([header, "|---" * len(rows[0]) + "|", *body]) if body else ""
 
 
 def _bullets(heading: str, lines: list[str]) -> str:

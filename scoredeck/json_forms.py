@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from scoring.core.actors import Act
     from scoring.core.runs import Run
     from scoring.core.spec import ScorerSpec
+    from scoring.core.spending import AgentUsage
     from scoring.core.summary import Summary
     from scoring.services.comparisons import RunComparison
     from scoring.services.decisions import Check
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 def run_json(run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None) -> dict[str, Any]:
     """Write a run with its summary, at the thresholds of `scorers` if they are not its own."""
+    usage = run.agent_usage or _worked_out(run)
     thresholds = {scorer.name: scorer.threshold for scorer in scorers or run.spec.scorers}
     return {
         "run": run.id,
@@ -34,6 +36,8 @@ def run_json(run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None
         "publishing_pending": run.publishing_pending,
         "scorers": {name: to_builtins(found) | {"threshold": thresholds[name]} for name, found in summary.items()},
         "judge_usage": to_builtins(run.usage, order="deterministic"),
+        "agent_usage": usage.headline(),
+        "agent_cost": _cost_json(usage),
     }
 
 
@@ -42,6 +46,7 @@ def comparison_json(comparison: RunComparison, checks: list[Check]) -> dict[str,
     from scoring.services.decisions import overall
 
     result = comparison.result
+    usages = dict(zip(("baseline", "candidate"), comparison.agent_usages, strict=True))
     scorers = {
         compared.scorer.name: {
             "verdict": compared.verdict,
@@ -65,6 +70,8 @@ def comparison_json(comparison: RunComparison, checks: list[Check]) -> dict[str,
         "verdict": result.verdict,
         "headline": comparison.headline,
         "scorers": scorers,
+        "agent_usage": {side: usage.headline() for side, usage in usages.items()},
+        "agent_cost": {side: _cost_json(usage) for side, usage in usages.items()},
         "left_out": comparison.cautions,
         "gate": overall(checks),
         "checks": to_builtins(checks),
@@ -74,6 +81,22 @@ def comparison_json(comparison: RunComparison, checks: list[Check]) -> dict[str,
 def act_json(act: Act) -> dict[str, Any]:
     """Write one entry of the record of acts."""
     return {"at": _iso(act.at), "actor": act.actor, "action": act.action, "subject": act.subject}
+
+
+def _worked_out(run: Run) -> AgentUsage:
+    from scoring.services.results import agent_usage_of
+
+    return agent_usage_of(run)
+
+
+def _cost_json(usage: AgentUsage) -> dict[str, Any]:
+    return {
+        "per_case": usage.cost_per_case,
+        "priced": usage.priced_cost,
+        "unpriced_tokens": usage.unpriced_tokens,
+        "unpriced_models": usage.unpriced_models,
+        "tries_without_tokens": usage.unmeasured,
+    }
 
 
 def _iso(timestamp: float) -> str:

@@ -11,7 +11,7 @@ import altair as alt
 
 from scoring.core.text import shorten
 from scoring.services.comparisons import Comparison
-from scoring.services.history import Trend
+from scoring.services.history import Trend, UsagePoint
 from scoring.wording import figures
 from scoring.wording.sentences import VERDICT_WORDS
 
@@ -23,6 +23,12 @@ _SETUP_COLOURS = [_ACCENT, "#d9822b", "#17a2b8", "#b05cc7", _NEUTRAL]
 _LONGEST_LABEL = 14
 _LABELS_THAT_FIT = 10
 _SIGNS = {"Passed": "✓", "Flaky": "≈", "Failed": "✕"}
+# How a kind of measure is written: in a tooltip, and on an axis, as a Vega expression.
+_MEASURES: dict[str, tuple[Callable[[float], str], str]] = {
+    "cost": (figures.dollars, "format(datum.value, datum.value < 0.1 ? '$.4~f' : '$,.2f')"),
+    "count": ("{:,.0f}".format, "format(datum.value, ',')"),
+    "time": (figures.duration, "format(datum.value, ',.3~f') + ' s'"),
+}
 PICKED = "picked"
 
 
@@ -57,27 +63,16 @@ def trend(found: Trend) -> Spec:
         for point in found.points
         if point.summary.interval
     ]
-    labels = [point.label for point in found.points]
-    crowded = sum(len(label[:_LONGEST_LABEL]) + 2 for label in labels) > 40
-    layout = _trend_layout(tuple(setups), _telling_part(labels), crowded, len(rows) > _LABELS_THAT_FIT)
+    layout = _trend_layout(tuple(setups), _version_labels([point.label for point in found.points]))
     return _filled(layout, rows, 260 if len(setups) > 1 else 230)
 
 
 @_layout
-def _trend_layout(setups: tuple[str, ...], label: str, crowded: bool, thinned: bool) -> Any:
+def _trend_layout(setups: tuple[str, ...], labels: tuple[str, bool, bool]) -> Any:
     several = len(setups) > 1
     legend = alt.Legend(title=None, orient="bottom", symbolLimit=8, columns=4, symbolOpacity=1) if several else None
-    axis = alt.Axis(
-        labelExpr=label,
-        labelAngle=-40 if crowded else 0,
-        labelLimit=90,
-        labelOverlap=thinned,
-        labelFlush=False,
-        labelPadding=8,
-        ticks=False,
-    )
     base = alt.Chart().encode(
-        x=alt.X("Version:N", sort=None, title=None, axis=axis),
+        x=_versions(*labels),
         color=alt.Color("Set-up:N", scale=alt.Scale(domain=list(setups), range=_SETUP_COLOURS), legend=legend),
     )
     rate = alt.Y("rate:Q", title=None, scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(format="%", tickCount=4))
@@ -90,6 +85,52 @@ def _trend_layout(setups: tuple[str, ...], label: str, crowded: bool, thinned: b
     )
     picked = alt.selection_point(name=PICKED, fields=["run"])
     return alt.layer(ranges, line, points.add_params(picked))
+
+
+def usage_trend(points: Sequence[tuple[UsagePoint, float, float | None]], kind: str, title: str) -> Spec:
+    """Chart a cost, a count or a time by version. Each point has its value, and may have a 95th percentile."""
+    words, ticks = _MEASURES[kind]
+    rows = [
+        {"run": point.run.id, "Version": point.label, "setup": point.setup, "value": value, "said": words(value)}
+        | {"high": value if high is None else high, "95% finish within": high and words(high)}
+        for point, value, high in points
+    ]
+    layout = _usage_layout(_version_labels([point.label for point, _, _ in points]), ticks, title, kind == "time")
+    return _filled(layout, rows, 190)
+
+
+@_layout
+def _usage_layout(labels: tuple[str, bool, bool], ticks: str, title: str, ranged: bool) -> Any:
+    base = alt.Chart().encode(
+        x=_versions(*labels),
+        y=alt.Y("value:Q", title=None, axis=alt.Axis(labelExpr=ticks, tickCount=4)),
+        color=alt.Color("setup:N", scale=alt.Scale(range=_SETUP_COLOURS), legend=None),
+    )
+    ranges = base.mark_rule(strokeWidth=7, opacity=0.25, aria=False).encode(y2="high:Q")
+    points = base.mark_point(filled=True, size=130, opacity=1, cursor="pointer").encode(
+        tooltip=["Version:N", alt.Tooltip("said:N", title=title), *["95% finish within:N"] * ranged]
+    )
+    picked = alt.selection_point(name=PICKED, fields=["run"])
+    return alt.layer(ranges, base.mark_line(strokeWidth=2.2, aria=False), points.add_params(picked))
+
+
+def _version_labels(labels: Sequence[str]) -> tuple[str, bool, bool]:
+    """The arguments of `_versions`."""
+    crowded = sum(len(label[:_LONGEST_LABEL]) + 2 for label in labels) > 40
+    return _telling_part(labels), crowded, len(labels) > _LABELS_THAT_FIT
+
+
+def _versions(label: str, crowded: bool, thinned: bool) -> Any:
+    axis = alt.Axis(
+        labelExpr=label,
+        labelAngle=-40 if crowded else 0,
+        labelLimit=90,
+        labelOverlap=thinned,
+        labelFlush=False,
+        labelPadding=8,
+        ticks=False,
+    )
+    return alt.X("Version:N", sort=None, title=None, axis=axis)
 
 
 def differences(comparison: Comparison) -> Spec:

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from dashboard.views import charts
 from dashboard.views.blocks import block
+from dashboard.views.spending_trends import about_trends, trend_cards
 from scoring.core.runs import Run
 from scoring.core.shares import Subject
 from scoring.core.text import counted
@@ -16,7 +17,7 @@ from scoring.services import case_views, history
 from scoring.services.baselines import latest_comparison
 from scoring.services.comparisons import RunComparison, ScorerComparison
 from scoring.services.results import RunResults
-from scoring.wording import figures, sentences
+from scoring.wording import figures, sentences, spending
 
 _MOST_CASES = 40
 _MOST_GROUPS = 10
@@ -62,11 +63,18 @@ def _experiment(included: Sequence[Run], with_cases: bool) -> list[Markup]:
         + block("rates.trend_setups", trend)
         for trend in trends
     ]
-    table = block("rates.runs", included, [trend.scorer for trend in trends], linked=False)
+    spent = spending.run_cells([run.agent_usage for run in included])
+    table = block("rates.runs", included, [trend.scorer for trend in trends], spent, linked=False)
     over_time = _section(
         "Over time", "Bars show each pass rate's likely range.", block("documents.cards", cards), table
     )
-    return [lead, over_time, *rest]
+    points = history.usage_trend(included)
+    cards = [
+        block("spending.trend_heading", card.tile, card.version) + _chart(card.chart, card.description)
+        for card in trend_cards(points)
+    ]
+    usage = _section("Cost and time by version", about_trends(points), cards and block("documents.cards", cards))
+    return [lead, over_time, usage, *rest]
 
 
 def _run(run: Run, with_cases: bool) -> list[Markup]:
@@ -81,10 +89,14 @@ def _run(run: Run, with_cases: bool) -> list[Markup]:
         for scorer in scores.scorers[:_MOST_GROUPS]
         if scores.results[scorer.name].graded()
     ]
+    usage = results.agent_usage
+    spent = block("spending.tiles", spending.tiles(usage), spending.gaps(usage, run.spec))
+    facts = spending.facts(usage)
     return [
-        lead + block("rates.tiles", scores.scorers, summary),
+        lead + block("rates.tiles", scores.scorers, summary) + spent,
         _section("What failed", _shown(len(groups), _MOST_GROUPS, "cause"), _groups(groups, sentences.failure)),
         _section("Scores", "The dashed line is the pass mark.", spread and block("documents.cards", spread)),
+        _section("Cost and time", "", facts and block("basics.facts", None, facts, "Cost and time")),
         _slices(results) if with_cases else Markup(),
         _failed_cases(results) if with_cases else _without_cases(),
         _section("What the words mean", "", block("documents.glossary", scores.scorers, compared=False)),
@@ -97,7 +109,6 @@ def _comparison(comparison: RunComparison, with_cases: bool) -> list[Markup]:
     if not result.scorers:
         return sections
     chart = _chart(charts.differences(result), "The change in each pass rate. The table below has the figures.")
-    names = "Measure", *figures.column_names(comparison.baseline_name, comparison.candidate_name)
     return [
         *sections,
         _section(
@@ -106,10 +117,10 @@ def _comparison(comparison: RunComparison, with_cases: bool) -> list[Markup]:
             block("documents.cards", [chart]),
             block("comparisons.differences", comparison),
         ),
+        _section("Cost and time", "", comparison.spending and block("spending.side_by_side", comparison)),
         _section("Failures that grew", _shown(len(grown), _MOST_GROUPS, "cause"), _groups(grown, sentences.growth)),
         _slice_changes(comparison, result.by_weight[0]) if with_cases else Markup(),
         _changed_cases(comparison) if with_cases else _without_cases(),
-        _section("Time and cost", "", comparison.effort and block("basics.facts", names, comparison.effort, "Effort")),
         _section("What the words mean", "", block("documents.glossary", [s.scorer for s in result.scorers], True)),
     ]
 

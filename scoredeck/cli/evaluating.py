@@ -71,14 +71,15 @@ def run(
         checks = [
             planning.preflight(cases, s, live=bool(agent), repeats=repeats, concurrency=concurrency) for s in chosen
         ]
-        terminal.show_preflight(checks)
+        played = planning.agent_preflight(cases, spec, checks)
+        terminal.show_preflight(checks, played)
         lease = None if dry_run else running.start(COMMAND_LINE, spec, cases)
     if lease:
         _carry_out(lease, chosen, as_json)
     elif as_json:
         from msgspec import to_builtins
 
-        options.print_json(to_builtins(checks))
+        options.print_json([to_builtins(check) | {"agent": to_builtins(played)} for check in checks])
 
 
 @commands.command()

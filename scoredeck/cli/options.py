@@ -42,7 +42,7 @@ Scorers = Annotated[
 ]
 # The SPECs after the first, in `--scorer A B`.
 MoreScorers = Annotated[list[str] | None, Argument(hidden=True, metavar="")]
-Budget = Annotated[float | None, Option(metavar="DOLLARS", help="Pause when the run's judges have cost this much.")]
+Budget = Annotated[float | None, Option(metavar="DOLLARS", help="Pause before the agent and the judges cost more.")]
 
 
 def source(dataset: str, encoding: str, columns: list[str] | None, sheet: str | None, trace_filter: str) -> Source:

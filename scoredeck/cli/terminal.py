@@ -15,12 +15,12 @@ from scoring.core.repeating import repeating
 from scoring.core.runs import Run
 from scoring.core.text import counted, printable, shorten
 from scoring.services import runs
-from scoring.wording import figures
+from scoring.wording import figures, spending
 
 if TYPE_CHECKING:
     from scoring.services.comparisons import RunComparison
     from scoring.services.decisions import Check
-    from scoring.services.planning import Preflight
+    from scoring.services.planning import AgentPreflight, Preflight
     from scoring.services.results import RunResults
 
 _GROUPS_SHOWN = 5
@@ -45,8 +45,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print("\n".join("  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines))
 
 
-def show_preflight(checks: Sequence[Preflight]) -> None:
-    """Print what each scorer can score, and what it may cost."""
+def show_preflight(checks: Sequence[Preflight], agent: AgentPreflight | None) -> None:
+    """Print what each scorer can score, and what it and the agent may cost."""
+    if agent:
+        note(f"Agent: {agent.forecast}")
     for check in checks:
         note(
             " ".join(filter(None, (f"{check.scorer.name}:", check.reach, check.credentials_problem or check.forecast)))
@@ -139,6 +141,9 @@ def show_run(results: RunResults) -> None:
         ),
     )
     show_list("Repeats", [f"{name}: {figures.reliability(s)}" for name, s in summary.items() if len(s.pass_k) > 1])
+    usage = results.agent_usage
+    spent = [f"{what}: {value}" for what, value in spending.facts(usage)]
+    show_list("The agent's cost and time", spent and spent + spending.gaps(usage, run.spec))
     groups = results.failure_groups[:_GROUPS_SHOWN]
     show_list("What failed", [f"{sentences.failure(group)} ({group.scorer.name})" for group in groups])
     show_list(
@@ -166,9 +171,12 @@ def show_comparison(comparison: RunComparison, checks: list[Check]) -> None:
     from scoring.wording import sentences
 
     say(f"{comparison.candidate_name} against {comparison.baseline_name}\n{comparison.headline}")
+    if change := comparison.spending_change:
+        say(change)
     show_list("Checks", [f"{check.result:<9}  {check.name}: {check.message}" for check in checks])
     show_list("What grew", [sentences.growth(group) for group in comparison.grown_groups[:_GROUPS_SHOWN]])
-    show_list("Time and cost", [f"{what}: {old} -> {new}" for what, old, new in comparison.effort])
+    spent = [f"{what}: {old} -> {new}" + f" ({by})" * bool(by) for what, old, new, by in comparison.spending]
+    show_list("Cost and time", spent + comparison.spending_notes)
     show_list("Settings that differ", [f"{what}: {old} -> {new}" for what, old, new in comparison.setting_changes])
     show_list("Not covered", comparison.cautions)
     say(f"\nGate: {overall(checks)}")

@@ -1,9 +1,9 @@
-"""Where two runs differ: the causes that grew, the slices that moved, and the agent's effort."""
+"""Where two runs differ: the causes that grew, and the slices that moved."""
 
 import numpy as np
 from msgspec import Struct
 
-from scoring.analysis.comparison import CasePairs, ScorerComparison
+from scoring.analysis.comparison import ScorerComparison
 from scoring.analysis.failures import failure_groups
 from scoring.analysis.rates import tag_values
 from scoring.analysis.statistics import Interval, paired_interval
@@ -53,15 +53,3 @@ def slice_changes(candidate: RunScores, compared: ScorerComparison) -> list[Slic
             interval = paired_interval(after - before)
             changes.append(SliceChange(tag, value, len(before), float(before.mean()), float(after.mean()), interval))
     return sorted(changes, key=lambda c: (c.before == c.after, -max(c.interval[0], -c.interval[1])))
-
-
-def effort_changes(baseline: RunScores, candidate: RunScores, pairs: CasePairs) -> dict[str, tuple[float, float]]:
-    """Average each measure of `CaseEfforts` over the shared cases that both runs measured."""
-    means = {}
-    for measure in ("seconds", "input_tokens", "output_tokens"):
-        before = getattr(baseline.effort, measure)[pairs.baseline]
-        after = getattr(candidate.effort, measure)[pairs.candidate]
-        known = ~(np.isnan(before) | np.isnan(after))
-        if known.any():
-            means[measure] = float(before[known].mean()), float(after[known].mean())
-    return means

@@ -9,6 +9,7 @@ from scoring.core.datasets import Dataset
 from scoring.core.identity import digest
 from scoring.core.scores import Usage
 from scoring.core.spec import RunSpec, ScorerSpec
+from scoring.core.spending import AgentUsage
 from scoring.core.summary import Summary
 
 # `interrupted` is work that was queued or running when its process went.
@@ -52,6 +53,8 @@ class Run(Struct):
     rescoring: Rescoring | None
     # Tells whether the agent's code is still what gave the stored answers.
     agent_fingerprint: str | None
+    # Missing whenever the summary is.
+    agent_usage: AgentUsage | None
 
     @property
     def active(self) -> bool:
@@ -80,6 +83,12 @@ class Run(Struct):
     def total(self) -> int:
         """The number of results when it is finished."""
         return self.attempts * len(self.spec.scorers)
+
+    @property
+    def spent(self) -> float:
+        """US dollars that count against the budget, once it has stopped. Recorded answers were paid for elsewhere."""
+        played = self.spec.agent and self.agent_usage and self.agent_usage.priced_cost
+        return self.usage.cost + (played or 0.0)
 
     @property
     def seconds_left(self) -> float | None:

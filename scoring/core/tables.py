@@ -11,6 +11,7 @@ from scoring.core.errors import InputError
 from scoring.core.identity import digest
 from scoring.core.scores import State, lowest_pass
 from scoring.core.spec import ScorerSpec
+from scoring.core.spending_table import SpendingTable
 
 Array = NDArray[Any]
 STATES: tuple[State, ...] = get_args(State)
@@ -77,20 +78,11 @@ class Results(Struct):
         return ratio(self.per_case(self.passed(threshold), cases), self.per_case(self.decided(), cases))
 
 
-class CaseEfforts(Struct):
-    """What the agent spent on each case, averaged over its repeats; NaN where it is unknown."""
-
-    seconds: np.ndarray
-    input_tokens: np.ndarray
-    output_tokens: np.ndarray
-    models: list[str]
-
-
 class RunScores(Struct):
     scorers: list[ScorerSpec]
     cases: CaseIndex
     results: dict[str, Results]
-    effort: CaseEfforts
+    spending: SpendingTable
 
     def pass_shares(self, scorer: ScorerSpec) -> Array:
         """Work out each case's share of passes, at the threshold of `scorer`."""

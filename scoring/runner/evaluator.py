@@ -79,6 +79,9 @@ class Evaluator(Protocol):
     def take_usage(self) -> Usage:
         """Return the judges' traffic since the last call."""
 
+    def set_aside(self, dollars: float) -> None:
+        """Keep this much of the budget, in all, from the judges: it is the agent's."""
+
 
 def work_for(
     spec: RunSpec,
@@ -99,6 +102,7 @@ def work_for(
 class LocalEvaluator:
     def __init__(self, work: WorkLeft, agent: agents.Agent | None, judges: Judges) -> None:
         self.judges = judges
+        self._budget = judges.budget
         self._scorers = work.scorers
         self._agent = agent
         self._agent_slots = asyncio.Semaphore(work.spec.agent_concurrency)
@@ -133,6 +137,11 @@ class LocalEvaluator:
     def take_usage(self) -> Usage:
         """Return the judges' traffic since the last call."""
         return self.judges.take_usage()
+
+    def set_aside(self, dollars: float) -> None:
+        """Keep this much of the budget, in all, from the judges."""
+        if self._budget is not None:
+            self.judges.budget = self._budget - dollars
 
     async def _answer(self, case: Case) -> Outcome:
         assert self._agent

@@ -10,6 +10,7 @@ from scoring.core.identity import reply_subject
 from scoring.core.outcomes import exchanges
 from scoring.core.scores import Attempt
 from scoring.llm.failures import BudgetReached
+from scoring.runner.budget import AgentBudget, SpentSoFar
 from scoring.runner.cancelling import Cancellation
 from scoring.runner.evaluator import Evaluator, Unscored, WorkLeft
 from scoring.runner.writer import Writer
@@ -23,12 +24,15 @@ Ending = Literal["finished", "paused", "cancelled"]
 class Pipeline:
     """Its event loop times the agent, so it reads and writes the store only from other threads."""
 
-    def __init__(self, lease: Lease, work: WorkLeft, evaluator: Evaluator, cancellation: Cancellation) -> None:
+    def __init__(
+        self, lease: Lease, work: WorkLeft, evaluator: Evaluator, cancellation: Cancellation, spent: SpentSoFar
+    ) -> None:
         self._run = lease.run
         self._work = work
         self._evaluator = evaluator
         self._cancellation = cancellation
-        self._writer = Writer(lease, evaluator.take_usage)
+        self._budget = AgentBudget(spent, work, evaluator)
+        self._writer = Writer(lease, self._budget.take_usage)
         self._reader = ThreadPoolExecutor(1, "scoredeck-reader")
         self._pages = results.unfinished_attempts(lease.run)
         self._waiting: deque[Attempt] = deque()
@@ -54,7 +58,8 @@ class Pipeline:
         while (batch := await self._next_batch()) and self._may_go_on():
             answered = [attempt for attempt in batch if attempt.answered or await self._answer(attempt)]
             try:
-                await self._evaluator.score(await self._unscored(answered), self._writer)
+                with self._budget.judging(len(answered)):
+                    await self._evaluator.score(await self._unscored(answered), self._writer)
             except BudgetReached:
                 self._ending = "paused"
             await self._writer.make_room()
@@ -72,8 +77,11 @@ class Pipeline:
 
     async def _answer(self, attempt: Attempt) -> bool:
         """False if the run is stopping, and the agent never got the case."""
-        async with self._agent_slots:
+        async with self._agent_slots, self._budget.playing() as affordable:
             if not self._may_go_on():
+                return False
+            if not affordable:
+                self._ending = "paused"
                 return False
             # Stored first, so that even after a kill a resume can say how many cases it plays again.
             self._writer.arrivals.add_begun(attempt.position, attempt.repeat)
@@ -82,6 +90,7 @@ class Pipeline:
                 with self._cancellation.held_off():
                     [attempt.outcome] = await self._evaluator.answer([attempt.case])
                 attempt.answered = True
+                self._budget.charge(attempt.outcome)
             self._writer.arrivals.add_outcome(
                 attempt.position, attempt.repeat, attempt.outcome if attempt.answered else None
             )

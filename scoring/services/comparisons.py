@@ -10,15 +10,17 @@ from scoring.analysis.comparison import Comparison, ScorerComparison, compare
 from scoring.analysis.leaderboard import Leaderboard, rank
 from scoring.analysis.rates import summarise
 from scoring.core.errors import InputError
-from scoring.core.prices import price
+from scoring.core.prices import price_changed
 from scoring.core.runs import Run
 from scoring.core.spec import ScorerSpec
+from scoring.core.spending import AgentUsage
 from scoring.core.tables import RunScores
+from scoring.core.text import counted
 from scoring.services import decisions
 from scoring.services.decisions import EVERY_SCORER, Check
 from scoring.services.results import scores_of
-from scoring.wording import sentences
-from scoring.wording.figures import dollars, duration, judge_cost
+from scoring.wording import sentences, spending
+from scoring.wording.figures import duration, judge_cost
 
 __all__ = ["Comparison", "GrownGroup", "Leaderboard", "RunComparison", "ScorerComparison", "leaderboard", "settings_of"]
 
@@ -57,21 +59,41 @@ class RunComparison:
             unique.values(), key=lambda g: (g.scorer.name not in worse, -g.growth, order.index(g.scorer.name))
         )
 
+    @cached_property
+    def agent_usages(self) -> tuple[AgentUsage, AgentUsage]:
+        """The baseline's and the candidate's, on the cases that they share."""
+        before, after, pairs = self.before.spending, self.after.spending, self.result.pairs
+        return before.of_cases(pairs.baseline).usage(), after.of_cases(pairs.candidate).usage()
+
     @property
-    def effort(self) -> list[Difference]:
-        """Time, tokens and cost, where both runs measured them."""
-        means = changes.effort_changes(self.before, self.after, self.result.pairs)
-        rows = []
-        if seconds := means.get("seconds"):
-            rows.append(("Time per case", duration(seconds[0]), duration(seconds[1])))
-        if (read := means.get("input_tokens")) and (written := means.get("output_tokens")):
-            rows.append(("Tokens per case", f"{read[0] + written[0]:,.0f}", f"{read[1] + written[1]:,.0f}"))
-            costs = _agent_cost(self.before, read[0], written[0]), _agent_cost(self.after, read[1], written[1])
-            rows.append(("Agent cost per 1,000 cases", *costs))
+    def spending(self) -> list[tuple[str, str, str, str]]:
+        """Cost and time: each measure, its value in the baseline and in the candidate, and the change."""
+        rows = spending.side_by_side(*self.agent_usages)
         usages = self.baseline.usage, self.candidate.usage
         if any(usage.requests for usage in usages):
-            rows.append(("Judge cost of the run", judge_cost(usages[0]), judge_cost(usages[1])))
+            rows.append(("Judges' cost", judge_cost(usages[0]), judge_cost(usages[1]), ""))
         return rows
+
+    @property
+    def spending_notes(self) -> list[str]:
+        """What the figures of cost and time leave out."""
+        shared, runs = len(self.result.pairs.baseline), (self.baseline, self.candidate)
+        partly = 0 < shared < max(len(self.before.cases), len(self.after.cases))
+        notes = [f"The agent's figures are for the {counted(shared, 'case')} that both runs share."] * partly
+        old, new = (spending.gaps(usage, run.spec) for usage, run in zip(self.agent_usages, runs, strict=True))
+        notes += [note for note in old if note in new]
+        for name, own, other in ((self.baseline_name, old, new), (self.candidate_name, new, old)):
+            notes += [f"{name}: {note}" for note in own if note not in other]
+        if all(run.spec.agent for run in runs):
+            models = (model for model in self.after.spending.models if model in self.before.spending.models)
+            repriced = (m for m in models if price_changed(m, self.baseline.created_at, self.candidate.created_at))
+            notes += [f"The list price of {model} changed between these runs." for model in repriced]
+        return notes if self.spending else []
+
+    @property
+    def spending_change(self) -> str | None:
+        """A sentence for the verdict, if cost or time moved much."""
+        return spending.notable_change(*self.agent_usages, self.candidate_name)
 
     @property
     def setting_changes(self) -> list[Difference]:
@@ -116,7 +138,7 @@ def settings_of(run: Run, scores: RunScores) -> dict[str, str]:
         "Dataset": run.dataset.label,
         "Answers from": agent_label(agent) if agent else "the dataset",
         "Git commit": run.spec.commit,
-        "Agent's model": ", ".join(scores.effort.models),
+        "Agent's model": ", ".join(scores.spending.models),
         "Repeats": str(run.spec.repeats) if agent else "",
         "Time limit": duration(run.spec.timeout) if agent else "",
         "Judge model version": ", ".join(sorted(run.usage.model_versions)),
@@ -138,9 +160,3 @@ def _names(baseline: Run, candidate: Run) -> tuple[str, str]:
     else:
         first, second = f"run {baseline.id}", f"run {candidate.id}"
     return f"{baseline.spec.version} ({first})", f"{candidate.spec.version} ({second})"
-
-
-def _agent_cost(scores: RunScores, input_tokens: float, output_tokens: float) -> str:
-    models = scores.effort.models
-    each = price(models[0], round(input_tokens), round(output_tokens)) if len(models) == 1 else None
-    return dollars(None if each is None else each * 1000)

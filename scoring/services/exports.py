@@ -1,6 +1,7 @@
 """Runs and datasets as files. Each holds the store as it stood at one moment, whatever changes meanwhile."""
 
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from scoring.core.outcomes import exchanges
 from scoring.core.runs import Run
 from scoring.core.scores import Attempt
 from scoring.core.scratch import scratch_folder
+from scoring.core.spending import spending_of
 from scoring.formats.tables.sheets import replacing, write_table
 from scoring.formats.writers import write_dataset, write_template
 from scoring.store import contents, datasets, results, runs
@@ -22,6 +24,9 @@ __all__ = ["export_dataset", "export_run", "in_memory", "result_records", "write
 FORMATS = (".xlsx", ".csv", ".jsonl")
 _RESULT_COLUMNS = ("case", "repeat", "scorer", "status", "score", "explanation", "agent_error")
 _CASE_COLUMNS = ("question", "expected_answer", "answer", "tags")
+# Of the try, so each of its scorers' rows has the same.
+_SPENDING_COLUMNS = ("seconds", "cost", "input_tokens", "output_tokens", "model_calls", "tool_calls")
+_spending_cells = attrgetter(*_SPENDING_COLUMNS)
 
 
 def result_records(run: Run, *, with_case: bool = False) -> Iterator[dict[str, Any]]:
@@ -39,7 +44,7 @@ def export_run(run: Run, path: Path) -> None:
             file.writelines(msgspec.json.encode(record) + b"\n" for record in result_records(run))
     else:
         rows = (list(record.values()) for record in result_records(run, with_case=True))
-        write_table(_RESULT_COLUMNS + _CASE_COLUMNS, rows, path)
+        write_table(_RESULT_COLUMNS + _CASE_COLUMNS + _SPENDING_COLUMNS, rows, path)
 
 
 def export_dataset(dataset: Dataset, path: Path) -> None:
@@ -56,7 +61,8 @@ def in_memory(write: Callable[[Path], None], name: str) -> bytes:
 
 def _records(run: Run, with_case: bool) -> Iterator[dict[str, Any]]:
     for attempt in results.attempts(run):
-        about = _case_cells(attempt) if with_case else {}
+        about: dict[str, Any] = _case_cells(attempt) if with_case else {}
+        about.update(zip(_SPENDING_COLUMNS, _spending_cells(spending_of(attempt.outcome.root)), strict=True))
         for scorer in run.spec.scorers:
             if score := attempt.scores.get(scorer.name):
                 status, crashed = score.status(scorer.threshold), score.state == "agent_error"

@@ -1,4 +1,4 @@
-"""Scores across an experiment's runs: each scorer's trend, and one case's history."""
+"""Scores across an experiment's runs: each scorer's trend, that of cost and time, and one case's history."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,8 +8,9 @@ from msgspec import Struct
 from scoring.core.runs import Run
 from scoring.core.scores import Attempt
 from scoring.core.spec import ScorerSpec
+from scoring.core.spending import AgentUsage
 from scoring.core.summary import ScorerSummary
-from scoring.services.results import scores_of, summary_of
+from scoring.services.results import agent_usage_of, scores_of, summary_of
 from scoring.store import results
 from scoring.wording.sentences import scorer_settings
 
@@ -32,6 +33,14 @@ class Trend(Struct):
     setups: list[str]
 
 
+class UsagePoint(Struct):
+    run: Run
+    label: str
+    usage: AgentUsage
+    # Only points of one set of cases are on the same scale.
+    setup: int
+
+
 class Appearance(Struct):
     run: Run
     attempts: list[Attempt]
@@ -41,7 +50,7 @@ class Appearance(Struct):
 
 def trends(newest_first: Sequence[Run]) -> list[Trend]:
     """Work out each scorer's trend over the recent finished runs, oldest first. The latest run's scorers lead."""
-    finished = [run for run in newest_first if run.status == "finished"][:RECENT_RUNS]
+    finished = _recent(newest_first)
     found: dict[str, Trend] = {}
     for run in finished:
         for scorer in run.spec.scorers:
@@ -57,6 +66,21 @@ def trends(newest_first: Sequence[Run]) -> list[Trend]:
                     trend.setups.append(f"{run.dataset.label}; {scorer_settings(scorer)}")
                 trend.points.append(TrendPoint(run, label, summary, known[measure]))
     return [trend for trend in found.values() if trend.points]
+
+
+def usage_trend(newest_first: Sequence[Run]) -> list[UsagePoint]:
+    """List what the agent spent in those of the recent finished runs that measured it, oldest first."""
+    finished = _recent(newest_first)[::-1]
+    setups: dict[str, int] = {}
+    return [
+        UsagePoint(run, label, usage, setups.setdefault(run.dataset.cases_hash, len(setups)))
+        for run, label in zip(finished, distinct_labels(finished), strict=True)
+        if (usage := agent_usage_of(run)).measured
+    ]
+
+
+def _recent(newest_first: Sequence[Run]) -> list[Run]:
+    return [run for run in newest_first if run.status == "finished"][:RECENT_RUNS]
 
 
 def distinct_labels(runs: Sequence[Run]) -> list[str]:

@@ -1,5 +1,6 @@
 """From what a person chose to a RunSpec, refusing whatever could not give a result."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_type_hints
@@ -18,6 +19,7 @@ from scoring.core.text import checked_name, counted
 from scoring.scorers.base import Estimate, Scorer
 from scoring.services.sources import Cases
 from scoring.store import contents, runs
+from scoring.wording import forecasts
 from scoring.wording.figures import dollars, duration
 
 MOST_REPEATS = 100
@@ -47,6 +49,15 @@ class Preflight(Struct):
         cost = _span(self.estimate.cost, dollars) if self.estimate.cost else "unknown, so a budget does not limit it"
         time = _span(self.estimate.seconds, duration)
         return f"About {requests} judge requests; cost {cost}; {time}. Less where replies are cached."
+
+
+class AgentPreflight(Struct):
+    tries: int
+    # The version whose run the estimate is from. The figures are `None` without one, or without a price.
+    based_on: str | None
+    cost: float | None
+    seconds: float | None
+    forecast: str
 
 
 def plan(
@@ -155,6 +166,25 @@ def preflight(
         )
     credentials = "Credentials are set." if scorer.uses_judge else "Needs no credentials."
     return Preflight(scorer.spec(), cases, reach, credentials, scorer.credentials_problem(), estimate)
+
+
+def agent_preflight(dataset: Cases, spec: RunSpec, checks: Sequence[Preflight]) -> AgentPreflight | None:
+    """Estimate what the agent will cost and take, from its last run. `None` for recorded answers.
+
+    Of `spec` it reads the agent, the experiment, the repeats, the cases at once and the budget.
+    """
+    if not spec.agent:
+        return None
+    tries = dataset.facts.cases * spec.repeats
+    version, usage = runs.last_usage(spec.agent, spec.experiment) or (None, None)
+    cost = None if not usage or usage.cost_per_case is None else usage.cost_per_case * tries
+    seconds = (usage.mean_seconds or 0) * math.ceil(tries / spec.agent_concurrency) if usage else None
+    judges = sum(check.estimate.cost[0] for check in checks if check.estimate and check.estimate.cost)
+    told = [
+        forecasts.agent_forecast(tries, version, usage, cost, seconds),
+        forecasts.budget_outlook(spec.budget, usage, cost, judges),
+    ]
+    return AgentPreflight(tries, version, cost, seconds, " ".join(filter(None, told)))
 
 
 def _reach(dataset: Cases, scorer: Scorer, cases: int) -> str:

@@ -11,12 +11,13 @@ from scoring.core.labels import Label
 from scoring.core.repeating import repeating
 from scoring.core.runs import Run
 from scoring.core.summary import ScorerSummary
-from scoring.services.results import scores_of, summary_of
+from scoring.services.results import agent_usage_of, scores_of, summary_of
 from scoring.store import database, labels, results, runs
 from scoring.tracking import erasing
 from scoring.tracking.drafts import draft_folder
 from scoring.tracking.publish import prepare, send, send_labels
 from scoring.tracking.records import HumanLabel, Publication
+from scoring.tracking.run_fields import NO_SCORER
 from scoring.tracking.sampling import sample_attempts
 
 # The wait before another try is a tenth of the run's age, within these bounds.
@@ -108,6 +109,12 @@ def _require_finished(run: Run) -> None:
 
 
 def _publication(run: Run) -> Publication:
+    usage = agent_usage_of(run)
+    figures = usage.headline() | {
+        "cost_per_case": usage.cost_per_case,
+        "unpriced_tokens": usage.unpriced_tokens or None,
+    }
+    spent = {name: value for name, value in figures.items() if value is not None}
     return Publication(
         run_id=run.id,
         edition=f"{digest((run.revision, run.spec.scorers)):016x}",
@@ -116,7 +123,7 @@ def _publication(run: Run) -> Publication:
         note=run.note,
         dataset_name=run.dataset.label,
         dataset_digest=run.dataset.content_hash,
-        metrics={name: _metrics(summary) for name, summary in summary_of(run).items()},
+        metrics={name: _metrics(summary) for name, summary in summary_of(run).items()} | {NO_SCORER: spent},
         total_attempts=run.attempts,
         # Runs on one dataset then trace the same cases, which MLflow can show side by side.
         traced=sample_attempts(scores_of(run), run.spec.trace_limit, seed=run.dataset.content_hash),

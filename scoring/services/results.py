@@ -12,10 +12,12 @@ from scoring.analysis import rates
 from scoring.analysis.case_filter import CaseFilter, matching
 from scoring.analysis.failures import FailureGroup, all_failure_groups
 from scoring.analysis.rates import Slice
+from scoring.analysis.spending import CaseSpending, spending_by_case
 from scoring.core.actors import Actor
 from scoring.core.runs import Run
 from scoring.core.scores import Attempt
 from scoring.core.spec import ScorerSpec
+from scoring.core.spending import AgentUsage
 from scoring.core.summary import Summary
 from scoring.core.tables import ERROR, Array, RunScores
 from scoring.services.acts import acting
@@ -26,6 +28,7 @@ __all__ = [
     "CaseFilter",
     "FailureGroup",
     "RunResults",
+    "agent_usage_of",
     "attempts",
     "attempts_at",
     "cases_to_replay",
@@ -48,6 +51,10 @@ class RunResults:
     @cached_property
     def summary(self) -> Summary:
         return rates.summarise(self.scores)
+
+    @cached_property
+    def agent_usage(self) -> AgentUsage:
+        return agent_usage_of(self.run)
 
     @cached_property
     def failure_groups(self) -> list[FailureGroup]:
@@ -82,6 +89,10 @@ class RunResults:
         """Work out a scorer's pass rate for each tag."""
         return rates.slices(self.scores, scorer)
 
+    def spending_by_case(self, *, by_cost: bool) -> CaseSpending:
+        """Rank the cases by their cost or by their time, the highest first."""
+        return spending_by_case(self.scores, by_cost=by_cost)
+
     def first_error(self, scorer: str) -> str:
         """Fetch the explanation of a scorer's first error."""
         found = self.scores.results[scorer]
@@ -112,8 +123,14 @@ def summary_of(run: Run) -> Summary:
     return run.summary or rates.summarise(scores_of(run))
 
 
+def agent_usage_of(run: Run) -> AgentUsage:
+    """Return what a run's agent spent, working it out if the run has not stored it."""
+    return run.agent_usage or scores_of(run).spending.usage()
+
+
 def _size(scores: RunScores) -> int:
-    return 1000 + len(scores.cases) + sum(len(found.positions) for found in scores.results.values())
+    spent = sum(map(len, scores.spending.measures.values())) // 3
+    return 1000 + len(scores.cases) + spent + sum(len(found.positions) for found in scores.results.values())
 
 
 @cached(LRUCache(_RESULTS_IN_MEMORY, _size), key=lambda run: (run.id, run.revision), condition=threading.Condition())

@@ -6,6 +6,7 @@ import msgspec
 
 from scoring.core.cases import Case
 from scoring.core.outcomes import Outcome
+from scoring.core.spending import spending_of
 
 T = TypeVar("T")
 
@@ -31,15 +32,10 @@ def storable(text: str) -> str:
 
 
 def outcome_columns(outcome: Outcome) -> tuple[Any, ...]:
-    """Give an outcome's columns: its effort, and then its body."""
-    effort = outcome.effort
-    return (
-        effort.seconds,
-        effort.input_tokens,
-        effort.output_tokens,
-        effort.model and storable(effort.model),
-        to_json(outcome),
-    )
+    """Give an outcome's columns: what it spent, and then its body."""
+    spending = spending_of(outcome.root)
+    spending.model = spending.model and storable(spending.model)
+    return *msgspec.structs.astuple(spending), to_json(outcome)
 
 
 def pack_arrays(value: Any) -> bytes:

@@ -14,7 +14,8 @@ from scoring.core.datasets import Dataset
 from scoring.core.errors import InputError
 from scoring.core.runs import ACTIVE, Rescoring, Run
 from scoring.core.scores import Usage
-from scoring.core.spec import RunSpec
+from scoring.core.spec import PYTHON_FUNCTION, RunSpec
+from scoring.core.spending import AgentUsage
 from scoring.core.summary import Summary
 from scoring.core.text import checked_name, checked_note
 from scoring.store import datasets, processes, schema
@@ -24,6 +25,7 @@ from scoring.store.schema import runs
 
 read_spec = msgspec.json.Decoder(RunSpec).decode
 _read_summary = msgspec.json.Decoder(Summary).decode
+_read_agent_usage = msgspec.json.Decoder(AgentUsage).decode
 read_rescoring = msgspec.json.Decoder(Rescoring).decode
 read_usage = msgspec.json.Decoder(Usage).decode
 # Reading a row's values by name takes most of the time of listing a thousand runs.
@@ -87,6 +89,24 @@ def recent_finished(experiment: str, count: int) -> list[Run]:
     finished = runs.c.experiment == experiment, runs.c.status == "finished"
     newest = select(runs.c.number).where(*finished).order_by(runs.c.number.desc()).limit(count)
     return find(*finished, runs.c.pinned | runs.c.number.in_(newest))
+
+
+def last_usage(agent: str, experiment: str) -> tuple[str, AgentUsage] | None:
+    """Fetch the version and the usage of the last run that measured this agent.
+
+    All Python functions go by one name, so only the experiment tells one from another.
+    """
+    c = runs.c
+    played = (
+        c.status != "deleted",
+        c.summary.is_not(None),
+        c.spec.contains(f'"agent":{to_json(agent)}', autoescape=True),
+    )
+    query = select(c.spec, c.agent_usage).where(*played, c.agent_usage.is_not(None)).order_by(c.number.desc())
+    with reading() as connection:
+        rows = connection.execute(query.where(c.experiment == experiment) if agent == PYTHON_FUNCTION else query).all()
+    found = ((read_spec(spec), _read_agent_usage(usage)) for spec, usage in rows)
+    return next(((s.version, usage) for s, usage in found if s.agent == agent and usage.p50_seconds is not None), None)
 
 
 def find(*conditions: Any) -> list[Run]:
@@ -199,5 +219,6 @@ def _as_run(row: dict[str, Any], used: dict[int, Dataset], gone: set[tuple[str |
         dataset=used[row["dataset"]],
         summary=row["summary"] and _read_summary(row["summary"]),
         usage=read_usage(row["usage"]),
+        agent_usage=_read_agent_usage(row["agent_usage"]) if row["summary"] and row["agent_usage"] else None,
     )
     return Run(*map(row.__getitem__, Run.__struct_fields__))

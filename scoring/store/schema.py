@@ -56,8 +56,10 @@ dataset_pages = Table(
 )
 
 
-def _effort_columns() -> list[Column[Any]]:
-    return [*(Column(name, Double) for name in ("seconds", "input_tokens", "output_tokens")), Column("model", Text)]
+def _spending_columns() -> list[Column[Any]]:
+    """The fields of `Spending`, in order."""
+    numbers = "seconds input_tokens output_tokens priced_cost unpriced_tokens model_calls tool_calls"
+    return [*(Column(name, Double) for name in numbers.split()), Column("outage", Boolean), Column("model", Text)]
 
 
 def _content_table(name: str, *columns: Column[Any]) -> Table:
@@ -75,7 +77,7 @@ def _content_table(name: str, *columns: Column[Any]) -> Table:
 
 stored_cases = _content_table("stored_cases")
 # The outcomes that came with a dataset.
-recordings = _content_table("recordings", *_effort_columns())
+recordings = _content_table("recordings", *_spending_columns())
 
 runs = Table(
     "runs",
@@ -109,6 +111,10 @@ runs = Table(
     Column("rescoring", Text),
     Column("rescoring_status", Text),
     Column("agent_fingerprint", Text),
+    # Written with the summary, and out of date without it.
+    Column("agent_usage", Text),
+    # What was spent by the tries that ended in an outage and were played again.
+    Column("dropped_tries", Text),
     Index("runs_by_id", "id", unique=True),
     Index("runs_by_experiment", "experiment"),
     sqlite_autoincrement=True,
@@ -124,7 +130,7 @@ def _attempt_key(run: str = "run") -> list[Column[Any]]:
 
 
 live_outcomes = Table(
-    "live_outcomes", metadata, *_attempt_key("owner"), *_effort_columns(), Column("body", Text, nullable=False)
+    "live_outcomes", metadata, *_attempt_key("owner"), *_spending_columns(), Column("body", Text, nullable=False)
 )
 # Attempts that an agent may have acted on, and whose outcome is not stored.
 begun_attempts = Table("begun_attempts", metadata, *_attempt_key())

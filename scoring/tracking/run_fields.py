@@ -24,6 +24,10 @@ REPLACED_TAG = "scoredeck.replaced_by"
 _TRACES_TAG = "scoredeck.traces"
 _SCORERS_TAG = "scoredeck.scorers"
 TABLE_FILE = "results.json"
+# Among a publication's metrics, the name under which the agent's cost and time stand.
+NO_SCORER = ""
+# No scorer's metric has a dot.
+_AGENT_PREFIX = "agent."
 
 # MLflow's limits, less some room.
 _LONGEST_KEY = 150
@@ -77,10 +81,10 @@ def params(publication: Publication) -> dict[str, str]:
 def changed_metrics(publication: Publication, logged: Mapping[str, float]) -> dict[str, float]:
     """Return the metrics to log. MLflow cannot delete one, so a figure that no longer has a value becomes NaN."""
     wanted: dict[str, float] = {}
-    for scorer in publication.spec.scorers:
-        prefix = f"{key_for(scorer.name)}/"
+    prefixes = {scorer.name: f"{key_for(scorer.name)}/" for scorer in publication.spec.scorers}
+    for owner, prefix in (prefixes | {NO_SCORER: _AGENT_PREFIX}).items():
         wanted |= {key: math.nan for key in logged if key.startswith(prefix)}
-        figures = publication.metrics.get(scorer.name, {})
+        figures = publication.metrics.get(owner, {})
         wanted |= {prefix + key_for(name): float(value) for name, value in figures.items()}
     # MLflow's list of evaluation runs shows and charts the first few.
     keys = sorted(wanted, key=lambda key: (not key.endswith("/pass_rate"), not key.endswith("/mean_score")))

@@ -9,9 +9,11 @@ import msgspec
 from scoring.core.outcomes import exchanges
 from scoring.core.scores import Attempt
 from scoring.core.spec import ScorerSpec
+from scoring.core.spending import spending_of
 from scoring.formats.rows import mlflow_fields
 
-_COLUMNS = ["case", "repeat", "tags", "inputs", "outputs", "expectations", "tool_calls", "agent_error", "seconds"]
+_SPENDING = ["seconds", "cost", "input_tokens", "output_tokens"]
+_COLUMNS = ["case", "repeat", "tags", "inputs", "outputs", "expectations", "tool_calls", "agent_error", *_SPENDING]
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
@@ -36,7 +38,9 @@ def _row(attempt: Attempt, scorers: Sequence[ScorerSpec]) -> list[Any]:
         turns.append([fields["inputs"], fields["outputs"], fields["expectations"], calls])
     # In a conversation's row, each of these cells lists the turns.
     said = turns[0] if len(turns) == 1 else zip(*turns, strict=True)
-    row = [case.id, attempt.repeat, case.tags, *said, outcome.failure and outcome.failure.message, outcome.root.seconds]
+    row = [case.id, attempt.repeat, case.tags, *said, outcome.failure and outcome.failure.message]
+    spent = spending_of(outcome.root)
+    row += (getattr(spent, name) for name in _SPENDING)
     for scorer in scorers:
         score = attempt.scores.get(scorer.name)
         row += [score.status(scorer.threshold), score.value, score.explanation] if score else [None] * 3

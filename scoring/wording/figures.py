@@ -79,10 +79,14 @@ def reliability(summary: ScorerSummary) -> str:
 
 
 def dollars(amount: float | None) -> str:
-    """Write an amount of money."""
+    """Write an amount of money: to the cent, or with up to four decimals if it is only a few cents."""
     if amount is None:
         return "unknown"
-    return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.6f}".rstrip("0").ljust(5, "0")
+    if 0 < amount < 0.00005:
+        return "under $0.0001"
+    if amount >= 0.1 or amount == 0:
+        return f"${amount:,.2f}"
+    return f"${amount:.{3 if amount >= 0.01 else 4}f}".rstrip("0").ljust(5, "0")
 
 
 def judge_cost(usage: Usage) -> str:

@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-import numpy as np
-
 from scoring.analysis.changes import GrownGroup, SliceChange
 from scoring.analysis.comparison import Comparison, ScorerComparison
 from scoring.analysis.failures import FailureGroup
 from scoring.core.spec import ScorerSpec
 from scoring.core.summary import Summary
-from scoring.core.tables import CaseEfforts
 from scoring.core.text import counted
-from scoring.wording.figures import coverage, duration, percent, percents, points
+from scoring.wording.figures import coverage, percent, percents, points
 
 VERDICT_WORDS = {"better": "Better", "worse": "Worse", "unclear": "Too close to call"}
 _LEFT_OUT = {
@@ -164,15 +161,6 @@ def scorer_settings(scorer: ScorerSpec) -> str:
     """List a scorer's pass mark and options."""
     options = [f"{name}: {_option(value)}" for name, value in scorer.options.items() if value not in ([], "", None)]
     return "; ".join([f"pass mark {scorer.threshold:g}", *options])
-
-
-def effort(spent: CaseEfforts) -> dict[str, str]:
-    """Write a run's means per case, where they were measured."""
-    seconds, tokens = (
-        values[~np.isnan(values)] for values in (spent.seconds, spent.input_tokens + spent.output_tokens)
-    )
-    found = {"Time per case": duration(float(seconds.mean()))} if len(seconds) else {}
-    return found | ({"Tokens per case": f"{tokens.mean():,.0f}"} if len(tokens) else {})
 
 
 def failure(group: FailureGroup) -> str:

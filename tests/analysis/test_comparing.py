@@ -126,11 +126,13 @@ def test_time_tokens_and_cost_are_compared_on_shared_cases():
         spent = {"latency_seconds": seconds, "input_tokens": 1000, "output_tokens": 0, "agent_model": model}
         return stored([row(0, **spent), *(row(n, **spent | {"latency_seconds": 99}) for n in extra)])
 
-    assert RunComparison(measured(2, "gemini-2.5-flash"), measured(3, "home-made", extra=[1])).effort == [
-        ("Time per case", "2.0 s", "3.0 s"),
-        ("Tokens per case", "1,000", "1,000"),
-        ("Agent cost per 1,000 cases", "$0.30", "unknown"),
-    ]
+    comparison = RunComparison(measured(2, "gemini-2.5-flash"), measured(3, "home-made", extra=[1]))
+    rows = {name: tuple(rest) for name, *rest in comparison.spending}
+    assert rows["Cost per 1,000 cases"] == ("$0.30", "unknown", "")
+    assert rows["Median time"] == ("2.0 s", "3.0 s", "50% more")
+    assert rows["Tokens per case"] == ("1,000", "1,000", "same")
+    shared, unpriced = comparison.spending_notes
+    assert "the 1 case that both runs share" in shared and "no price is listed for home-made" in unpriced
 
 
 def test_the_baseline_is_never_an_unrelated_dataset_of_the_same_name():

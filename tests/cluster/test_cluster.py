@@ -17,6 +17,7 @@ from scoring.services import running
 from scoring.store import results, runs
 from tests.cluster.dask_cluster import dask_cluster
 from tests.faults.watching import exported, judged_as_expected, run_that, servers_of, write_questions
+from tests.spending.priced_agent import CASE_COST, write_orders, write_priced_agent
 from tests.store.samples import begun
 from tests.support.agents import call, logged, wait_until, write_agent
 from tests.support.commands import scoredeck, started
@@ -79,6 +80,15 @@ def test_the_budget_holds_for_the_whole_run(cluster, judge, tmp_path):
     finished = scoredeck("resume", paused["run"], "--budget", 100, "--json").json
     assert judged_as_expected(finished, cases)
     assert finished["judge_usage"]["requests"] == judge.stats()["requests"] == 120
+
+
+def test_the_budget_covers_the_agent_too(cluster, judge, tmp_path):
+    cases, agent = write_orders(tmp_path / "cases.jsonl", [1, 2] * 20), write_priced_agent(tmp_path / "desk")
+    dear = "ResponseEvaluation:model=openai/gpt-4"
+    paused = scoredeck("run", cases, "--agent", agent, "--scorer", dear, "--budget", 2, *QUIET, check=3).json
+    assert paused["status"] == "paused" and 1.6 < paused["agent_usage"]["cost"] + paused["judge_usage"]["cost"] <= 2
+    finished = scoredeck("resume", paused["run"], "--budget", 100, "--json").json
+    assert finished["agent_usage"]["cost"] == pytest.approx(60 * CASE_COST)
 
 
 def test_a_worker_killed_mid_run_changes_no_result(cluster, judge, tmp_path):

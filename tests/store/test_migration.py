@@ -9,7 +9,7 @@ import sys
 import tarfile
 from contextlib import closing
 from io import BytesIO
-from itertools import count
+from itertools import chain, count
 
 import pytest
 from msgspec import to_builtins
@@ -20,7 +20,7 @@ from scoring.core.actors import COMMAND_LINE
 from scoring.formats.files import read_rows
 from scoring.formats.rows import to_record
 from scoring.services import deleting, sharing
-from scoring.store import contents, database, datasets, labels, processes, results, runs, saving
+from scoring.store import contents, database, datasets, labels, processes, results, runs, saving, spendings
 from tests.faults import doomed
 from tests.store.samples import row_counts
 from tests.support.agents import write_agent
@@ -78,6 +78,10 @@ def read():
     }
     for run in found["runs"].values():
         assert run.pop("rescoring") is None
+        del run["agent_usage"], run["agent_cost"]
+    for result in chain.from_iterable(found["results"].values()):
+        for name in ("seconds", "cost", "input_tokens", "output_tokens", "model_calls", "tool_calls"):
+            del result[name]
     return json.loads(json.dumps(found))
 
 
@@ -97,6 +101,10 @@ def test_it_opens_whole_and_goes_on_working(old, store, judge, tmp_path, home):
     said = scoredeck("runs").stderr
     assert "Upgrading the store" in said and "is upgraded" in said and not scoredeck("runs").stderr
     assert read() == old["read"]
+    for run in runs.listed():
+        assert run.agent_usage == (run.summary and spendings.read(run).usage())
+    shop = runs.named("Shop/v1").agent_usage
+    assert (shop.cost, shop.p50_seconds) == (pytest.approx((20 * 0.3 + 5 * 2.5) / 1e6), 1.5)
     assert sharing.subject_of(old["link"]).note == "For the release"
     assert runs.named("Shop/v1").pinned and datasets.suggested_scorers(datasets.latest("many"))
     assert (row_counts()["stored_cases"], row_counts()["judge_replies"]) == (6 + 1100 + 4 + 1, replies)

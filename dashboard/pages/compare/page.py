@@ -172,9 +172,9 @@ def _slices(comparison: RunComparison, compared: ScorerComparison) -> None:
 
 def _circumstances(comparison: RunComparison) -> None:
     names = comparison.baseline_name, comparison.candidate_name
-    if effort := comparison.effort:
-        show("basics.heading", "Time and cost")
-        show("basics.facts", ("Measure", *names), effort, "Time and cost")
+    if comparison.spending:
+        show("basics.heading", "Cost and time", "Costs are the models' list prices, in US dollars.")
+        show("spending.side_by_side", comparison)
     differing = comparison.setting_changes
     show("basics.heading", "Settings that differ", "" if differing else "None: both runs were set up alike.")
     if differing:

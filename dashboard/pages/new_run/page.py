@@ -17,6 +17,7 @@ from scoring.core.runs import Run
 from scoring.core.spec import DEFAULT_EXPERIMENT, DEMO_PREFIX, RunSpec, ScorerSpec
 from scoring.core.text import LONGEST_NAME
 from scoring.services import agents, datasets, planning, running, runs
+from scoring.services.planning import Preflight
 from scoring.services.scorers import BUILT_IN, Scorer
 from scoring.wording import figures
 from scoring.wording.markdown import literal
@@ -46,13 +47,17 @@ def page() -> None:
         like = held("form_start", _starting_point(dataset, last), while_shown=f"experiment{key}")
         once = held("form_once", Once(), while_shown=f"experiment{key}")
         settings = _answers(dataset, like, key)
-        scorers, complete = _checks(dataset, like.scorers, settings, key)
+        # Its field is drawn later, and the checks' estimates of time depend on it.
+        settings["concurrency"] = st.session_state.get(f"judges{key}", like.concurrency)
+        scorers, checks, complete = _checks(dataset, like.scorers, settings, key)
     with side, panel("start"):
         show("basics.heading", "4. Name it and run")
         experiment = _experiment(dataset, last, key)
         suggested = planning.suggested_version(experiment, settings["agent"])
         version = st.text_input("Version name", placeholder=suggested, max_chars=LONGEST_NAME)
-        settings |= _limits(like, key, judged=any(scorer.uses_judge for scorer in scorers))
+        settings |= _limits(like, key, paid=bool(settings["agent"]) or any(scorer.uses_judge for scorer in scorers))
+        if played := planning.agent_preflight(dataset, RunSpec(experiment, "", dataset.id, [], **settings), checks):
+            show("basics.notice", "plain", "The agent:", played.forecast)
         lacking = _lacking(bool(settings["agent"] or dataset.facts.recordings), scorers, complete)
         if st.button("Run", type="primary", icon=":material/play_arrow:", width="stretch", disabled=bool(lacking)):
             with refusals_shown():
@@ -138,8 +143,10 @@ def _answers(dataset: Dataset, like: RunSpec, key: str) -> dict[str, Any]:
         return {"agent": agent, "repeats": repeats}
 
 
-def _checks(dataset: Dataset, like: list[ScorerSpec], settings: dict[str, Any], key: str) -> tuple[list[Scorer], bool]:
-    """The chosen scorers, and whether all of them are filled in."""
+def _checks(
+    dataset: Dataset, like: list[ScorerSpec], settings: dict[str, Any], key: str
+) -> tuple[list[Scorer], list[Preflight], bool]:
+    """The chosen scorers, their pre-flights, and whether all of them are filled in."""
     kinds = scorer_form.offered()
     earlier = like if address.get("again") else datasets.suggested_scorers(dataset) or like
     # Widgets keep their values under their keys, so a config that is uploaded later needs new ones.
@@ -159,15 +166,15 @@ def _checks(dataset: Dataset, like: list[ScorerSpec], settings: dict[str, Any], 
             label = f"**{literal(kinds[kind])}**" + (f" :gray[{literal(name)}]" if name != kinds[kind] else "")
             ticked = bool(spec) if earlier else kind in usual
             if st.checkbox(label, ticked, key=f"use{row}", help=scorer_form.about(kind)):
-                scorer = _settings_and_preflight(dataset, kind, spec, settings, row)
-                chosen += [scorer] if scorer else []
-                complete &= scorer is not None
-    return chosen, complete
+                filled = _settings_and_preflight(dataset, kind, spec, settings, row)
+                chosen += [filled] if filled else []
+                complete &= filled is not None
+    return [scorer for scorer, _ in chosen], [check for _, check in chosen], complete
 
 
 def _settings_and_preflight(
     dataset: Dataset, kind: str, spec: ScorerSpec | None, settings: dict[str, Any], key: str
-) -> Scorer | None:
+) -> tuple[Scorer, Preflight] | None:
     with st.container(key=f"indented_{digest(key):x}", gap="xsmall"):
         line = st.container()
         values = scorer_form.start_values(spec)
@@ -176,10 +183,12 @@ def _settings_and_preflight(
             with options:
                 values = scorer_form.option_form(kind, values, key)
         with line:
-            if scorer := scorer_form.built(kind, values):
-                live, repeats = bool(settings["agent"]), settings.get("repeats", 1)
-                show("rates.preflight", planning.preflight(dataset, scorer, live=live, repeats=repeats))
-            return scorer
+            if not (scorer := scorer_form.built(kind, values)):
+                return None
+            live, repeats = bool(settings["agent"]), settings.get("repeats", 1)
+            check = planning.preflight(dataset, scorer, live=live, repeats=repeats, concurrency=settings["concurrency"])
+            show("rates.preflight", check)
+            return scorer, check
 
 
 def _experiment(dataset: Dataset, last: Run | None, key: str) -> str:
@@ -198,10 +207,10 @@ def _experiment(dataset: Dataset, last: Run | None, key: str) -> str:
     return experiment or default
 
 
-def _limits(like: RunSpec, key: str, *, judged: bool) -> dict[str, Any]:
+def _limits(like: RunSpec, key: str, *, paid: bool) -> dict[str, Any]:
     values = {name: getattr(like, name) for name in planning.SETTINGS if name not in ("repeats", "budget")}
-    if judged:
-        advice = "The run pauses when the judges have cost this much. A model of unknown price does not count."
+    if paid:
+        advice = "The run pauses before the agent and the judges cost more. A model of unknown price does not count."
         values["budget"] = st.number_input(
             "Budget, in dollars", 0.0001, None, like.budget, 1.0, "%g", f"budget{key}", advice, placeholder="No limit"
         )

@@ -1,4 +1,4 @@
-"""One experiment: its latest verdict, a trend for each scorer, and its runs."""
+"""One experiment: its latest verdict, trends for each scorer and for cost and time, and its runs."""
 
 import streamlit as st
 
@@ -6,6 +6,7 @@ from dashboard.pages.compare.verdict import lead_with
 from dashboard.pages.deletion import confirm_deletion
 from dashboard.pages.links.share_button import share_button
 from dashboard.views import charts
+from dashboard.views.spending_trends import about_trends, trend_cards
 from dashboard.views.urls import url
 from dashboard.widgets import address
 from dashboard.widgets.page import chart, go, panel, show
@@ -14,7 +15,8 @@ from scoring.core.shares import Subject
 from scoring.core.text import counted
 from scoring.services import deleting, history, runs
 from scoring.services.baselines import latest_comparison
-from scoring.services.history import Trend
+from scoring.services.history import Trend, UsagePoint
+from scoring.wording import spending
 
 _RUNS_A_PAGE = 10
 
@@ -57,6 +59,7 @@ def page() -> None:
         show("basics.notice", "plain", "Nothing to compare the latest run with yet.", advice)
     if trends:
         _trends(trends, more=len(found) > history.RECENT_RUNS)
+    _usage_trends(history.usage_trend(found))
     _runs(found)
     if st.button("Delete this experiment", type="tertiary", icon=":material/delete:"):
         confirm_deletion(deleting.of_experiment(experiment), "")
@@ -86,11 +89,24 @@ def _trends(trends: list[Trend], *, more: bool) -> None:
             go("run", run=picked[0]["run"])
 
 
+def _usage_trends(points: list[UsagePoint]) -> None:
+    if not (cards := trend_cards(points)):
+        return
+    show("basics.heading", "Cost and time by version", about_trends(points))
+    grid = st.grid(len(cards), min_column_width=320)
+    for number, card in enumerate(cards):
+        with grid, panel(f"usage_{number}", height="stretch"):
+            show("spending.trend_heading", card.tile, card.version)
+            event = chart(card.chart, card.description, on_select="rerun", key=f"usage_{number}")
+        if picked := event.selection.get(charts.PICKED):
+            go("run", run=picked[0]["run"], view="cost")
+
+
 @st.fragment
 def _runs(found: list[Run]) -> None:
     show("basics.heading", "Runs")
     pages = address.Pages(len(found), _RUNS_A_PAGE)
     shown = found[pages.shown]
     scorers = {scorer.name: scorer for run in shown for scorer in run.spec.scorers}
-    show("rates.runs", shown, list(scorers.values()))
+    show("rates.runs", shown, list(scorers.values()), spending.run_cells([run.agent_usage for run in shown]))
     pages.controls()

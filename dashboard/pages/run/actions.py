@@ -93,9 +93,9 @@ def _rescore(run: Run) -> None:
     if not (scorer := scorer_form.built(kind, values)):
         return
     with refusals_shown():
+        live, repeats, at_once = bool(run.spec.agent), run.spec.repeats, run.spec.concurrency
         show(
-            "rates.preflight",
-            planning.preflight(run.dataset, scorer, live=bool(run.spec.agent), repeats=run.spec.repeats),
+            "rates.preflight", planning.preflight(run.dataset, scorer, live=live, repeats=repeats, concurrency=at_once)
         )
         spec = scorer.spec()
         if any(old.name == spec.name and not old.measures_like(spec) for old in run.spec.scorers):

@@ -6,6 +6,7 @@ from dashboard.pages.compare.verdict import lead_with
 from dashboard.pages.run import progress, thresholds
 from dashboard.pages.run.actions import run_actions
 from dashboard.pages.run.case_table import FILTERS, case_table, tag_id
+from dashboard.pages.run.spending import cost_and_time
 from dashboard.views.urls import url
 from dashboard.widgets import address
 from dashboard.widgets.page import show
@@ -16,11 +17,17 @@ from scoring.services.baselines import against_baseline
 from scoring.services.comparisons import settings_of
 from scoring.services.mlflow import run_url
 from scoring.services.results import CaseFilter, FailureGroup, RunResults
-from scoring.wording import figures, sentences
+from scoring.wording import figures, sentences, spending
 from scoring.wording.figures import scorer_labels
 
 _GROUPS_A_PAGE = 6
-_VIEWS = {"cases": "Failures and cases", "scores": "Scores and pass marks", "slices": "By tag", "details": "Details"}
+_VIEWS = {
+    "cases": "Failures and cases",
+    "scores": "Scores and pass marks",
+    "slices": "By tag",
+    "cost": "Cost and time",
+    "details": "Details",
+}
 
 
 def page() -> None:
@@ -45,6 +52,7 @@ def page() -> None:
     if comparison := against_baseline(run, runs.listed(run.spec.experiment), moved):
         lead_with(comparison, thresholds.as_parameters(moved))
     show("rates.tiles", results.scorers, results.summary)
+    show("spending.tiles", spending.tiles(results.agent_usage), spending.gaps(results.agent_usage, run.spec))
     view = address.tabs("View", "view", _VIEWS, resets=FILTERS, size="large")
     with st.container():
         thresholds.what_if_notice(run)
@@ -58,6 +66,8 @@ def page() -> None:
         _failures(results)
     elif view == "slices":
         _slices(results)
+    elif view == "cost":
+        cost_and_time(results)
     else:
         _details(results)
 
@@ -129,9 +139,7 @@ def _slices(results: RunResults) -> None:
 
 def _details(results: RunResults) -> None:
     run, scores = results.run, results.scores
-    facts = {"Run id": run.id, **settings_of(run, scores), **sentences.effort(scores.effort)}
-    if used := figures.judge_use(run.usage):
-        facts["Judges"] = used.removeprefix("Judges: ")
+    facts = {"Run id": run.id, **settings_of(run, scores)}
     traced = f" Traces cover a random {run.spec.trace_limit:,} of {run.attempts:,} answers."
     published = f"Published as run {run.mlflow_run_id}." + (traced if run.attempts > run.spec.trace_limit else "")
     facts["MLflow"] = "Pending." if run.publishing_pending else published if run.mlflow_run_id else "Not published."

@@ -64,7 +64,7 @@ def stopped_notice(run: Run) -> None:
         show("basics.notice", tone, lead, "\n".join(map(str, told)))
         changes: dict[str, Any] = {}
         if progress.status == "paused":
-            doubled = 2 * max(run.spec.budget or 0, run.usage.cost, 0.01)
+            doubled = 2 * max(run.spec.budget or 0, run.spent, 0.01)
             changes["budget"] = st.number_input("New budget, in dollars", 0.01, value=doubled, step=1.0, width=180)
         # Under the count that was shown, so that a press on an outdated page only brings it up to date.
         resuming = st.button("Resume", f"resume_{replays}", icon=":material/play_arrow:", type="primary")

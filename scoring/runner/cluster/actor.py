@@ -14,7 +14,7 @@ from scoring.core.errors import InputError, ScoredeckError, ServiceError
 from scoring.core.redaction import redact
 from scoring.core.scores import Score
 from scoring.llm.failures import BudgetReached
-from scoring.runner.cluster.messages import BatchResult, WorkerBatch, WorkerReport, WorkerShare
+from scoring.runner.cluster.messages import BatchResult, WorkerBatch, WorkerOrder, WorkerReport, WorkerShare
 from scoring.runner.evaluator import LocalEvaluator, local_evaluator, work_for
 from scoring.store.encoding import to_json
 
@@ -22,7 +22,7 @@ from scoring.store.encoding import to_json
 RELEASE = version("scoredeck")
 # The longest that each is held back, so that one report carries many. A reply was paid for; a result is waited for.
 _SCORE_SECONDS, _REPLY_SECONDS, _RESULT_SECONDS = 1.0, 0.1, 0.01
-_read_batches = msgspec.json.Decoder(dict[int, WorkerBatch]).decode
+_read_order = msgspec.json.Decoder(WorkerOrder).decode
 
 
 class EvaluatorActor(WorkerPlugin):
@@ -46,11 +46,11 @@ class EvaluatorActor(WorkerPlugin):
         threading.Thread(target=run, name=key, daemon=True).start()
         await self._worker.plugin_add(self, name=key)
 
-    async def submit(self, batches: str) -> None:
-        """Begin these numbered batches. Their results come in reports."""
+    async def submit(self, order: str) -> None:
+        """Begin the batches of a `WorkerOrder`. Their results come in reports."""
         # The loop is closed after a failure, which `next_report` raises.
         with suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(self._inbox.put_nowait, batches)
+            self._loop.call_soon_threadsafe(self._inbox.put_nowait, order)
 
     async def next_report(self) -> str:
         """Wait for a report and return it as JSON, or raise what ended the actor."""
@@ -71,7 +71,9 @@ class EvaluatorActor(WorkerPlugin):
             work = work_for(share.spec, share.scorers, unanswered=share.unanswered)
             async with local_evaluator(work, share.budget) as evaluator, asyncio.TaskGroup() as group:
                 while True:
-                    for number, batch in _read_batches(await self._inbox.get()).items():
+                    order = _read_order(await self._inbox.get())
+                    evaluator.set_aside(order.set_aside)
+                    for number, batch in order.batches.items():
                         group.create_task(self._evaluate(number, batch, evaluator))
         except Exception as error:
             cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error

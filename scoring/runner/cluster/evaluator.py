@@ -1,7 +1,7 @@
 """Answers and scores a run's attempts on the workers of a Dask cluster.
 
 The run's ceilings and budget are divided into shares, one for each worker at the start. So they hold for the whole
-run with no messages between the workers.
+run with no messages between the workers. The agent's cost is counted in the run's own process.
 """
 
 import asyncio
@@ -63,6 +63,11 @@ class ClusterEvaluator:
         """Return the judges' traffic since the last call."""
         usage, self._usage = self._usage, Usage()
         return usage
+
+    def set_aside(self, dollars: float) -> None:
+        """Take the agent's part evenly from the shares. A worker hears of it with its next batch."""
+        for remote in self.remotes:
+            remote.set_aside = dollars / len(self.remotes)
 
     async def emptiest_worker(self) -> str:
         """Return the address of the worker that holds fewest of this run's shares."""

@@ -25,6 +25,13 @@ class WorkerBatch(Struct):
     unscored: list[Unscored] = []
 
 
+class WorkerOrder(Struct):
+    """New batches by their numbers, and how much of the worker's budget is the agent's by now."""
+
+    batches: dict[int, WorkerBatch]
+    set_aside: float
+
+
 class BatchResult(Struct):
     outcomes: list[Outcome]
     out_of_budget: bool = False

@@ -14,7 +14,7 @@ from scoring.core.errors import ServiceError
 from scoring.core.scores import Usage
 from scoring.runner.cluster.actor import EvaluatorActor
 from scoring.runner.cluster.connection import check_release
-from scoring.runner.cluster.messages import BatchResult, WorkerReport, WorkerShare
+from scoring.runner.cluster.messages import BatchResult, WorkerOrder, WorkerReport, WorkerShare
 from scoring.runner.cluster.pending import PendingBatch
 from scoring.store.encoding import to_json
 
@@ -32,6 +32,7 @@ class RemoteEvaluator:
         self.worker = worker
         self.room_for_cases = share.spec.agent_concurrency
         self.out_of_budget = False
+        self.set_aside = 0.0
         self.pending: dict[int, tuple[PendingBatch, asyncio.Future[BatchResult]]] = {}
         self._client = client
         self._share = share
@@ -93,7 +94,7 @@ class RemoteEvaluator:
             self._has_unsent.clear()
             if unsent := {n: batch.remainder() for n, (batch, _) in self.pending.items() if n > last_sent}:
                 last_sent = max(unsent)
-                await call("submit", to_json(unsent))
+                await call("submit", to_json(WorkerOrder(unsent, self.set_aside)))
             await self._has_unsent.wait()
 
     async def _receive(self, call: Callable[..., Any]) -> None:

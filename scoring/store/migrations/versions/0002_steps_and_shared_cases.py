@@ -25,13 +25,15 @@ _AGENT, _TOOL, _RETRIEVAL = 0, 2, 3
 _PAGE_CASES, _PAGE_BYTES = 500, 8_000_000
 _ENTRY = np.dtype("<u8,<i8,<u8,<u8,<u8,<i4,<i4,<i4,<i4,<i1")
 _EFFORT = "seconds, input_tokens, output_tokens, model"
+_SPENT = "priced_cost, unpriced_tokens, tool_calls"
+_NEW_MEASURES = "priced_cost", "unpriced_tokens", "model_calls", "tool_calls"
 _STEP_FIELDS = "kind name input output steps seconds input_tokens output_tokens model error handed_over"
 _FREE_TEXT = {
     "datasets": "note suggested_scorers",
     "dataset_pages": "tag_sets",
     "stored_cases": "body",
     "recordings": "body",
-    "runs": "spec note message rescoring publish_error",
+    "runs": "spec note message rescoring publish_error agent_usage dropped_tries",
     "live_outcomes": "body",
     "results": "causes body",
     "rescored_results": "causes body",
@@ -122,10 +124,10 @@ def upgrade() -> None:
     progress = _Progress(sum(counts))
     _note_reply_uses()
     _note_begun_attempts()
-    for (dataset,) in _rows("SELECT id FROM datasets ORDER BY id"):
-        _share_cases(dataset, progress)
-    for (run,) in _rows("SELECT number FROM runs ORDER BY number"):
-        _rewrite_live_outcomes(run, progress)
+    recorded = {number: _share_cases(number, progress) for (number,) in _rows("SELECT id FROM datasets ORDER BY id")}
+    for run, dataset, spec in _rows("SELECT number, dataset, spec FROM runs ORDER BY number"):
+        usage = _rewrite_live_outcomes(run, progress) if json.loads(spec)["agent"] else recorded.get(dataset)
+        _change("UPDATE runs SET agent_usage = ? WHERE number = ?", [(usage, run)])
     op.drop_table("cases")
     op.drop_table("recorded_outcomes")
     op.execute("ALTER TABLE datasets DROP COLUMN case_index")
@@ -156,8 +158,11 @@ def _create_tables() -> None:
     op.add_column("datasets", Column("process", Text))
     op.add_column("datasets", Column("pages", LargeBinary))
     op.add_column("runs", Column("cancel_at_once", Boolean))
-    for name in ("rescoring", "rescoring_status", "agent_fingerprint"):
+    for name in ("rescoring", "rescoring_status", "agent_fingerprint", "agent_usage", "dropped_tries"):
         op.add_column("runs", Column(name, Text))
+    for name in _NEW_MEASURES:
+        op.add_column("live_outcomes", Column(name, Double))
+    op.add_column("live_outcomes", Column("outage", Boolean))
     op.create_table(
         "dataset_pages",
         *key(Integer, "id"),
@@ -166,8 +171,9 @@ def _create_tables() -> None:
         *required(Text, "tag_sets"),
         sqlite_autoincrement=True,
     )
-    effort = [*(Column(name, Double) for name in ("seconds", "input_tokens", "output_tokens")), Column("model", Text)]
-    for name, more in (("stored_cases", []), ("recordings", effort)):
+    measures = (Column(name, Double) for name in ("seconds", "input_tokens", "output_tokens", *_NEW_MEASURES))
+    spending: list[Column[Any]] = [*measures, Column("outage", Boolean), Column("model", Text)]
+    for name, more in (("stored_cases", []), ("recordings", spending)):
         number = Column("id", Integer, primary_key=True, autoincrement=False)
         op.create_table(name, number, *required(LargeBinary, "hash"), *more, *required(Text, "body"))
         op.create_index(f"{name}_by_hash", name, ["hash"], unique=True)
@@ -235,8 +241,8 @@ def _in_page(columns: str, table: str, by: str, owner: int, page: dict[str, int]
     return _rows(f"SELECT position, {columns} FROM {table} WHERE {within} ORDER BY {order}", **page)
 
 
-def _as_steps(body: str) -> str:
-    old, turns = _read_old_outcome(body), []
+def _as_steps(old: _OldOutcome) -> str:
+    turns = []
     for reply in old.replies:
         steps = [_NewStep(_RETRIEVAL, output=reply.retrieved)] if reply.retrieved else []
         steps += (_NewStep(_TOOL, c.name, c.args if c.args_captured else None, c.result) for c in reply.tool_calls)
@@ -249,12 +255,58 @@ def _as_steps(body: str) -> str:
     return msgspec.json.encode(_NewOutcome(root, [[*agent, None] for agent in old.agents], old.turns)).decode()
 
 
-def _rewrite_live_outcomes(run: int, progress: _Progress) -> None:
+class _Tries:
+    """Rewrites outcomes, and adds up what they spent. Format 0001 has only totals, and one model."""
+
+    def __init__(self) -> None:
+        self._figures = [np.empty((0, 6))]
+        self._unpriced_models: set[str] = set()
+
+    def rewritten(self, rows: list[Any]) -> list[tuple[Any, ...]]:
+        """Each row ends in the columns of _EFFORT and the body. Returns those of _SPENT and the new body."""
+        # Not spelled out here: prices are the installed release's.
+        from scoring.core.prices import price
+
+        found: list[tuple[Any, ...]] = []
+        for *_, read, written, model, body in rows:
+            old, cost, unpriced = _read_old_outcome(body), None, None
+            if read is not None or written is not None:
+                cost = price(model, int(read or 0), int(written or 0), requests=None) if model else None
+                if cost is None:
+                    cost, unpriced = 0.0, (read or 0) + (written or 0)
+                    self._unpriced_models.update([model] if model else ())
+            found.append((cost, unpriced, sum(len(r.tool_calls) for r in old.replies) or None, _as_steps(old)))
+        figures = [(*row[-5:-2], *new[:-1]) for row, new in zip(rows, found, strict=True)]
+        self._figures.append(np.array(figures, float).reshape(-1, 6))
+        return found
+
+    def usage(self) -> str:
+        """The run's column `agent_usage`."""
+        every = np.concatenate(self._figures)
+        columns = (*every.T, every[:, 1] + every[:, 2])
+        seconds, read, written, costs, unpriced, calls, tokens = (values[~np.isnan(values)] for values in columns)
+        counts = {"input_tokens": read, "output_tokens": written, "unpriced_tokens": unpriced, "tool_calls": calls}
+        usage: dict[str, Any] = {name: round(values.sum()) for name, values in counts.items() if len(values)}
+        figures = {"mean_tokens": tokens.mean()} if len(tokens) else {}
+        if len(costs):
+            figures |= {"priced_cost": costs.sum(), "mean_priced_cost": costs.mean()}
+        if len(seconds):
+            figures |= {"p50_seconds": np.median(seconds), "p95_seconds": np.percentile(seconds, 95)}
+            figures |= {"mean_seconds": seconds.mean(), "total_seconds": seconds.sum()}
+        usage |= {name: round(float(value), 12) for name, value in figures.items()}
+        usage |= {"tries": len(every), "unmeasured": len(every) - len(costs)}
+        return json.dumps(usage | {"unpriced_models": sorted(self._unpriced_models)})
+
+
+def _rewrite_live_outcomes(run: int, progress: _Progress) -> str:
+    """Returns the run's usage."""
+    tries, columns = _Tries(), f"{_SPENT.replace(',', ' = ?,')} = ?, body = ?"
     for page in _pages(("live_outcomes", "owner", run)):
-        found = _in_page("repeat, body", "live_outcomes", "owner", run, page)
-        rewritten = [(_as_steps(body), run, position, repeat) for position, repeat, body in found]
-        _change("UPDATE live_outcomes SET body = ? WHERE owner = ? AND position = ? AND repeat = ?", rewritten)
+        found = _in_page(f"repeat, {_EFFORT}, body", "live_outcomes", "owner", run, page)
+        rewritten = [(*new, run, *old[:2]) for old, new in zip(found, tries.rewritten(found), strict=True)]
+        _change(f"UPDATE live_outcomes SET {columns} WHERE owner = ? AND position = ? AND repeat = ?", rewritten)
         progress.add(len(found))
+    return tries.usage()
 
 
 def _store_once(table: str, columns: str, rows: list[tuple[Any, ...]]) -> list[tuple[int, int, int]]:
@@ -275,18 +327,20 @@ def _store_once(table: str, columns: str, rows: list[tuple[Any, ...]]) -> list[t
     return [(known[each], int.from_bytes(each[:8]), len(body)) for each, body in zip(hashes, bodies, strict=True)]
 
 
-def _share_cases(dataset: int, progress: _Progress) -> None:
+def _share_cases(dataset: int, progress: _Progress) -> str:
+    """Returns the usage of a run on its recorded outcomes."""
     index = msgspec.msgpack.decode(_rows("SELECT case_index FROM datasets WHERE id = :id", id=dataset)[0][0])
     digests = [
         np.frombuffer(index[name][1], index[name][0]) for name in ("keys", "expectations", "extras", "tag_codes")
     ]
-    page_ids, content_hash = [], xxhash.xxh3_128()
+    page_ids, content_hash, tries = [], xxhash.xxh3_128(), _Tries()
     for page in _pages(("cases", "dataset", dataset), ("recorded_outcomes", "owner", dataset)):
         cases = _in_page("body", "cases", "dataset", dataset, page)
         recorded = _in_page(f"{_EFFORT}, body", "recorded_outcomes", "owner", dataset, page)
         # A case gains one last field, its setup.
         stored = _store_once("stored_cases", "body", [(body[:-1] + ",null]",) for _, body in cases])
-        recordings = _store_once("recordings", f"{_EFFORT}, body", [(*r[1:-1], _as_steps(r[-1])) for r in recorded])
+        rewritten = [(*old[1:-1], *new) for old, new in zip(recorded, tries.rewritten(recorded), strict=True)]
+        recordings = _store_once("recordings", f"{_EFFORT}, {_SPENT}, body", rewritten)
 
         contents = [[content, size, 0] for _, content, size in stored]
         for (position, *_), (_, content, size) in zip(recorded, recordings, strict=True):
@@ -308,6 +362,7 @@ def _share_cases(dataset: int, progress: _Progress) -> None:
         progress.add(len(cases))
     row = np.array(page_ids, "<i8").tobytes(), content_hash.hexdigest(), dataset
     _change("UPDATE datasets SET pages = ?, content_hash = ? WHERE id = ?", [row])
+    return tries.usage()
 
 
 def _facts(body: str) -> tuple[int, int, bool]:

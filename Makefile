@@ -2,7 +2,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --quiet
-OLDEST_MLFLOW := .venv/oldest-mlflow
 
 .PHONY: demo serve test test-setup lint bench screenshots
 
@@ -12,7 +11,7 @@ demo: .venv/product
 serve: .venv/product
 	$(BIN)/scoredeck serve $(ARGS)
 
-test-setup: .venv/tools $(OLDEST_MLFLOW)/ready
+test-setup: .venv/tools .venv/oldest-mlflow/ready .venv/oldest-adk/ready
 
 test: test-setup
 	@(command -v chromium || command -v chromium-browser || command -v google-chrome) >/dev/null \
@@ -46,8 +45,8 @@ $(BIN)/uv:
 	$(INSTALL) --editable '.[test,lint]'
 	@touch $@ .venv/product
 
-# The tests also publish to a server of the oldest MLflow that Scoredeck supports.
-$(OLDEST_MLFLOW)/ready: tests/tracking/oldest-mlflow.txt | $(BIN)/uv
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST_MLFLOW)
-	$(BIN)/uv pip install --python $(OLDEST_MLFLOW)/bin/python --compile-bytecode --quiet --requirement $<
+# The tests also use the oldest MLflow server, and the oldest ADK in an agent's own environment, that are supported.
+.venv/oldest-%/ready: tests/support/oldest-%.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --python $(@D)/bin/python --compile-bytecode --quiet --requirement $<
 	@touch $@

@@ -1,4 +1,4 @@
-"""Case -> outcome, by running an agent: a folder, a deployed one, or a Python function."""
+"""Case -> outcome, by running an agent: a folder, a deployed one, a Python function, or an ADK object."""
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
@@ -25,14 +25,14 @@ def open_agent(
 ) -> AbstractAsyncContextManager[Agent]:
     """Open an agent. Entering raises `InputError` if it cannot be loaded. `timeout` is the seconds for one case."""
     if not isinstance(agent, str):
-        from scoring.agents.function import open_function
+        from scoring.agents.function import open_in_process
 
-        return open_function(agent, timeout)
+        return open_in_process(agent, timeout, concurrency)
     location = locate(agent)
     if is_url(location):
         from scoring.agents.deployed import open_deployed
 
-        return open_deployed(location, timeout)
+        return open_deployed(location, timeout, concurrency)
     from scoring.agents.folder import open_folder
 
     return open_folder(Path(location), timeout, concurrency)

@@ -1,17 +1,18 @@
-"""The client of ADK's API server, be it Scoredeck's own or a deployed one."""
+"""The client of ADK's API server."""
 
 import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
 import aiohttp
 
-from scoring.agents.conversation import MEGABYTES_IN_A_TURN, Conversation, exception_text
-from scoring.agents.messages import earlier_events, new_message
-from scoring.core.cases import Turn
+from scoring.agents.conversation import MEGABYTES_IN_A_TURN, Conversation
+from scoring.agents.host.tracebacks import exception_text
+from scoring.agents.messages import earlier_events
 from scoring.core.outcomes import AgentProfile
 from scoring.formats.adk.events import TurnEvents
 from scoring.formats.adk.profiles import profiles_in
@@ -20,7 +21,12 @@ from scoring.formats.values import parse_json
 # Statuses that turn a request away before the agent sees it, and those that blame its content.
 _TURNED_AWAY = (401, 403, 429)
 _BAD_CONTENT = (400, 413, 422)
+_GATEWAY_FAULTS = (408, 502, 503, 504)
 _DELETE_SECONDS = 5
+_SESSION_LOST = (
+    "The agent's server no longer knew this case's session. It was restarted, or several servers share the address "
+    "and keep their sessions in memory: give them one session store (--session_service_uri), or use a single server."
+)
 
 
 class Refused(Exception):
@@ -31,10 +37,6 @@ class Refused(Exception):
 
 class NotBegun(Exception):
     """The agent has not seen the case, so trying again cannot run it twice."""
-
-
-class ConnectionLost(Exception):
-    """The server went away in the middle of a case."""
 
 
 def connect(token: str | None, proxy: str | None = None) -> aiohttp.ClientSession:
@@ -71,39 +73,38 @@ class ApiClient:
         session = await self._new_session(conversation, session_timeout)
         if session is None:
             return
-        conversation.turns.clear()
-        conversation.start_clock()
+        async with conversation.timed(timeout, "events"):
+            await self._play_turns(conversation, session)
+        # After a timeout the connection has been closed, upon which ADK abandons the turn.
+        if not (conversation.outcome.failure and conversation.outcome.failure.kind == "timeout"):
+            with suppress(Refused, aiohttp.ClientError, TimeoutError, ValueError):
+                async with asyncio.timeout(_DELETE_SECONDS):
+                    await self._json("DELETE", f"{self._sessions(conversation)}/{quote(session, safe='')}")
+
+    async def _play_turns(self, conversation: Conversation, session: str) -> None:
         try:
-            async with asyncio.timeout(timeout):
-                for turn in conversation.case.turns:
-                    await self._take_turn(conversation, session, turn)
-                    if conversation.outcome.failure:
-                        break
+            await conversation.play_turns(TurnEvents, partial(self._say, conversation, session))
         except Refused as error:
-            if error.status in _TURNED_AWAY and len(conversation.turns) == 1:
+            if error.status in _TURNED_AWAY and _is_unseen(conversation):
                 raise NotBegun(str(error)) from error
-            conversation.crash(f"The agent's server answered {error}")
+            if _tells_of_lost_session(str(error)):
+                conversation.end_in_outage(_SESSION_LOST)
+            elif error.status in _TURNED_AWAY + _GATEWAY_FAULTS:
+                conversation.end_in_outage(f"The agent's server answered {error}")
+            else:
+                conversation.fail(f"The agent's server answered {error}")
         except aiohttp.ClientError as error:
             never_sent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
-            if never_sent and len(conversation.turns) == 1:
+            if never_sent and _is_unseen(conversation):
                 raise NotBegun(exception_text(error)) from error
-            raise ConnectionLost(exception_text(error)) from error
-        except TimeoutError:
-            # The connection has been closed, upon which ADK abandons the turn.
-            conversation.time_out(timeout)
-            return
+            conversation.end_in_outage(f"The connection to the agent was lost. {exception_text(error)}")
         except (ValueError, TypeError, AttributeError) as error:
             conversation.crash(f"The agent's reply could not be read. {exception_text(error)}")
-        finally:
-            conversation.stop_clock()
-        with suppress(Refused, aiohttp.ClientError, TimeoutError, ValueError):
-            async with asyncio.timeout(_DELETE_SECONDS):
-                await self._json("DELETE", f"{self._sessions(conversation)}/{quote(session, safe='')}")
 
     async def _new_session(self, conversation: Conversation, session_timeout: float) -> str | None:
         case = conversation.case
         request: dict[str, Any] = {"state": case.state}
-        if events := earlier_events(case.turns[0], self._root_agent):
+        if events := earlier_events(case, self._root_agent):
             request["events"] = events
         try:
             async with asyncio.timeout(session_timeout):
@@ -111,30 +112,23 @@ class ApiClient:
         except Refused as error:
             if error.status not in _BAD_CONTENT:
                 raise NotBegun(str(error)) from error
-            conversation.crash(f"The agent's server would not start a session with this case's state. {error}")
+            conversation.end_in_outage(f"The agent's server would not start this case's session. {error}")
             return None
         except (aiohttp.ClientError, TimeoutError, ValueError, KeyError) as error:
             raise NotBegun(exception_text(error)) from error
 
     def _sessions(self, conversation: Conversation) -> str:
-        return f"{self._app_path}/users/{conversation.id}/sessions"
+        return f"{self._app_path}/users/{quote(conversation.user_id, safe='')}/sessions"
 
-    async def _take_turn(self, conversation: Conversation, session: str, turn: Turn) -> None:
-        request = {
-            "appName": self._app,
-            "userId": conversation.id,
-            "sessionId": session,
-            "newMessage": new_message(turn),
-        }
-        events = TurnEvents(live=True)
-        conversation.turns.append(events.turn)
+    async def _say(self, conversation: Conversation, session: str, message: dict[str, Any], turn: TurnEvents) -> None:
+        request = {"appName": self._app, "userId": conversation.user_id, "sessionId": session, "newMessage": message}
         # Unlike /run, the stream names the agent's exception.
         async with self._request("POST", "/run_sse", request) as response:
             await _check(response, "text/event-stream")
             async for event in _events(response):
-                events.add(event)
-        if events.error:
-            conversation.crash(events.error)
+                turn.add(event, conversation.clock())
+        if _tells_of_lost_session(turn.error or ""):
+            conversation.end_in_outage(_SESSION_LOST)
 
     async def _json(self, method: str, path: str, body: Any = None) -> Any:
         async with self._request(method, path, body) as response:
@@ -145,6 +139,14 @@ class ApiClient:
     def _request(self, method: str, path: str, body: Any) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         # A redirect could lead the token, or the cases, to another server.
         return self._http.request(method, self._server + path, json=body, allow_redirects=False)
+
+
+def _is_unseen(conversation: Conversation) -> bool:
+    return len(conversation.turns) == 1 and not conversation.turns[0].steps
+
+
+def _tells_of_lost_session(error: str) -> bool:
+    return "Session not found" in error or error.startswith("SessionNotFoundError")
 
 
 async def _check(response: aiohttp.ClientResponse, content_type: str) -> None:

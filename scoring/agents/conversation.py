@@ -1,17 +1,28 @@
 """One attempt at a case while it is under way, and its outcome with no secret in it."""
 
+import asyncio
 import time
 import uuid
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
 
 import msgspec
 
-from scoring.core.cases import Case
+from scoring.agents.cutting import cut_to_limits
+from scoring.agents.host.tracebacks import exception_fields
+from scoring.agents.messages import approvals, new_message
+from scoring.agents.outages import OutageKind, Pace, outage_in, outage_text
+from scoring.core.cases import Case, Setup
 from scoring.core.outcomes import AgentProfile, Outcome
 from scoring.core.redaction import MASK, redact, secrets_in
-from scoring.core.steps import TOOL, AgentFailure, Step
+from scoring.core.steps import MODEL, TOOL, AgentFailure, Step, StepSource
 from scoring.core.text import shorten
+from scoring.formats.adk.events import TurnEvents
+from scoring.formats.adk.notes import TurnNotes
+
+Events = TypeVar("Events", bound=TurnEvents)
 
 MEGABYTES_IN_A_TURN = 100
 _LONGEST_CAUSE = 2000
@@ -19,52 +30,135 @@ _LONGEST_CAUSE = 2000
 _SHORTEST_KEY = 16
 
 
-def exception_text(error: BaseException) -> str:
-    """Describe an exception by its type and message, or a group by its first exception."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
-
-
 class Conversation:
-    def __init__(self, case: Case, conversation_id: str) -> None:
+    """Its clock, and so its time limit, stands still while it waits for a quota or an outage to pass."""
+
+    def __init__(self, case: Case, conversation_id: str, pace: Pace) -> None:
         self.case = case
-        # The id of its user too, so that what an agent remembers about a user stays within the conversation.
         self.id = conversation_id
+        self.setup = case.setup or Setup()
         self.outcome = Outcome()
-        self.start_clock()
+        # The turn that is under way.
+        self.events: TurnEvents | None = None
+        # Set if the agent's own error turned out to be its model's quota or outage.
+        self.model_outage: OutageKind | None = None
+        self._pace = pace
+        self._deadline = asyncio.Timeout(None)
+        # When each wait began, and how long it took.
+        self._waits: list[tuple[float, float]] = []
+        self.outcome.root.started_at = time.time()
 
-    def start_clock(self) -> None:
-        """Start the agent's time afresh."""
-        self.outcome.root.started_at, self._started = time.time(), time.perf_counter()
-
-    def stop_clock(self) -> None:
-        """Record the agent's time."""
-        self.outcome.root.seconds = time.perf_counter() - self._started
+    @property
+    def user_id(self) -> str:
+        """The case's own user, or else a new one, of whom the agent remembers nothing."""
+        return self.setup.user_id or self.id
 
     @property
     def turns(self) -> list[Step]:
         """One step for each turn that has been begun."""
         return self.outcome.root.steps
 
+    def clock(self, moment: float | None = None) -> float:
+        """Give a moment, or the present, on the conversation's clock."""
+        moment = moment or time.time()
+        return moment - sum(min(max(moment - began, 0), length) for began, length in self._waits)
+
+    def stop_clock(self) -> None:
+        """Record the agent's time."""
+        self.outcome.root.seconds = max(self.clock() - (self.outcome.root.started_at or 0), 0)
+
+    @asynccontextmanager
+    async def timed(self, timeout: float, source: StepSource) -> AsyncIterator[None]:
+        """Begin the attempt afresh, and end it as a timeout if the block takes too long."""
+        self.outcome.root, self.model_outage = Step(source=source, started_at=self.clock()), None
+        try:
+            async with asyncio.timeout(timeout) as self._deadline:
+                yield
+        except TimeoutError:
+            self.time_out(timeout)
+        finally:
+            self.stop_clock()
+
+    async def play_turns(self, kind: type[Events], send: Callable[[dict[str, Any], Events], Awaitable[None]]) -> None:
+        """Play the case on ADK. `send` gives the agent a message, and adds what comes back to the turn."""
+        for turn in self.case.turns:
+            events = self.events = kind(self.clock())
+            self.turns.append(events.turn)
+            await send(new_message(turn), events)
+            approve = self.setup.approve
+            while approve is not None and not self.outcome.failure and (requests := events.decide_approvals(approve)):
+                await send(approvals(requests, approve), events)
+            if events.error and not self.outcome.failure:
+                self.fail(events.error)
+            if self.outcome.failure:
+                return
+
+    def add_note(self, turn: TurnNotes, note: dict[str, Any]) -> None:
+        """Add one of the plugin's notes to a turn."""
+        turn.add_note(note, self.clock(note["at"]))
+        if "response" in note:
+            self._pace.answered(note["agent"])
+
+    async def wait_to_retry(self, note: dict[str, Any]) -> bool:
+        """Take the plugin's note of a model call that failed. Says, after a wait, whether to send it again."""
+        kind = outage_in(note["error"], from_model=True, status=note.get("status"))
+        if kind is None:
+            return False
+        deadline = self._deadline.when()
+        self._deadline.reschedule(None)
+        again = await self._pace.wait_to_retry(note["agent"], kind, note["failures"])
+        # The failed call was no work of the agent's either. Branches that failed at once share their wait.
+        began = max([note["since"], *map(sum, self._waits[-1:])])
+        self._waits.append((began, time.time() - began))
+        self._deadline.reschedule(deadline and deadline + self._waits[-1][1])
+        if not again:
+            self.end_in_outage(outage_text(kind, note["error"]))
+        return again
+
+    def fail_with(self, error: BaseException) -> None:
+        """End the attempt with an exception of this process."""
+        self.fail(**exception_fields(error))
+
+    def fail(self, error: str, raised_at: str = "", traceback: str = "") -> None:
+        """End the attempt with an error that came from the agent, which may be that of an outage."""
+        steps = [step for turn in self.turns[-1:] for step in turn.walk()]
+        from_model = any(step.kind is MODEL and step.error and step.error.message == error for step in steps)
+        if kind := outage_in(error, from_model=from_model):
+            self.model_outage = kind
+            self.end_in_outage(error)
+            self.outcome.root.error = AgentFailure("outage", outage_text(kind, error))
+            return
+        self._end_with(AgentFailure("crash", error), raised_at, traceback)
+        if raised_at:
+            self.outcome.root.error = AgentFailure("crash", f"{shorten(error, _LONGEST_CAUSE // 2)} ({raised_at})")
+
     def crash(self, cause: str) -> None:
         """Fail the attempt as a crash."""
-        self.outcome.root.error = AgentFailure("crash", cause)
+        self._end_with(AgentFailure("crash", cause))
+
+    def end_in_outage(self, cause: str) -> None:
+        """End the attempt without a verdict on the agent."""
+        self._end_with(AgentFailure("outage", cause))
 
     def time_out(self, timeout: float) -> None:
         """Fail the attempt as a timeout, naming the tool that it was waiting for."""
-        steps = (step for turn in self.turns[-1:] for step in turn.walk())
-        tool = next((step.name for step in steps if step.kind is TOOL and step.output is None), None)
-        waiting = f" It was waiting for the tool `{tool}`." if tool else ""
+        tools = [step.name for step in (self.events.unfinished() if self.events else ()) if step.kind is TOOL]
+        waiting = f" It was waiting for the tool `{tools[0]}`." if tools else ""
         seconds = "1 second" if timeout == 1 else f"{timeout:g} seconds"
-        self.outcome.root.error = AgentFailure("timeout", f"The agent did not finish within {seconds}.{waiting}")
+        self._end_with(AgentFailure("timeout", f"The agent did not finish within {seconds}.{waiting}"))
+
+    def _end_with(self, failure: AgentFailure, raised_at: str = "", traceback: str = "") -> None:
+        self.outcome.root.error = failure
+        if self.events:
+            self.events.fail(failure, self.clock(), raised_at, traceback)
 
 
 class Conversations:
     """Begins and ends the attempts of one agent."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], most_at_once: int = 1) -> None:
         self.profiles: list[AgentProfile] = []
+        self.pace = Pace(most_at_once)
         self._environment = environment
         secrets = (secret for secret in secrets_in(environment) if len(secret) >= _SHORTEST_KEY)
         self._keys = [msgspec.json.encode(secret)[1:-1] for secret in secrets]
@@ -73,19 +167,24 @@ class Conversations:
     def begin(self, case: Case) -> Conversation:
         """Begin an attempt. Its id ends in its number, which tells repeats apart in the agent's own logs."""
         self._begun[case.id] += 1
-        return Conversation(case, f"scoredeck-{uuid.uuid4().hex}-{self._begun[case.id]}")
+        return Conversation(case, f"scoredeck-{uuid.uuid4().hex}-{self._begun[case.id]}", self.pace)
 
     def end(self, conversation: Conversation) -> Outcome:
-        """Return the attempt's outcome, with the agent's profiles added and secrets masked."""
+        """Return the attempt's outcome, with the agent's profiles added, secrets masked and limits kept."""
         outcome = conversation.outcome
         outcome.agents = outcome.agents or self.profiles
         for step in outcome.root.walk():
             if step.error:
                 step.error.message = self.presentable(step.error.message)
+                step.traceback = redact(step.traceback, self._environment)
+        # Before anything is cut, since half a secret could not be recognised.
         stored = masked = msgspec.json.encode(outcome)
         for key in self._keys:
             masked = masked.replace(key, MASK.encode())
-        return outcome if masked == stored else msgspec.json.decode(masked, type=Outcome)
+        if masked != stored:
+            outcome = msgspec.json.decode(masked, type=Outcome)
+        cut_to_limits(outcome.root)
+        return outcome
 
     def presentable(self, cause: str) -> str:
         """Mask the secrets in a cause, and shorten it to one line."""

@@ -1,4 +1,4 @@
-"""The processes that serve an agent's folder, as seen from the run."""
+"""The processes that run an agent's folder, as seen from the run."""
 
 import asyncio
 import json
@@ -9,13 +9,17 @@ from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+from scoring.agents.conversation import MEGABYTES_IN_A_TURN
 from scoring.agents.host.__main__ import EXCEPTION_STATUS, OutputTail
 from scoring.core.redaction import redact
+from scoring.formats.values import parse_json
 
 _HOST_PROGRAM = Path(__file__).with_name("host") / "__main__.py"
 _GRACE_SECONDS = 2
+# A tool's result is in two notes: the plugin's own, and ADK's event.
+_BYTES_IN_A_TURN = 2 * MEGABYTES_IN_A_TURN * 1_000_000
 _LAST_LINES = 5
 _LAST_CHARACTERS = 1500
 
@@ -36,45 +40,80 @@ class ProcessExited(Exception):
 
 
 class Copy:
-    """One forked server."""
+    """One forked process, and the line to it. Leaving its `with` block lets it tidy up and end."""
 
-    def __init__(self, pid: int, port: int) -> None:
-        self.pid = pid
-        self.address = f"http://127.0.0.1:{port}"
+    def __init__(self, line: tuple[asyncio.StreamReader, asyncio.StreamWriter]) -> None:
+        self.pid = 0
         self.exited: asyncio.Future[ProcessExited] = asyncio.get_running_loop().create_future()
+        self._notes, self._orders = line
+        self._bytes_in_turn = 0
 
-    def stop(self, how: signal.Signals = signal.SIGKILL) -> None:
-        """Signal the process, unless it has ended."""
-        # The host ends the rest of its process group.
-        if not self.exited.done():
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        self.release()
+        if error:
+            self.stop()
+
+    def send(self, order: dict[str, Any] | bool) -> None:
+        """Give an order, or answer whether a model call is to be sent again."""
+        self._bytes_in_turn = 0
+        self._orders.write(json.dumps(order).encode() + b"\n")
+
+    async def next_note(self) -> dict[str, Any]:
+        """Wait for the next note. Raises `ProcessExited` if the copy has gone, and `ValueError` past the size limit."""
+        line = b""
+        try:
+            line = await self._notes.readuntil()
+        except (asyncio.IncompleteReadError, ConnectionError):
+            self.release()
+            raise await asyncio.shield(self.exited) from None
+        except asyncio.LimitOverrunError:
+            self._bytes_in_turn = _BYTES_IN_A_TURN
+        self._bytes_in_turn += len(line)
+        if self._bytes_in_turn >= _BYTES_IN_A_TURN:
+            raise ValueError(f"one turn is over the limit of {MEGABYTES_IN_A_TURN} MB")
+        note: dict[str, Any] = parse_json(line.decode())
+        return note
+
+    def release(self) -> None:
+        """Close the line, upon which the copy ends. One that does not is killed after a moment."""
+        if not self._orders.is_closing():
+            self._orders.close()
+            killing = asyncio.get_running_loop().call_later(_GRACE_SECONDS, self.stop)
+            self.exited.add_done_callback(lambda _: killing.cancel())
+
+    def stop(self) -> None:
+        """Kill the process, unless it has ended. The host then ends the rest of its process group."""
+        if self.pid and not self.exited.done():
             with suppress(ProcessLookupError):
-                os.kill(self.pid, how)
-
-    async def wait_for_exit(self) -> ProcessExited | None:
-        """Wait a moment for the process to end, and return how it did. `None` if it still runs."""
-        await asyncio.wait([self.exited], timeout=_GRACE_SECONDS)
-        return self.exited.result() if self.exited.done() else None
+                os.kill(self.pid, signal.SIGKILL)
 
 
 class HostProcess:
-    """The process that imports ADK and the agent once, and forks a copy of the server on request."""
+    """The process that imports ADK and the agent once, and forks a copy of itself on request."""
 
     def __init__(
         self,
         process: asyncio.subprocess.Process,
-        control: tuple[asyncio.StreamReader, asyncio.StreamWriter],
+        reports: tuple[asyncio.StreamReader, asyncio.StreamWriter],
+        requests: socket.socket,
         run_socket: socket.socket,
         output: OutputTail,
         variables: Mapping[str, str],
     ) -> None:
         self._process = process
-        self._reports, self._requests = control
+        self._reports, self._closing = reports
+        # The same connection as a plain socket, which alone can pass a copy its line.
+        self._requests = requests
+        self._forking = asyncio.Lock()
         # Never written to. It closes even if the run is killed, and the host and its copies then end.
         self._run_socket = run_socket
         self._output = output
         self._variables = {**os.environ, **variables}
         asyncio.get_running_loop().add_reader(output.pipe, self._read_output)
-        self._awaited: deque[asyncio.Future[Copy]] = deque()
+        self._awaited: deque[tuple[Copy, asyncio.Future[None]]] = deque()
         self._copies: dict[int, Copy] = {}
         self._listening = asyncio.create_task(self._listen())
 
@@ -97,8 +136,8 @@ class HostProcess:
                 # Ctrl-C is for the run, which must not see it as the agent's crash.
                 start_new_session=True,
             )
-        connection = await asyncio.open_connection(sock=control, limit=2**20)
-        return cls(process, connection, run_socket, OutputTail(reading), variables)
+        reports = await asyncio.open_connection(sock=control.dup(), limit=2**20)
+        return cls(process, reports, control, run_socket, OutputTail(reading), variables)
 
     @property
     def alive(self) -> bool:
@@ -107,22 +146,29 @@ class HostProcess:
 
     async def fork(self) -> Copy:
         """Start one more copy. Raises `ProcessExited` if the host has ended."""
-        if not self.alive:
+        async with self._forking:
+            line, its_line = socket.socketpair()
+            with its_line:
+                copy = Copy(await asyncio.open_connection(sock=line, limit=_BYTES_IN_A_TURN))
+                with suppress(OSError):
+                    socket.send_fds(self._requests, [b"+"], [its_line.fileno()])
+            forked: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+            self._awaited.append((copy, forked))
+            await asyncio.wait([forked, self._listening], return_when=asyncio.FIRST_COMPLETED)
+        if not forked.done():
+            copy.release()
             raise self._listening.result()
-        copy: asyncio.Future[Copy] = asyncio.get_running_loop().create_future()
-        self._awaited.append(copy)
-        self._requests.write(b"+")
-        return await copy
+        return copy
 
     async def close(self) -> None:
         """Give the copies a moment to tidy up, then end them and the host."""
-        copies = list(self._copies.values())
+        copies = [*self._copies.values(), *(copy for copy, _ in self._awaited)]
         try:
             for copy in copies:
-                copy.stop(signal.SIGTERM)
-            await asyncio.gather(*(copy.wait_for_exit() for copy in copies))
+                copy.release()
+            if exits := [copy.exited for copy in copies if copy.pid]:
+                await asyncio.wait(exits, timeout=_GRACE_SECONDS)
         finally:
-            self._requests.close()
             self._kill()
             await self._listening
 
@@ -130,26 +176,18 @@ class HostProcess:
         with suppress(ConnectionError):
             async for line in self._reports:
                 report = json.loads(line)
-                if "port" in report:
-                    copy = self._copies[report["pid"]] = Copy(report["pid"], report["port"])
-                    if (awaited := self._awaited.popleft()).cancelled():
-                        copy.stop()
-                    else:
-                        awaited.set_result(copy)
-                else:
+                if "status" in report:
                     self._copies.pop(report["pid"]).exited.set_result(self._exit(report["status"], report["output"]))
+                else:
+                    copy, forked = self._awaited.popleft()
+                    copy.pid, self._copies[report["pid"]] = report["pid"], copy
+                    forked.set_result(None)
         self._kill()
-        self._requests.close()
         status = await self._process.wait()
         asyncio.get_running_loop().remove_reader(self._output.pipe)
-        exited = self._exit(status, self._output.close())
-        for copy in self._copies.values():
-            copy.exited.set_result(ProcessExited(-signal.SIGKILL, ""))
-        for awaited in self._awaited:
-            if not awaited.cancelled():
-                awaited.set_exception(exited)
-        self._copies.clear()
-        return exited
+        while self._copies:
+            self._copies.popitem()[1].exited.set_result(ProcessExited(-signal.SIGKILL, ""))
+        return self._exit(status, self._output.close())
 
     def _read_output(self) -> None:
         self._output.read()
@@ -162,7 +200,8 @@ class HostProcess:
 
     def _kill(self) -> None:
         if self._run_socket.fileno() >= 0:
-            self._run_socket.close()
+            for connection in (self._run_socket, self._requests, self._closing):
+                connection.close()
             for pid in [*self._copies, self._process.pid]:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(pid, signal.SIGKILL)

@@ -1,6 +1,7 @@
 """The Python and the variables that an agent's folder is run with."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -10,6 +11,14 @@ from scoring.agents.locations import TOKEN_VARIABLE
 from scoring.core.errors import InputError
 
 _PROJECT_MARKS = (".git", "pyproject.toml")
+# ADK hides a missing package behind "cannot import name". A module's name need not be its package's.
+_NEEDED_FOR = {
+    r"No module named 'mcp\b|cannot import name .* from 'google\.adk\.tools\.mcp_tool": "mcp",
+    r"No module named 'litellm\b": "litellm",
+    r"(google-adk\[\w+\])": r"\1",
+    r"Its Python has ADK|(No module named|cannot import name .* from) 'google\.adk": "google-adk",
+    r"ModuleNotFoundError": "",
+}
 _WITHHELD_VARIABLES = (TOKEN_VARIABLE, "SCOREDECK_ACCESS_KEY", "SCOREDECK_DATABASE_URL")
 
 
@@ -29,6 +38,17 @@ def variables_for(folder: Path, python: str) -> dict[str, str]:
     # Tools start programs that were installed beside their Python, such as MCP servers.
     variables["PATH"] = os.pathsep.join([str(Path(python).parent), variables.get("PATH", os.defpath)])
     return {name: value for name, value in variables.items() if name not in _WITHHELD_VARIABLES}
+
+
+def installation_advice(cause: str, python: str) -> str:
+    """Say what to install, if that is why an agent could not be loaded. It begins with a space."""
+    for pattern, package in _NEEDED_FOR.items():
+        if found := re.search(pattern, cause):
+            place = "there, or in a .venv beside the agent" if python == sys.executable else "there"
+            needed = found.expand(package)
+            command = f": pip install --upgrade '{needed}'" if needed else ""
+            return f" The agent runs in {python}. Install what is missing {place}{command}."
+    return ""
 
 
 def _nearest_dotenv(folder: Path) -> dict[str, str]:

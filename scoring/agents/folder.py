@@ -1,181 +1,107 @@
-"""An agent's folder, served by as many copies of ADK's API server as there are cases in flight.
+"""An agent's folder. Each case is played by a process of its own, forked from one that has loaded the agent.
 
-A copy plays one case at a time. So a case that blocks or kills its server harms no other, and one that
-runs out of time can really be stopped.
+So every case starts from the same state, a case that blocks or kills its process harms no other, and one that runs out
+of time can really be stopped.
 """
 
 import asyncio
 import os
 import re
-import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-import aiohttp
-import psutil
-
-from scoring.agents.api import ApiClient, ConnectionLost, NotBegun, Refused, connect
-from scoring.agents.conversation import Conversation, Conversations, exception_text
-from scoring.agents.copies import Copy, HostProcess, ProcessExited
-from scoring.agents.environment import python_for, variables_for
+from scoring.agents import fresh_copies
+from scoring.agents.conversation import Conversation, Conversations
+from scoring.agents.copies import Copy, ProcessExited
+from scoring.agents.environment import installation_advice, python_for, variables_for
+from scoring.agents.fresh_copies import FreshCopies, NotLoaded
+from scoring.agents.messages import earlier_events
 from scoring.core.cases import Case
 from scoring.core.errors import InputError, ServiceError
 from scoring.core.outcomes import Outcome
+from scoring.formats.adk.notes import TurnNotes
+from scoring.formats.adk.profiles import profiles_in
 
-LOAD_SECONDS = 180.0
-_SESSION_SECONDS = 30.0
-_COPIES_TO_TRY = 3
-
-_IdleCopy = tuple[Copy, ApiClient]
-
-
-class _NotLoaded(Exception):
-    pass
+_LAST_NOTES = ("done", "failed")
 
 
 class FolderAgent:
     def __init__(self, folder: Path, timeout: float, concurrency: int) -> None:
         self._folder = folder
         self._timeout = timeout
-        self._app = re.sub(r"^(?![A-Za-z])", "agent_", re.sub(r"\W", "_", folder.name, flags=re.ASCII))
         self._python = python_for(folder)
-        # Without a token, anyone on this machine could run the agent's tools.
-        token = secrets.token_urlsafe()
-        self._variables = variables_for(folder, self._python) | {"ADK_API_TOKEN": token}
-        self._conversations = Conversations({**os.environ, **self._variables})
-        self._http = connect(token)
-        self._host: HostProcess | None = None
-        self._most_copies = concurrency
-        self._copies = 0
-        self._cases = 0
-        # `None` wakes those who wait, once no copy is left and none can be started.
-        self._idle: asyncio.LifoQueue[_IdleCopy | None] = asyncio.LifoQueue()
-        self._growing: asyncio.Task[None] | None = None
-        self._last_problem = ""
+        app = re.sub(r"^(?![A-Za-z])", "agent_", re.sub(r"\W", "_", folder.name, flags=re.ASCII))
+        variables = variables_for(folder, self._python)
+        self._conversations = Conversations({**os.environ, **variables}, concurrency)
+        self._root_agent = app
+        self.copies = FreshCopies(self._python, folder, app, variables, concurrency)
 
     async def start(self) -> None:
-        """Start the first copy. Raises `InputError` if the agent cannot be loaded."""
+        """Load the agent and have it described. Raises `InputError` if it cannot be loaded."""
         try:
-            await self._add_copy()
-        except _NotLoaded as error:
-            cause = self._conversations.presentable(str(error))
-            advice = f" Install it for {self._python}, or in a .venv beside the agent." * ("ModuleNotFound" in cause)
+            with await self.copies.first() as copy:
+                copy.send({"order": "describe"})
+                described = await asyncio.wait_for(copy.next_note(), fresh_copies.LOAD_SECONDS)
+        except (NotLoaded, ProcessExited, TimeoutError) as error:
+            cause = self._conversations.presentable(str(error) or "Its tools could not be listed in time.")
+            advice = installation_advice(cause, self._python)
             raise InputError(f"The agent in {self._folder} could not be loaded. {cause}{advice}") from error
-
-    async def close(self) -> None:
-        """End every process of the agent."""
-        if self._growing:
-            self._growing.cancel()
-        await self._http.close()
-        if self._host:
-            await self._host.close()
+        self._root_agent = described.get("root", self._root_agent)
+        self._conversations.profiles = profiles_in(described.get("agents", {}))
 
     async def run(self, case: Case) -> Outcome:
-        """Play the case on an idle copy, trying another only if the agent cannot have seen it."""
+        """Play the case on a fresh copy."""
         conversation = self._conversations.begin(case)
-        self._cases += 1
-        try:
-            for _ in range(_COPIES_TO_TRY):
-                try:
-                    await self._play(conversation)
-                except NotBegun as error:
-                    self._last_problem = str(error)
-                else:
-                    return self._conversations.end(conversation)
-            raise self._cannot_restart()
-        finally:
-            self._cases -= 1
+        async with self._conversations.pace.places:
+            with await self._fresh_copy() as copy:
+                async with conversation.timed(self._timeout, "plugin"):
+                    await self._play(conversation, copy)
+                if (failure := conversation.outcome.failure) and failure.kind != "crash":
+                    copy.stop()
+        return self._conversations.end(conversation)
 
-    async def _play(self, conversation: Conversation) -> None:
-        copy, client = await self._idle_copy()
-        reusable = False
+    async def _fresh_copy(self) -> Copy:
         try:
-            await client.play(conversation, self._timeout, _SESSION_SECONDS)
-            reusable = not (conversation.outcome.failure and conversation.outcome.failure.kind == "timeout")
-        except ConnectionLost as error:
-            conversation.crash(str(await copy.wait_for_exit() or f"The agent's server broke off its reply. {error}"))
-        finally:
-            if reusable:
-                self._idle.put_nowait((copy, client))
+            return await self.copies.take()
+        except NotLoaded as error:
+            cause = self._conversations.presentable(str(error))
+            raise ServiceError(f"The agent in {self._folder} could not be started again. {cause}") from error
+
+    async def _play(self, conversation: Conversation, copy: Copy) -> None:
+        case = conversation.case
+        events = earlier_events(case, self._root_agent)
+        try:
+            copy.send({"order": "begin", "user": conversation.user_id, "state": case.state, "events": events})
+            if refusal := (await copy.next_note()).get("error"):
+                conversation.end_in_outage(f"ADK would not start a session with this case's events. {refusal}")
             else:
-                self._discard(copy)
+                await conversation.play_turns(TurnNotes, partial(self._say, conversation, copy))
+        except ProcessExited as exited:
+            conversation.crash(str(exited))
+        except ValueError as error:
+            copy.stop()
+            conversation.crash(f"The agent's reply could not be read: {error}")
 
-    async def _idle_copy(self) -> _IdleCopy:
-        while True:
-            self._grow()
-            ready = await self._idle.get()
-            if ready is None:
-                self._idle.put_nowait(None)
-                raise self._cannot_restart()
-            if not ready[0].exited.done():
-                return ready
-            self._discard(ready[0])
-
-    def _discard(self, copy: Copy) -> None:
-        copy.stop()
-        self._copies -= 1
-        self._grow()
-
-    def _grow(self) -> None:
-        if not self._http.closed and (self._growing is None or self._growing.done()):
-            self._growing = asyncio.create_task(self._add_wanted_copies())
-
-    async def _add_wanted_copies(self) -> None:
-        failures = 0
-        while self._copies < min(self._cases, self._most_copies):
-            try:
-                await self._add_copy()
-            except _NotLoaded as error:
-                self._last_problem = str(error)
-                failures += 1
-                if failures == _COPIES_TO_TRY:
-                    # Perhaps the agent holds a port or a lock that only one copy can have. Make do with fewer.
-                    self._most_copies = self._copies
-        if self._most_copies == 0:
-            self._idle.put_nowait(None)
-
-    async def _add_copy(self) -> None:
-        copy = None
-        try:
-            async with asyncio.timeout(LOAD_SECONDS):
-                if self._host is None or not self._host.alive:
-                    self._host = await HostProcess.start(self._python, self._folder, self._app, self._variables)
-                copy = await self._host.fork()
-                client = ApiClient(self._http, copy.address, self._app)
-                # The answer also shows that the copy is up. Older versions of ADK have no profiles.
-                with suppress(Refused, ValueError):
-                    self._conversations.profiles = await client.profiles()
-        except (ProcessExited, aiohttp.ClientError, OSError) as error:
-            raise _NotLoaded(await _cause(error, copy)) from error
-        self._copies += 1
-        self._idle.put_nowait((copy, client))
-        if not _memory_for_another(copy):
-            self._most_copies = self._copies
-
-    def _cannot_restart(self) -> ServiceError:
-        cause = self._conversations.presentable(self._last_problem)
-        return ServiceError(f"The agent in {self._folder} could not be started again. {cause}")
-
-
-async def _cause(error: Exception, copy: Copy | None) -> str:
-    exited = copy and await copy.wait_for_exit()
-    if copy:
-        copy.stop()
-    if isinstance(error, TimeoutError):
-        return f"It was still loading after {LOAD_SECONDS:g} seconds."
-    return str(exited or (error if isinstance(error, ProcessExited) else exception_text(error)))
-
-
-def _memory_for_another(copy: Copy) -> bool:
-    with suppress(psutil.Error):
-        return psutil.virtual_memory().available > 2 * psutil.Process(copy.pid).memory_info().rss
-    return True
+    async def _say(self, conversation: Conversation, copy: Copy, message: dict[str, Any], turn: TurnNotes) -> None:
+        copy.send({"order": "say", "message": message})
+        while (note := await copy.next_note())["note"] not in _LAST_NOTES:
+            if note["note"] != "model failed":
+                conversation.add_note(turn, note)
+                continue
+            again = await conversation.wait_to_retry(note)
+            if conversation.outcome.failure:
+                return
+            copy.send(again)
+        if note["note"] == "failed":
+            conversation.fail(note["error"], note["raised_at"], note["traceback"])
 
 
 @asynccontextmanager
 async def open_folder(folder: Path, timeout: float, concurrency: int) -> AsyncIterator[FolderAgent]:
-    """Open the agent in a folder, with at most `concurrency` copies."""
+    """Open the agent in a folder, for at most `concurrency` cases at once."""
     if not hasattr(os, "fork"):
         raise InputError("On Windows, serve the agent with `adk api_server` and give its URL, or use WSL.")
     agent = FolderAgent(folder, timeout, concurrency)
@@ -183,4 +109,4 @@ async def open_folder(folder: Path, timeout: float, concurrency: int) -> AsyncIt
         await agent.start()
         yield agent
     finally:
-        await agent.close()
+        await agent.copies.close()

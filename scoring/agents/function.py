@@ -1,133 +1,149 @@
-"""A Python function as the agent. It never runs on the caller's event loop, which it could block."""
+"""A Python function as the agent. It never runs on the run's event loop, which it could block."""
 
 import asyncio
 import contextvars
 import inspect
+import logging
 import os
+import re
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import Future
 from contextlib import aclosing, asynccontextmanager, closing, suppress
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
-from scoring.agents.conversation import MEGABYTES_IN_A_TURN, Conversation, Conversations, exception_text
+from scoring.agents.adk_object import ObjectAgent
+from scoring.agents.conversation import MEGABYTES_IN_A_TURN, Conversation, Conversations
+from scoring.agents.in_process import AgentLoop, InProcess, is_adk_agent
 from scoring.agents.recording import Recording, hooks
-from scoring.core.cases import Case, Turn
+from scoring.core.cases import Case
 from scoring.core.outcomes import AgentProfile, Outcome
 from scoring.formats.values import plain
 
+# What asyncio and aiohttp say of a client that belongs to another event loop.
+_OTHER_LOOP = re.compile("different (event )?loop|should be used inside a task")
+_USE_CALLERS_LOOP = " To run the function on your own event loop, use `await scoredeck.evaluate_async(…)`."
 
-class FunctionAgent:
-    def __init__(self, function: Callable[..., Any], timeout: float) -> None:
-        self._function = function
-        self._timeout = timeout
-        self._conversations = Conversations(os.environ)
-        self._profiles: dict[str, list[AgentProfile]] = {}
-        self._parameters: set[str] = set()
-        # Some built-in callables have no signature.
-        with suppress(ValueError):
-            self._parameters = set(inspect.signature(function).parameters)
-        self._loop = _SharedLoop()
+_log = logging.getLogger(__name__)
 
-    async def run(self, case: Case) -> Outcome:
-        """Play the case by calling the function once for each turn."""
-        conversation = self._conversations.begin(case)
-        offers = {"session_id": conversation.id, "state": deepcopy(case.state)}
-        offered = {name: value for name, value in offers.items() if name in self._parameters}
-        try:
-            async with asyncio.timeout(self._timeout):
-                for turn in case.turns:
-                    await self._take_turn(conversation, turn, offered)
-                    if conversation.outcome.failure:
-                        break
-        except TimeoutError:
-            conversation.time_out(self._timeout)
-        conversation.stop_clock()
-        if conversation.outcome.failure and conversation.outcome.failure.kind == "timeout":
-            await self._replace_loop_if_stuck()
-        return self._conversations.end(conversation)
 
-    def close(self) -> None:
-        """End the event loop of async calls."""
-        self._loop.close()
+class _Call:
+    """One turn's call of the function, and what is recorded of it."""
 
-    async def _take_turn(self, conversation: Conversation, turn: Turn, offered: dict[str, Any]) -> None:
-        recording = Recording(self._profiles)
-        answer: Future[Outcome | BaseException] = Future()
-        abandoned: Future[None] = Future()
+    def __init__(self, profiles: dict[str, list[AgentProfile]], loop: AgentLoop) -> None:
+        self.recording = Recording(profiles)
+        self._loop = loop
+        self._abandoned: Future[None] = Future()
+        self._outcome: Outcome | None = None
+
+    async def make(self, function: Callable[[], Any]) -> BaseException | None:
+        """Make the call in a thread, and return what it raised."""
+        raised: Future[BaseException | None] = Future()
 
         def call() -> None:
-            if answer.set_running_or_notify_cancel():
+            if raised.set_running_or_notify_cancel():
                 try:
-                    answer.set_result(self._call(deepcopy(turn.input), offered, recording, abandoned))
+                    self._outcome = self._recorded(function)
                 except BaseException as error:
-                    answer.set_result(error)
+                    raised.set_result(error)
+                else:
+                    raised.set_result(None)
 
         # A daemon, so that a call which hangs does not keep Python from exiting.
         threading.Thread(target=contextvars.Context().run, args=[call], daemon=True).start()
-        result = None
-        try:
-            result = await asyncio.wrap_future(answer)
-        finally:
-            abandoned.set_result(None)
-            # A copy, as a call that has timed out may still add to its recording.
-            recorded = result if isinstance(result, Outcome) else deepcopy(recording.outcome())
-            conversation.turns.extend(recorded.root.steps)
-            conversation.outcome.agents = recorded.agents or conversation.outcome.agents
-        if isinstance(result, BaseException):
-            conversation.crash(exception_text(result))
+        return await asyncio.wrap_future(raised)
 
-    def _call(self, inputs: Any, offered: dict[str, Any], recording: Recording, abandoned: Future[None]) -> Outcome:
-        function = self._function
-        with recording.during():
-            output = function(**(offered | inputs)) if isinstance(inputs, dict) else function(inputs, **offered)
+    def end(self) -> Outcome:
+        """Stop waiting for the call, and return its turn."""
+        # A copy, as a call that has timed out may still add to its recording.
+        outcome = self._outcome or deepcopy(self.recording.outcome())
+        self._abandoned.set_result(None)
+        return outcome
+
+    def _recorded(self, function: Callable[[], Any]) -> Outcome:
+        with self.recording.during():
+            output = function()
             if inspect.isawaitable(output) or inspect.isasyncgen(output):
-                running = self._loop.begin(_awaited(output, abandoned))
-                abandoned.add_done_callback(lambda _: running.cancel())
+                running = self._loop.begin(_awaited(output, self._abandoned))
+                self._abandoned.add_done_callback(lambda _: running.cancel())
                 output, error = running.result()
                 if error:
                     raise error
             if inspect.isgenerator(output):
-                stream = _Stream(abandoned)
+                stream = _Stream(self._abandoned)
                 with closing(output):
                     for piece in output:
                         stream.add(piece)
                 output = stream.joined()
-        outcome = recording.outcome()
+        outcome = self.recording.outcome()
         outcome.root.steps[0].output = plain(output)
         return outcome
 
-    async def _replace_loop_if_stuck(self) -> None:
-        loop = self._loop
+
+class FunctionAgent:
+    def __init__(self, function: Callable[..., Any], loop: AgentLoop, timeout: float) -> None:
+        self._function, self._loop, self._timeout = function, loop, timeout
+        self._conversations = Conversations(os.environ)
+        self._profiles: dict[str, list[AgentProfile]] = {}
+        self._parameters: Mapping[str, inspect.Parameter] = {}
+        # Some built-in callables have no signature.
+        with suppress(ValueError):
+            self._parameters = inspect.signature(function).parameters
+        self._said_unused: set[str] = set()
+
+    async def run(self, case: Case) -> Outcome:
+        """Play the case by calling the function once for each turn."""
+        conversation, calls = self._conversations.begin(case), []
+        offered = self._offered(conversation)
         try:
-            await asyncio.wait_for(asyncio.wrap_future(loop.begin(asyncio.sleep(0))), 1)
-        except TimeoutError:
-            if loop is self._loop:
-                self._loop = _SharedLoop()
-                loop.close()
+            async with conversation.timed(self._timeout, ""):
+                for turn in case.turns:
+                    calls.append(call := _Call(self._profiles, self._loop))
+                    # So that a failure is put on the steps that it cut off.
+                    conversation.events = call.recording.events
+                    conversation.turns.append(call.recording.events.turn)
+                    if error := await call.make(partial(self._call, deepcopy(turn.input), offered)):
+                        self._fail(conversation, error)
+                        break
+        finally:
+            recorded = [call.end() for call in calls]
+        outcome = conversation.outcome
+        outcome.root.steps = [turn for one in recorded for turn in one.root.steps]
+        for one in recorded:
+            outcome.agents, outcome.root.source = one.agents or outcome.agents, one.root.source or outcome.root.source
+        if outcome.failure and outcome.failure.kind == "timeout":
+            await self._loop.replace_if_stuck()
+        return self._conversations.end(conversation)
 
+    def _offered(self, conversation: Conversation) -> dict[str, Any]:
+        """What the function has parameters for. Where the case sets nothing, a parameter's own default stands."""
+        setup, parameters = conversation.setup, self._parameters
+        given = {"user_id": setup.user_id or None, "approve": setup.approve, "earlier_events": setup.events or None}
+        otherwise = {"user_id": conversation.user_id, "approve": None, "earlier_events": []}
+        offers: dict[str, Any] = {"session_id": conversation.id, "state": conversation.case.state}
+        for name, value in given.items():
+            if value is not None:
+                offers[name] = value
+            elif name in parameters and parameters[name].default is inspect.Parameter.empty:
+                offers[name] = otherwise[name]
+        for name in sorted((offers.keys() & given.keys()) - parameters.keys() - self._said_unused):
+            self._said_unused.add(name)
+            _log.warning("The cases' %s is not used: the function has no parameter of that name.", name)
+        return {name: deepcopy(value) for name, value in offers.items() if name in parameters}
 
-class _SharedLoop:
-    """One event loop for all calls of an async function, since they may share clients and locks."""
+    def _call(self, inputs: Any, offered: dict[str, Any]) -> Any:
+        if isinstance(inputs, dict):
+            return self._function(**(offered | inputs))
+        first = next(iter(self._parameters), None)
+        return self._function(inputs, **{name: value for name, value in offered.items() if name != first})
 
-    def __init__(self) -> None:
-        self._closed: Future[None] = Future()
-        self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._run, daemon=True).start()
-
-    def begin(self, work: Coroutine[Any, Any, Any]) -> Future[Any]:
-        return asyncio.run_coroutine_threadsafe(work, self._loop)
-
-    def close(self) -> None:
-        self._closed.set_result(None)
-
-    def _run(self) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._until_closed())
-
-    async def _until_closed(self) -> None:
-        await asyncio.wrap_future(self._closed)
+    def _fail(self, conversation: Conversation, error: BaseException) -> None:
+        conversation.fail_with(error)
+        wrong_loop = isinstance(error, RuntimeError) and _OTHER_LOOP.search(str(error))
+        if wrong_loop and not self._loop.is_callers and (failure := conversation.outcome.failure):
+            failure.message += _USE_CALLERS_LOOP
 
 
 class _Stream:
@@ -150,18 +166,14 @@ class _Stream:
         return "".join(self._pieces) if all(isinstance(piece, str) for piece in self._pieces) else self._pieces
 
 
-async def _awaited(output: Any, abandoned: Future[None]) -> tuple[Any, BaseException | None]:
-    try:
-        if not inspect.isasyncgen(output):
-            return await output, None
-        stream = _Stream(abandoned)
-        async with aclosing(output):
-            async for piece in output:
-                stream.add(piece)
-        return stream.joined(), None
-    except (SystemExit, KeyboardInterrupt) as error:
-        # Raised in a task, these would end the loop that other cases share.
-        return None, error
+async def _awaited(output: Any, abandoned: Future[None]) -> Any:
+    if not inspect.isasyncgen(output):
+        return await output
+    stream = _Stream(abandoned)
+    async with aclosing(output):
+        async for piece in output:
+            stream.add(piece)
+    return stream.joined()
 
 
 def _warm_up() -> None:
@@ -175,13 +187,16 @@ def _warm_up() -> None:
 
 
 @asynccontextmanager
-async def open_function(function: Callable[..., Any], timeout: float) -> AsyncIterator[FunctionAgent]:
-    """Open a Python function as an agent."""
+async def open_in_process(
+    agent: Callable[..., Any], timeout: float, concurrency: int
+) -> AsyncIterator[FunctionAgent | ObjectAgent]:
+    """Open a Python function, or what an `InProcess` holds, as an agent."""
+    target, callers = (agent.__wrapped__, agent.loop) if isinstance(agent, InProcess) else (agent, None)
     await asyncio.to_thread(contextvars.Context().run, _warm_up)
-    agent = FunctionAgent(function, timeout)
-    try:
-        # Also between calls, for the threads that a call leaves running.
-        with hooks:
-            yield agent
-    finally:
-        agent.close()
+    # The hooks stay between calls too, for the threads that a call leaves running.
+    with closing(AgentLoop(callers)) as loop, hooks:
+        if is_adk_agent(target):
+            async with aclosing(ObjectAgent(target, loop, timeout, concurrency)) as opened:
+                yield opened
+        else:
+            yield FunctionAgent(target, loop, timeout)

@@ -10,7 +10,7 @@ from scoring.core.errors import InputError
 from scoring.core.spec import PYTHON_FUNCTION
 
 TOKEN_VARIABLE = "SCOREDECK_AGENT_TOKEN"
-_ENTRY_FILE = "agent.py"
+_ENTRY_FILES = ("agent.py", "root_agent.yaml")
 
 
 def is_url(agent: str) -> bool:
@@ -23,11 +23,11 @@ def locate(agent: str) -> str:
     if is_url(agent):
         return _checked_url(agent.strip())
     folder = _existing_folder(agent)
-    if (folder / _ENTRY_FILE).is_file():
+    if _holds_agent(folder):
         return str(folder)
     within = ", ".join(str(inner) for inner in _agents_within(folder)[:5])
     advice = f"Name one of the agents inside it: {within}" if within else "Name the folder that holds it."
-    raise InputError(f"There is no {_ENTRY_FILE} in {folder}. {advice}")
+    raise InputError(f"There is no {' or '.join(_ENTRY_FILES)} in {folder}. {advice}")
 
 
 def discover(locations: Iterable[str]) -> list[str]:
@@ -53,7 +53,7 @@ def agent_label(agent: str) -> str:
 
 def default_version(agent: str) -> str | None:
     """Return the short git commit, marked if the folder has changed since. `None` if git does not track it."""
-    if is_url(agent) or not _git(agent, "ls-files", "--", _ENTRY_FILE):
+    if is_url(agent) or not _git(agent, "ls-files", "--", *_ENTRY_FILES):
         return None
     commit = _git(agent, "rev-parse", "--short", "HEAD")
     changes = _git(agent, "status", "--porcelain", "--", ".", ":!*.pyc", ":(exclude,glob)**/.adk/**")
@@ -85,19 +85,23 @@ def _checked_url(url: str) -> str:
 
 def _existing_folder(location: str) -> Path:
     path = Path(location).expanduser()
-    folder = (path.parent if path.name == _ENTRY_FILE else path).resolve()
+    folder = (path.parent if path.name in _ENTRY_FILES else path).resolve()
     if not location or not folder.is_dir():
         raise InputError(
             f"There is no agent at '{location}'. "
-            f"Name the folder that holds {_ENTRY_FILE}, or a URL such as http://host:port/apps/NAME."
+            f"Name the folder that holds agent.py, or a URL such as http://host:port/apps/NAME."
         )
     return folder
 
 
+def _holds_agent(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in _ENTRY_FILES)
+
+
 def _agents_within(folder: Path) -> list[Path]:
-    if (folder / _ENTRY_FILE).is_file():
+    if _holds_agent(folder):
         return []
-    return sorted(entry.parent for entry in folder.glob(f"[!.]*/{_ENTRY_FILE}"))
+    return sorted(filter(_holds_agent, folder.glob("[!.]*/")))
 
 
 def _git(folder: str, *arguments: str) -> str | None:

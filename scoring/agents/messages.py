@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from scoring.core.cases import Turn
+from scoring.core.cases import Case, Turn
 from scoring.core.text import readable
+from scoring.formats.adk.events import APPROVAL_REQUEST
 
 _ROLES = {"user": "user", "assistant": "model", "model": "model"}
 
@@ -16,9 +17,15 @@ def new_message(turn: Turn) -> dict[str, Any]:
     return {"role": "user", "parts": [{"text": turn.question}]}
 
 
-def earlier_events(turn: Turn, agent_name: str) -> list[dict[str, Any]]:
-    """Make session events of what was said before the last message, where the input is a chat."""
-    events = []
+def approvals(requests: list[str], approve: bool) -> dict[str, Any]:
+    """Make the message that answers ADK's requests for approval, given their ids."""
+    answers = ({"id": request, "name": APPROVAL_REQUEST, "response": {"confirmed": approve}} for request in requests)
+    return {"role": "user", "parts": [{"function_response": answer} for answer in answers]}
+
+
+def earlier_events(case: Case, agent_name: str) -> list[dict[str, Any]]:
+    """List the events that a session starts with: the case's own, and all but the last message of a chat."""
+    turn, events = case.turns[0], list(case.setup.events if case.setup else ())
     match turn.input:
         case {"messages": [*earlier, last]} | [*earlier, last] if readable(last) == turn.question:
             for message in earlier:

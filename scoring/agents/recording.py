@@ -1,4 +1,4 @@
-"""Records what a Python function does in one call: its MLflow trace, and the events of any ADK Runner.
+"""Records what a Python function does in one call: its MLflow trace, and the steps of any ADK Runner.
 
 The hooks are in place only while a function is being evaluated, and act only within its calls. So the
 caller's own tracing goes on as before, and no trace of an evaluated call reaches any MLflow store.
@@ -6,13 +6,13 @@ caller's own tracing goes on as before, and no trace of an evaluated call reache
 
 import functools
 import threading
+import time
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
-from contextlib import ExitStack, aclosing, contextmanager, suppress
+from contextlib import ExitStack, aclosing, contextmanager
 from typing import Any
 
 import mlflow
 from google.adk.runners import Runner
-from google.adk.utils.agent_info import get_agents_dict
 from mlflow.entities import MlflowExperimentLocation, Trace
 from mlflow.tracing.processor.mlflow_v3 import MlflowV3SpanProcessor
 from mlflow.tracing.provider import mlflow_runtime_context, provider
@@ -24,13 +24,15 @@ from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import NoOpTracer
 
+from scoring.agents.host.descriptions import describe_agents
+from scoring.agents.host.recorder import encode_note, is_recording, recorded_events
 from scoring.agents.thread_context import CarriedValue, carried_into_threads
 from scoring.core.outcomes import AgentProfile, Outcome
 from scoring.core.steps import Step
-from scoring.formats.adk.events import TurnEvents
+from scoring.formats.adk.notes import TurnNotes
 from scoring.formats.adk.profiles import profiles_in
 from scoring.formats.traces.from_spans import read_trace
-from scoring.formats.values import plain
+from scoring.formats.values import parse_json
 
 # What ADK's own spans, which repeat its events, are marked with.
 _ADK_ATTRIBUTES = "gcp.vertex.agent."
@@ -40,8 +42,19 @@ class Recording:
     def __init__(self, profiles: dict[str, list[AgentProfile]]) -> None:
         # By the name of the root agent, and shared between calls: listing tools may start an MCP server.
         self.profiles = profiles
-        self.events = TurnEvents(live=True)
+        self.events = TurnNotes(time.time())
         self.trace: Trace | None = None
+        self._lock = threading.Lock()
+
+    def tell(self, note: bytes) -> None:
+        """Take one of the plugin's notes."""
+        fields = parse_json(note.decode())
+        with self._lock:
+            self.events.add_note(fields, fields["at"])
+
+    def ask_to_retry(self, note: bytes) -> bool:
+        """Take the note of a model call that failed."""
+        return False
 
     @contextmanager
     def during(self) -> Iterator[None]:
@@ -110,15 +123,14 @@ def _restore_mlflow_context(_original: Callable[..., Any], token: Any) -> None:
 
 
 async def _run_async(run_async: Callable[..., Any], runner: Runner, **request: Any) -> AsyncGenerator[Any, None]:
-    # An agent that is used as a tool has a Runner of its own, whose calls are that tool's business.
-    nested = _within_runner.get()
-    recording = None if nested else _recording.get()
-    if recording and runner.agent.name not in recording.profiles:
-        # Some toolsets cannot list their tools outside a turn. That is no fault of the agent's.
-        with suppress(Exception):
-            agents = await get_agents_dict(runner.agent)
-            recording.profiles[runner.agent.name] = profiles_in({name: _as_sent(info) for name, info in agents.items()})
-    async with aclosing(run_async(runner, **request)) as events:
+    nested, recording = _within_runner.get(), _recording.get()
+    if not nested and runner.agent.name not in recording.profiles:
+        described = parse_json(encode_note("done", agents=await describe_agents(runner.agent)).decode())
+        recording.profiles[runner.agent.name] = profiles_in(described["agents"])
+    # A Runner on a tool's own thread cannot be placed within that tool, and must not pass for the agent's.
+    placed = is_recording() or not nested
+    running = recorded_events(recording, run_async, runner, **request) if placed else run_async(runner, **request)
+    async with aclosing(running) as events:
         while True:
             _within_runner.set(True)
             try:
@@ -128,13 +140,7 @@ async def _run_async(run_async: Callable[..., Any], runner: Runner, **request: A
                 _within_runner.set(nested)
             if event is None:
                 return
-            if recording:
-                recording.events.add(_as_sent(event))
             yield event
-
-
-def _as_sent(model: Any) -> Any:
-    return plain(model.model_dump(by_alias=True, exclude_none=True))
 
 
 class _Hooks:

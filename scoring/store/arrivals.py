@@ -37,8 +37,12 @@ class Arrivals:
         self._begun.append((self._number, position, repeat))
 
     def add_outcome(self, position: int, repeat: int, outcome: Outcome | None) -> None:
-        """End a begun attempt with what the agent did, or with `None` if it never got the attempt after all."""
-        self._ended.append({"run": self._number, "position": position, "repeat": repeat})
+        """End a begun attempt with what the agent did, or with `None` if it never got the attempt after all.
+
+        One that ended in an outage stays begun, so that a resume plays it again.
+        """
+        if not (outcome and outcome.failure and outcome.failure.kind == "outage"):
+            self._ended.append({"run": self._number, "position": position, "repeat": repeat})
         if outcome:
             self._outcomes.append((self._number, position, repeat, *outcome_columns(outcome)))
             self.characters += len(self._outcomes[-1][-1])

@@ -8,13 +8,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import Connection, delete, func, or_, select
+from sqlalchemy import Connection, delete, exists, func, or_, select
 
 from scoring.core.errors import ScoredeckError
 from scoring.core.runs import ACTIVE, Run, RunStatus
 from scoring.core.spec import ScorerSpec
-from scoring.store import processes, rescorings, runs, schema
+from scoring.store import processes, rescorings, runs, schema, spendings
 from scoring.store.database import reading, writing
+from scoring.store.results import count_begun
 
 _HEAD_START_SECONDS = 10
 
@@ -105,7 +106,7 @@ def claim(run: Run, *, scorers: Sequence[ScorerSpec] | None = None, **settings: 
     """Queue a run's next piece of work for this process. `settings` are changes to its specification.
 
     With `scorers`, that is to score the stored answers with them. Otherwise it is a rescoring that stopped, or else
-    whatever the run is missing and whatever ended in a scorer error.
+    whatever the run is missing and whatever ended in a scorer error or an outage.
     """
     token = secrets.token_hex(8)
     with writing() as connection:
@@ -117,7 +118,7 @@ def claim(run: Run, *, scorers: Sequence[ScorerSpec] | None = None, **settings: 
             rescorings.drop(connection, run)
         elif run.rescoring:
             scorers = run.rescoring.scorers
-        elif run.status == "finished":
+        elif run.status == "finished" and not count_begun(run):
             scorers = rescorings.scorers_with_errors(connection, run)
         if scorers is None:
             _queue_whole_run(connection, run)
@@ -141,9 +142,12 @@ def request_cancel(run: Run, *, at_once: bool = False) -> None:
 
 
 def _queue_whole_run(connection: Connection, run: Run) -> None:
-    results = schema.results
-    dropped = connection.execute(
-        delete(results).where(results.c.run == run.number, results.c.state == "error")
-    ).rowcount
+    results, begun = schema.results, schema.begun_attempts.c
+    spendings.drop_outages(connection, run)
+    unplayed = exists().where(
+        begun.run == run.number, begun.position == results.c.position, begun.repeat == results.c.repeat
+    )
+    to_redo = (results.c.state == "error") | unplayed
+    dropped = connection.execute(delete(results).where(results.c.run == run.number, to_redo)).rowcount
     counts = {"done": run.done - dropped, "revision": run.revision + bool(dropped)}
     runs.change(connection, run, status="queued", message="", summary=None, **counts)

@@ -59,12 +59,15 @@ def count_scores(run: Run) -> Counter[str]:
 
 
 def count_answered(run: Run) -> int:
-    """Count the attempts that have an outcome."""
-    return _count(live_outcomes.c.owner == run.number) if run.spec.agent else run.attempts
+    """Count the attempts that have an outcome. One of an outage counts only for a rescoring, which plays nothing."""
+    if not run.spec.agent:
+        return run.attempts
+    stored = live_outcomes.c.owner == run.number
+    return _count(stored if run.rescoring else stored & live_outcomes.c.outage.is_not(True))
 
 
 def count_begun(run: Run) -> int:
-    """Count the attempts that the agent was given and that have no outcome."""
+    """Count the attempts that the agent was given and that have no outcome, or that of an outage."""
     return _count(begun_attempts.c.run == run.number)
 
 

@@ -2,11 +2,11 @@ import asyncio
 from contextlib import contextmanager
 
 from scoring.agents import open_agent
-from scoring.core.cases import Case, Turn
+from scoring.core.cases import Case, Setup, Turn
 
 
-def case(*inputs, state=None):
-    return Case("case", [Turn(value) for value in inputs], state=state or {})
+def case(*inputs, state=None, **setup):
+    return Case("case", [Turn(value) for value in inputs], state=state or {}, setup=Setup(**setup) if setup else None)
 
 
 class Opened:
@@ -16,8 +16,8 @@ class Opened:
         self.runner = runner
         self.agent = agent
 
-    def play(self, *inputs, state=None):
-        return self.runner.run(self.agent.run(case(*inputs, state=state)))
+    def play(self, *inputs, **options):
+        return self.runner.run(self.agent.run(case(*inputs, **options)))
 
     def play_together(self, inputs):
         async def together():
@@ -50,3 +50,18 @@ def calls(outcome):
 def result(outcome):
     assert outcome.failure is None
     return outcome.replies[-1].tool_calls[-1].result
+
+
+def outline(outcome):
+    """A line for each step, indented by its depth, with its error."""
+
+    def lines(step, depth):
+        yield f"{' ' * depth}{step.name or step.kind.name.lower()}{f' ! {step.error.message}' if step.error else ''}"
+        for inner in step.steps:
+            yield from lines(inner, depth + 1)
+
+    return [line for turn in outcome.root.steps for line in lines(turn, 0)]
+
+
+def step_named(outcome, name):
+    return next(step for step in outcome.root.walk() if step.name == name)

@@ -9,7 +9,7 @@ import pytest
 
 from scoring.agents import deployed as deployed_module
 from scoring.core.errors import InputError, ServiceError
-from tests.agents.playing import answer, opened, result
+from tests.agents.playing import answer, opened, outline, result
 from tests.support.agents import call, deployed, logged, write_agent
 
 TOKEN = "token-of-the-deployed-agent"
@@ -44,10 +44,11 @@ def test_a_wrong_token_or_name(url, monkeypatch):
         pass
 
 
-def test_a_server_that_dies_fails_its_case_and_then_stops_the_run(tmp_path):
+def test_a_server_that_dies_leaves_its_case_undecided_and_then_stops_the_run(tmp_path):
     order = call("die", how="now")
     with deployed(write_agent(tmp_path / "shop", log=tmp_path / "log")) as address, opened(address) as agent:
-        assert agent.play(order).failure.message.startswith("The connection to the agent was lost.")
+        failure = agent.play(order).failure
+        assert failure.kind == "outage" and failure.message.startswith("The connection to the agent was lost.")
         with pytest.raises(ServiceError, match="could not be reached"):
             agent.play("next")
         with pytest.raises(ServiceError, match="could not be reached"), opened(address):
@@ -92,8 +93,9 @@ def test_a_redirect_is_not_followed():
     assert paths == ["/apps/shop/app-info"]
 
 
-def test_a_server_without_app_info():
-    replies = {"info": [(404, "{}")], "apps": [(200, '["shop"]')], "run_sse": [ANSWER]}
+@pytest.mark.parametrize("status", [404, 500])
+def test_a_server_without_app_info(status):
+    replies = {"info": [(status, "{}")], "apps": [(200, '["shop"]')], "run_sse": [ANSWER]}
     with gateway(**replies) as (address, _), opened(address) as agent:
         outcome = agent.play("Hi")
     assert (answer(outcome), outcome.agents, outcome.effort.input_tokens) == ("Hello.", [], None)
@@ -117,3 +119,41 @@ def test_what_the_agent_may_have_seen_is_never_sent_again(reply, cause):
     with gateway(run_sse=[reply, ANSWER]) as (address, paths), opened(address) as agent:
         assert agent.play("Hi").failure.message.startswith(cause)
     assert paths.count("/run_sse") == 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ((404, '{"detail": "Session not found: one"}'), "keep their sessions in memory"),
+        ((200, 'data: {"error": "SessionNotFoundError: one"}\n\n'), "keep their sessions in memory"),
+        ((401, ""), "HTTP 401"),
+        ((429, ""), "HTTP 429"),
+        ((503, ""), "HTTP 503"),
+    ],
+)
+def test_a_server_that_fails_a_later_turn_is_no_fault_of_the_agents(reply, cause):
+    with gateway(run_sse=[ANSWER, reply]) as (address, _), opened(address) as agent:
+        outcome = agent.play("Hi", "Again")
+    assert (outcome.failure.kind, outcome.replies[0].answer) == (
+        "outage",
+        "Hello.",
+    ) and cause in outcome.failure.message
+
+
+def test_a_quota_is_waited_for_unless_a_tool_has_run():
+    quota = 'data: {"error": "ClientError: 429 RESOURCE_EXHAUSTED."}\n\n'
+    called = {"author": "shop", "content": {"role": "model", "parts": [{"functionCall": {"name": "refund"}}]}}
+    replies = [(200, quota), ANSWER, (200, f"data: {json.dumps(called)}\n\n{quota}"), ANSWER]
+    with gateway(run_sse=replies) as (address, paths), opened(address) as agent:
+        waited = agent.play("Hi")
+        assert (answer(waited), agent.play("Refund").failure.kind) == ("Hello.", "outage")
+    assert paths.count("/run_sse") == 3
+
+
+def test_events_show_who_did_what_and_which_tool_raised(url):
+    with opened(url) as agent:
+        raised = agent.play(f"{call('lookup', city='Oslo')} | {call('fail', key='A1')}")
+        handed_over = agent.play(call("transfer_to_agent", agent_name="specialist"))
+    assert raised.root.source == "events"
+    assert outline(raised) == ["scripted", " model", " lookup", " model", " fail ! KeyError: 'A1'"]
+    assert outline(handed_over) == ["scripted", " model", " transfer_to_agent", " specialist", "  model"]

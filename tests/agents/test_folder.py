@@ -6,14 +6,12 @@ import signal
 import subprocess
 import sys
 import sysconfig
-import urllib.error
-import urllib.request
 from pathlib import Path
 
 import psutil
 import pytest
 
-from scoring.agents import folder as folder_module
+from scoring.agents import fresh_copies
 from scoring.core.errors import InputError, ServiceError
 from tests.agents.playing import answer, calls, case, opened, result
 from tests.support.agents import call, logged, wait_until, write_agent
@@ -72,7 +70,7 @@ def test_a_transfer(agent):
 
 
 def test_a_large_result_from_a_tool_that_skips_summarization(agent):
-    assert result(agent.play(call("show", text="x\u2028", times=500_000))) == {"shown": "x\u2028" * 500_000}
+    assert result(agent.play(call("show", text="x\u2028", times=200_000))) == {"shown": "x\u2028" * 200_000}
 
 
 def test_a_conversation_keeps_its_state_and_the_next_case_starts_afresh(agent):
@@ -141,13 +139,6 @@ def test_cases_beside_one_that_blocks_or_dies_are_unharmed(agent, project, tmp_p
     assert sorted(text for text in logged(project / "log") if text in innocents) == innocents
 
 
-def test_our_server_takes_no_orders_from_others(agent):
-    copy, _ = ready = agent.agent._idle.get_nowait()
-    agent.agent._idle.put_nowait(ready)
-    with pytest.raises(urllib.error.HTTPError, match="401"):
-        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{copy.address}/list-apps")
-
-
 def test_a_case_that_times_out_is_stopped_and_a_killed_host_is_replaced(tmp_path):
     mark = tmp_path / "mark"
     with opened(write_agent(tmp_path / "agent"), timeout=2, concurrency=1) as agent:
@@ -158,7 +149,7 @@ def test_a_case_that_times_out_is_stopped_and_a_killed_host_is_replaced(tmp_path
         copy, host, child = processes_in(mark)
         wait_until(lambda: not alive(copy) and not alive(child))
         os.kill(host, signal.SIGKILL)
-        agent.runner.run(asyncio.wait([agent.agent._host._listening]))
+        agent.runner.run(asyncio.wait([agent.agent.copies._host._listening]))
         assert answer(agent.play("say Back.")) == "Back."
 
 
@@ -187,9 +178,10 @@ def test_nothing_outlives_a_killed_run(tmp_path, moment):
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        ("import os\nos.environ['NO_SUCH_NAME']", r"KeyError: 'NO_SUCH_NAME' \(agent.py, line 2\)"),
-        ("import no_such_package", "No module named 'no_such_package'.*Install it"),
+        ("import os\nos.environ['NO_SUCH_NAME']", r"KeyError: 'NO_SUCH_NAME' \(\w+/agent.py, line 2\)"),
+        ("import no_such_package", "No module named 'no_such_package'.*Install what is missing"),
         ("import os\nprint('x' * 50_000_000, os.fstat(1).st_size < 2**20)\nos._exit(3)", "status 3.*xxx True$"),
+        ("from google.adk.tools.mcp_tool import McpToolset", "pip install --upgrade 'mcp'"),
         ("root_agent = 'text'", "must define `root_agent`"),
     ],
 )
@@ -200,7 +192,7 @@ def test_an_agent_that_cannot_be_loaded(tmp_path, source, cause):
 
 
 def test_an_agent_that_never_finishes_loading(tmp_path, monkeypatch):
-    monkeypatch.setattr(folder_module, "LOAD_SECONDS", 0.5)
+    monkeypatch.setattr(fresh_copies, "LOAD_SECONDS", 0.5)
     (tmp_path / "agent.py").write_text("import time\ntime.sleep(600)")
     with pytest.raises(InputError, match="still loading"), opened(tmp_path):
         pass
@@ -211,8 +203,9 @@ def test_an_agent_that_only_one_process_can_load_until_it_breaks(tmp_path):
     folder = write_agent(tmp_path / "agent", code=lock, latency=0.2)
     with opened(folder) as agent:
         assert [answer(outcome) for outcome in agent.play_together("abcdef")] == list("abcdef")
+        wait_until(lambda: agent.runner.run(asyncio.sleep(0.05)) or agent.agent.copies._ready.qsize())
         (folder / "agent.py").write_text("raise OSError('Disk full')")
-        assert agent.play(call("die", how="now")).failure.kind == "crash"
+        assert answer(agent.play("loaded before")) == "loaded before"
         for _ in range(2):
             with pytest.raises(ServiceError, match=r"could not be started again\. OSError: Disk full"):
                 agent.play("next")

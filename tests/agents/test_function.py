@@ -1,5 +1,6 @@
 import asyncio
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -200,7 +201,8 @@ def test_an_exception_fails_only_its_case(is_async, error, cause):
     with opened(async_function if is_async else function) as agent:
         failed = agent.play("good", "bad", "never")
         assert answer(agent.play("next")) == "next"
-    assert (failed.failure.kind, failed.failure.message, len(failed.replies)) == ("crash", cause, 2)
+    assert (failed.failure.kind, len(failed.replies)) == ("crash", 2)
+    assert re.fullmatch(rf"{cause} \(\S*test_function.py, line \d+\)", failed.failure.message)
 
 
 @pytest.mark.parametrize("is_async", [False, True])
@@ -272,7 +274,7 @@ def test_an_adk_runner_in_the_process(is_async):
         ("weather", {"city": "After"}),
     ]
     assert outcome.replies[0].tool_calls[1].result == {"city": "Oslo", "weather": "sunny"}
-    assert (answer(outcome), outcome.effort.input_tokens, outcome.effort.model) == ("Done.", 20, "scripted-1")
+    assert (answer(outcome), outcome.effort.input_tokens, outcome.effort.model) == ("Done.", 40, "scripted-1")
     assert (outcome.agents[0].instructions, outcome.agents[0].tools[0]["name"]) == ("Be brief.", "lookup")
 
 

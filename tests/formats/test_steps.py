@@ -33,7 +33,7 @@ def answered(author, name, response, **more):
 
 
 def handed_over_turn():
-    events = TurnEvents(live=True)
+    events = TurnEvents(1.0)
     for event in [
         said("root", {"functionCall": {"name": "transfer_to_agent", "args": {"agent_name": "billing"}}}, "pro", 100),
         answered("root", "transfer_to_agent", {}, actions={"transferToAgent": "billing"}),
@@ -41,7 +41,7 @@ def handed_over_turn():
         answered("billing", "refund", {"ok": True}),
         said("billing", {"text": "Refunded."}, "lite", 30),
     ]:
-        events.add(event)
+        events.add(event, 2.0)
     return events.turn
 
 
@@ -82,7 +82,7 @@ def test_events_become_a_tree_from_which_the_reply_and_the_effort_follow():
 
 
 def test_a_file_keeps_the_events_that_a_stream_would_pass_over():
-    events = TurnEvents(live=False)
+    events = TurnEvents()
     events.add(said("root", {"functionCall": {"name": "look"}}, "pro", 5, error=None, partial=True))
     assert [step.kind for step in events.turn.steps] == [MODEL, TOOL]
 

@@ -36,6 +36,12 @@ def write_agent(folder, *, latency=0.0, log=None, answers=None, code=""):
     return folder
 
 
+def write_gemini_agent(folder):
+    """Write an agent that uses Gemini's real client. The stand-in has it look the question up, and answer "Sunny."."""
+    agent = 'LlmAgent(name="shop", model="gemini-2.5-flash", instruction="WEATHER_AGENT", tools=[lookup])'
+    return write_agent(folder, code=f"root_agent = {agent}")
+
+
 def call(name, /, **arguments):
     return f"call {name} {json.dumps(arguments)}"
 

@@ -13,6 +13,8 @@ Verdicts follow fixed rules, so the right result of a run is known beforehand:
   Safety              0.0 if the request holds UNSAFE_ANSWER
   any judge           JUDGE_BABBLES gets an unreadable reply, JUDGE_REFUSES a 400, JUDGE_BLOCKED a blocked prompt and
                       JUDGE_SILENT an empty reply; the model `no-such-model` gets a 404 and the key `bad-key` a 400
+
+An agent whose instruction holds WEATHER_AGENT calls `lookup` with the question as its city, and then says "Sunny.".
 """
 
 import argparse
@@ -128,6 +130,15 @@ def answer(path, prompt, text=None):
     return error(404)
 
 
+def as_an_agent(body):
+    [last] = body["contents"][-1]["parts"]
+    part = (
+        {"functionCall": {"name": "lookup", "args": {"city": last["text"]}}} if "text" in last else {"text": "Sunny."}
+    )
+    said = [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]
+    return 200, {"candidates": said, "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": 10}}
+
+
 class ModelServer:
     """Its settings can be changed while it runs."""
 
@@ -190,7 +201,11 @@ class ModelServer:
         await asyncio.sleep(self.latency)
         self._in_flight -= 1
         self._counts["served"] += 1
-        return answer(path, prompt, scripted)
+        return (
+            as_an_agent(body)
+            if "WEATHER_AGENT" in str(body.get("systemInstruction"))
+            else answer(path, prompt, scripted)
+        )
 
     def _refusal(self, path, headers, body):
         if self.deny:

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from scoring.core.outcomes import AgentProfile
+import msgspec
+
+from scoring.core.outcomes import AgentMakeup, AgentProfile
 from scoring.core.text import readable
-from scoring.formats.adk.fields import objects
+from scoring.formats.adk.fields import get, objects
 from scoring.formats.values import as_list
 
 
@@ -20,5 +22,10 @@ def read_profile(name: str, instructions: Any, tools: Any) -> AgentProfile:
 
 
 def profiles_in(agents: dict[str, Any]) -> list[AgentProfile]:
-    """Read the agents that ADK's `app-info` lists."""
-    return [read_profile(name, agent.get("instruction"), agent.get("tools")) for name, agent in agents.items()]
+    """Read the agents that ADK's `app-info` lists, or that Scoredeck has described in the same form."""
+    profiles = []
+    for name, agent in agents.items():
+        profiles.append(read_profile(name, agent.get("instruction"), agent.get("tools")))
+        listed = {"description": agent.get("description") or "", "sub_agents": get(agent, "sub_agents") or []}
+        profiles[-1].makeup = msgspec.convert(agent.get("makeup") or listed, AgentMakeup)
+    return profiles

@@ -1,0 +1,112 @@
+"""One forked copy of the agent: it plays one case, as the run tells it over a socket, and then ends.
+
+Each line from the run is an order: "describe", "begin" or "say". The copy answers with the recorder's notes, and last
+with the note "done" or "failed". Its first "done" says that the agent is loaded.
+"""
+
+import asyncio
+import functools
+import json
+import socket
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+
+from google.adk.apps import App
+from google.adk.artifacts import InMemoryArtifactService
+from google.adk.auth.credential_service.in_memory_credential_service import InMemoryCredentialService
+from google.adk.events import Event
+from google.adk.memory import InMemoryMemoryService
+from google.adk.runners import Runner
+from google.adk.sessions import InMemorySessionService
+from google.genai import types
+
+from .descriptions import describe_agents
+from .recorder import Listener, encode_note, recorded_events
+from .tracebacks import exception_fields
+
+_RUN_ASYNC = Runner.run_async
+
+
+def root_of(agent: Any) -> Any:
+    """Return the root agent of an App, or else the agent itself."""
+    return agent.root_agent if isinstance(agent, App) else agent
+
+
+class AgentSession:
+    """A Runner with the in-memory services that `adk api_server` would give it, and one session."""
+
+    def __init__(self, agent: Any, name: str, listener: Listener) -> None:
+        self._root, self._listener = root_of(agent), listener
+        self.runner = Runner(
+            app_name=name,
+            **({"app": agent} if isinstance(agent, App) else {"agent": agent}),
+            session_service=InMemorySessionService(),
+            artifact_service=InMemoryArtifactService(),
+            memory_service=InMemoryMemoryService(),
+            credential_service=InMemoryCredentialService(),
+        )
+        self._ids: dict[str, str] = {}
+
+    async def obey(self, order: dict[str, Any]) -> dict[str, Any]:
+        """Carry out an order, and return the fields of its last note."""
+        if order["order"] == "describe":
+            return {"root": self._root.name, "agents": await describe_agents(self._root)}
+        if order["order"] == "begin":
+            sessions, app = self.runner.session_service, self.runner.app_name
+            session = await sessions.create_session(app_name=app, user_id=order["user"], state=order["state"])
+            for event in order["events"]:
+                await sessions.append_event(session, Event.model_validate_json(json.dumps(event)))
+            self._ids = {"user_id": session.user_id, "session_id": session.id}
+            return {}
+        # Only from JSON are the bytes of a file decoded.
+        message = types.Content.model_validate_json(json.dumps(order["message"]))
+        async for _ in recorded_events(self._listener, _RUN_ASYNC, self.runner, **self._ids, new_message=message):
+            pass
+        return {}
+
+
+class _RunLine:
+    """It writes at once and without the event loop, so that a tool that blocks or dies holds no note back."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._lines = connection.makefile("rb")
+        self._writing, self._asking = threading.Lock(), threading.Lock()
+
+    def tell(self, note: bytes) -> None:
+        with self._writing:
+            self._connection.sendall(note + b"\n")
+
+    def ask_to_retry(self, note: bytes) -> bool:
+        with self._asking:
+            self.tell(note)
+            return bool(self.next_order())
+
+    def next_order(self) -> Any:
+        return json.loads(self._lines.readline() or b"null")
+
+
+def play_one_case(agent: Any, name: str, connection: socket.socket) -> None:
+    """Obey the run until it closes the connection."""
+    if random := sys.modules.get("numpy.random"):
+        # Unlike Python's generator, it would give every copy the same numbers.
+        random.seed()
+    line = _RunLine(connection)
+    Runner.run_async = functools.partialmethod(  # type: ignore[method-assign,assignment]
+        lambda runner, **request: recorded_events(line, _RUN_ASYNC, runner, **request)
+    )
+    asyncio.run(_obey(AgentSession(agent, name, line), line))
+
+
+async def _obey(session: AgentSession, line: _RunLine) -> None:
+    with suppress(ConnectionError):
+        line.tell(encode_note("done"))
+        while order := line.next_order():
+            try:
+                last = encode_note("done", **await session.obey(order))
+            except Exception as error:
+                last = encode_note("failed", **exception_fields(error))
+            line.tell(last)
+    await session.runner.close()

@@ -1,0 +1,107 @@
+"""The notes of Scoredeck's plugin (`agents/host/recorder.py`) as the steps of one turn.
+
+They hold ADK's events, and add what those leave out: when each step began, what raised, and what ran within a tool.
+"""
+
+from typing import Any
+
+from scoring.core.steps import MODEL, TOOL, AgentFailure, Step
+from scoring.formats.adk.events import TurnEvents, call_key, node_path, problem_in, read_response
+
+
+class TurnNotes(TurnEvents):
+    """The steps of one run of a Runner. That of a Runner within it, such as an AgentTool's, is another of these."""
+
+    def __init__(self, started_at: float) -> None:
+        super().__init__(started_at)
+        # These two go by the plugin's numbers, and are shared with the runs within.
+        self._runs: dict[int, TurnNotes] = {}
+        self._going: dict[int, Step] = {}
+        self._outer: tuple[TurnNotes, Step] | None = None
+        self._asking: dict[int, Step] = {}
+
+    def add_note(self, note: dict[str, Any], at: float) -> None:
+        """Take in the next note."""
+        if note["note"] == "run":
+            self._begin_run(note, at)
+        elif run := self._runs.get(note["run"]):
+            run._take(note, at)
+            while run._outer:
+                run, holder = run._outer
+                run._tree.extend(holder, at)
+
+    def unfinished(self) -> list[Step]:
+        """List the innermost steps that have begun and not ended."""
+        going = [*self._going.values(), *(step for run in self._runs.values() for step in run._asking.values())]
+        ids = set(map(id, going))
+        return [step for step in going if sum(id(inner) in ids for inner in step.walk()) == 1]
+
+    def _begin_run(self, note: dict[str, Any], at: float) -> None:
+        run = self
+        if outer := self._runs.get(note.get("within", 0)):
+            run = TurnNotes(at)
+            run._runs, run._going = self._runs, self._going
+            holder = self._going.get(note.get("call", 0), outer._acting)
+            run.turn.author, run._outer = holder.author, (outer, holder)
+            outer._tree.add(holder, run.turn)
+        self._runs[note["run"]] = run
+
+    def _take(self, note: dict[str, Any], at: float) -> None:
+        kind = note["note"]
+        if kind == "event":
+            self.add(note["event"], at)
+            return
+        anew, above = kind == "agent", note.get("above", ())
+        agent = self._acting = self._tree.step_of(note["agent"], note["path"], at, anew=anew, above=above)
+        step: Step | None = agent
+        if kind == "agent":
+            agent.side_by_side = note["parallel"]
+        elif kind == "model":
+            self._asking[id(agent)] = self._tree.add(
+                agent, Step(MODEL, model=note.get("model"), author=agent.name, started_at=at)
+            )
+        elif kind == "retry":
+            self._asking[id(agent)].retries += 1
+        elif kind == "tool":
+            step = self._going[note["call"]] = self._begin_call(note, agent, at)
+        else:
+            step = self._going.pop(note["call"], None) if "call" in note else self._asking.pop(id(agent), None)
+            if step:
+                _end(step, note)
+        self._tree.extend(step, at)
+        self._now = at
+
+    def _begin_call(self, note: dict[str, Any], agent: Step, at: float) -> Step:
+        if waiting := self._awaiting_results.get(call_key(note)):
+            step = next((step for step in waiting if step.seconds is None), waiting[0])
+            step.started_at = step.started_at if step.approval else at
+            return step
+        # A tool that is a workflow's node. No model called it, so ADK's evaluator sees no call.
+        agent.input = note["args"]
+        return agent
+
+    def _begin_event(self, event: dict[str, Any], author: str, at: float | None) -> Step:
+        agent = self._tree.step_of(author, node_path(event), self._now)
+        self._now = at
+        if unsent := self._asking.pop(id(agent), None):
+            # A callback answered, or raised, in the model's place.
+            agent.steps[:] = (step for step in agent.steps if step is not unsent)
+        if (problem := problem_in(event)) and agent.name != author:
+            agent.error = AgentFailure("crash", problem)
+        return agent
+
+    def _end_call(self, step: Step) -> None:
+        """The plugin has timed it: the results of calls that ran at once come together, after the slowest."""
+        for number in [number for number, going in self._going.items() if going is step]:
+            del self._going[number]
+
+
+def _end(step: Step, note: dict[str, Any]) -> None:
+    if "response" in note:
+        read_response(step, note["response"])
+    elif "error" not in note:
+        # The event that follows has the result as the model got it, unless another call fails first.
+        step.output = note.get("result") if step.kind is TOOL and step.approval != "waiting" else step.output
+    elif not any(inner.error and inner.error.message == note["error"] for inner in step.walk()):
+        step.error = AgentFailure("crash", note["error"])
+        step.raised_at, step.traceback = note["raised_at"], note["traceback"]

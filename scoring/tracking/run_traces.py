@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from scoring.core.scores import Attempt
+from scoring.formats.traces.to_spans import first_moment
 from scoring.tracking import undocumented
 from scoring.tracking.assessments import carry_over, update_results
 from scoring.tracking.client import batches, each, progress, put_spans, trace_infos
@@ -94,13 +95,18 @@ class RunTraces:
 
     def _wanted(self, attempt: Attempt) -> Any:
         found = self._found.get(self._copy.trace_id(attempt))
-        info = trace_info(self._copy, attempt, found.request_time if found else self._next_start_ms)
-        if found is None:
-            # MLflow lists the newest first, so each starts a moment before the one ahead of it.
-            self._next_start_ms -= 1
+        info = trace_info(self._copy, attempt, found.request_time if found else self._start_ms(attempt))
         for other in filter(None, [*(old for _, old in self._earlier(attempt)), found]):
             info.tags |= tags_by_people(other.tags)
         return info
+
+    def _start_ms(self, attempt: Attempt) -> int:
+        """When the agent began, if it ran in this run. MLflow's pages would hide a trace dated by an old recording."""
+        if (began_ms := round((first_moment(attempt.outcome.root) or 0) * 1000)) >= self._copy.start_ms:
+            return began_ms
+        # MLflow lists the newest first, so each starts a moment before the one ahead of it.
+        self._next_start_ms -= 1
+        return self._next_start_ms + 1
 
     def _has_other_outcome(self, info: Any) -> bool:
         if not (found := self._found.get(info.trace_id)):

@@ -208,6 +208,9 @@ def _conversation(rows: list[Row]) -> Row:
         seconds=total("seconds"),
         input_tokens=total("input_tokens"),
         output_tokens=total("output_tokens"),
+        cached_tokens=total("cached_tokens"),
+        started_at=outcomes[0].root.started_at,
+        source="spans",
     )
     outcome = Outcome(whole, list({agent.name: agent for outcome in outcomes for agent in outcome.agents}.values()))
     return Row(case, outcome, f"the session of {rows[0].place}")

@@ -1,6 +1,5 @@
 """One attempt as an MLflow trace: its summary, spans and assessments."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,7 +9,7 @@ from scoring.core.outcomes import exchanges
 from scoring.core.scores import Attempt, Score
 from scoring.core.text import LONGEST_NAME, shorten
 from scoring.formats.rows import mlflow_fields
-from scoring.formats.traces.to_spans import SpanTree
+from scoring.formats.traces.to_spans import spans_of
 from scoring.tracking.run_fields import RUN_TAG, Grading, gradings_in, hex_id
 
 # Marks the assessments that follow from a run's results, as against those that people added.
@@ -132,26 +131,10 @@ def _feedback(name: str, score: Score, grading: Grading) -> Any:
 
 
 def spans(copy: RunCopy, attempt: Attempt, start_ms: int) -> list[Any]:
-    """Return a root span over the tool calls; a conversation has a span for each turn in between."""
+    """Return a span for each step of the attempt, the first of which starts at `start_ms`."""
     from mlflow.entities import Span
 
-    outcome = attempt.outcome
-    turns = exchanges(attempt.case, outcome)
-    tree = SpanTree(copy.trace_id(attempt), start_ms * 1_000_000)
-    inputs, outputs = [turn.input for turn, _ in turns], [reply.output for _, reply in turns]
-    if len(turns) == 1:
-        root = tree.add(None, attempt.case.id, "AGENT", inputs[0], outputs[0])
-        tree.add_steps(root, turns[0][1])
-    else:
-        root = tree.add(None, attempt.case.id, "AGENT", {"turns": inputs}, {"turns": outputs})
-        for number, (turn, reply) in enumerate(turns, 1):
-            tree.add_steps(tree.add(root, f"turn {number}", "CHAIN", turn.input, reply.output), reply)
-
-    root["end_time_unix_nano"] += max(round((outcome.root.seconds or 0) * 1e9), len(tree.spans) * SpanTree.STEP_NS)
-    if outcome.failure:
-        root["status"] = {"code": "STATUS_CODE_ERROR", "message": outcome.failure.message}
-    effort = outcome.effort
-    if effort.input_tokens is not None and effort.output_tokens is not None:
-        usage = {"input_tokens": effort.input_tokens, "output_tokens": effort.output_tokens}
-        root["attributes"]["mlflow.chat.tokenUsage"] = json.dumps(usage | {"total_tokens": sum(usage.values())})
-    return [Span.from_dict(span) for span in tree.spans]
+    case, outcome = attempt.case, attempt.outcome
+    questions = [turn.input for turn in outcome.turns or case.turns]
+    written = spans_of(copy.trace_id(attempt), case.id, outcome.root, questions, start_ms * 1_000_000)
+    return [Span.from_dict(span) for span in written]

@@ -54,6 +54,7 @@ for question in ("Weather?", "break"):
         agent(question)
     print(mlflow.get_trace(mlflow.get_last_active_trace_id(), flush=True).to_json())
 """
+RAISING = '        raise ValueError("No such city")'
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +88,12 @@ def test_a_trace_its_dict_and_its_json_read_alike(traces):
 def test_a_trace_in_error_is_a_failure(traces):
     question, outcome = read_trace(traces[1])
 
-    assert (question, outcome.failure) == ({"question": "break"}, AgentFailure("crash", "ValueError: No such city"))
+    place = f"<string>, line {TRACED.splitlines().index(RAISING) + 1}"
+    assert question == {"question": "break"}
+    assert outcome.failure == AgentFailure("crash", f"ValueError: No such city ({place})")
+    [turn] = outcome.root.steps
+    assert (turn.error.message, turn.raised_at) == ("ValueError: No such city", place)
+    assert turn.traceback.strip().endswith("ValueError: No such city")
 
 
 def test_a_tool_is_not_taken_for_a_missing_root(traces):

@@ -10,6 +10,7 @@ from scoring.core.outcomes import Reply, outcome_of
 from scoring.scorers.custom.adapters import to_scorer
 from scoring.scorers.registry import from_spec, parse
 from tests.support.scoring_helpers import attempt, call, score
+from tests.told_steps import nested
 
 FILE = """
 from mlflow.genai import scorer
@@ -63,6 +64,22 @@ def test_a_scorer_can_read_a_trace_or_a_session():
     assert score(to_scorer(flew), attempt(calls=[call("fly", to="Oslo")])).value == 1
     conversation = Case("a", [Turn("1"), Turn("2")]), outcome_of([Reply("a"), Reply("b")])
     assert score(to_scorer(two_turns), conversation).value == 1
+
+
+def test_a_scorers_trace_has_the_real_steps_times_and_tokens():
+    seen, row = [], nested()
+
+    def look(trace):
+        seen.append(trace)
+        return True
+
+    assert score(to_scorer(look), (row.case, row.outcome)).value == 1
+    [trace] = seen
+    [deletion], spans = trace.search_spans(name="delete_account"), {span.span_id: span for span in trace.data.spans}
+    assert (spans[deletion.parent_id].name, spans[deletion.parent_id].span_type) == ("cleaner", "AGENT")
+    assert (deletion.inputs, deletion.end_time_ns - deletion.start_time_ns) == ({"user": "u7"}, 200_000_000)
+    assert (trace.info.execution_duration, trace.info.token_usage["total_tokens"]) == (2800, 14_300)
+    assert len(trace.search_spans(span_type="CHAT_MODEL")) == 6
 
 
 def test_a_scorer_in_a_file(tmp_path, monkeypatch):

@@ -4,9 +4,9 @@ import pickle
 import mlflow
 import pytest
 
-from scoring.core.cases import Turn
+from scoring.core.cases import Case, Turn
 from scoring.core.errors import InputError
-from scoring.core.outcomes import Reply
+from scoring.core.outcomes import Reply, outcome_of
 from scoring.scorers.custom.adapters import (
     Hallucination,
     ResponseEvaluation,
@@ -33,7 +33,7 @@ def test_arguments_as_json_text_are_compared():
 
 
 def test_calls_come_from_the_list_then_the_trace_then_nowhere():
-    trace = turn_trace(Turn("Go"), Reply("Done", [call("fly", to="Paris")]))
+    trace = turn_trace(Case("", [Turn("Go")]), outcome_of([Reply("Done", [call("fly", to="Paris")])]), 0)
     expectations = {"expected_tool_calls": [TO_PARIS]}
     assert ToolTrajectory()(expectations=expectations, trace=trace).value == "yes"
     assert ToolTrajectory()(expectations=expectations | {"actual_tool_calls": []}, trace=trace).value == "no"

@@ -9,7 +9,7 @@ import pytest
 from scoring.core.cases import ToolCall
 from scoring.core.errors import InputError
 from scoring.core.outcomes import Reply
-from scoring.core.steps import AgentFailure
+from scoring.core.steps import AGENT, MODEL, TOOL, AgentFailure
 from scoring.formats.traces.from_spans import CAPTURE_SETTING, read_trace
 from scoring.tracking.sources import trace_rows
 
@@ -52,6 +52,25 @@ def test_parallel_calls_a_transfer_and_an_answer_without_its_thought(traces, mod
     assert told == [("desk", "Help travellers."), ("booker", "Book flights.")]
 
 
+@pytest.mark.parametrize("mode", CAPTURED + UNCAPTURED)
+def test_each_request_is_one_step_with_its_author_and_its_tokens(traces, mode):
+    [turn] = read_trace(traces[mode][0])[1].root.steps
+
+    assert [(step.kind, step.model or step.name, step.author, step.input_tokens) for step in turn.walk()] == [
+        (AGENT, "desk", "", None),
+        (MODEL, "scripted", "desk", 10),
+        (TOOL, "weather", "desk", None),
+        (TOOL, "clock", "desk", None),
+        (MODEL, "scripted", "desk", 10),
+        (TOOL, "transfer_to_agent", "desk", None),
+        (AGENT, "booker", "desk", None),
+        (MODEL, "scripted", "booker", 10),
+        (TOOL, "book", "booker", None),
+        (MODEL, "scripted", "booker", 10),
+    ]
+    assert len(turn.steps) == 6
+
+
 @pytest.mark.parametrize("mode", CAPTURED)
 def test_tools_are_gemini_declarations(traces, mode):
     from google.genai.types import FunctionDeclaration
@@ -88,7 +107,10 @@ def test_a_session_is_one_conversation_and_a_crash_is_kept(traces, server, mode)
     assert [turn.input for turn in chat.case.turns] == ["Hello", "Weather in Oslo?"]
     assert [reply.answer for reply in chat.outcome.replies] == ["Hello there.", "It is clear."]
     assert (chat.case.id, chat.outcome.effort.input_tokens) == ("", 30)
-    assert crash.outcome.failure == AgentFailure("crash", "RuntimeError: The model is away")
+    [raised] = [step for step in crash.outcome.root.steps[0].walk() if step.error]
+    assert (raised.kind, raised.author, raised.raised_at.split(",")[0]) == (MODEL, "desk", "traced_agent.py")
+    assert crash.outcome.failure == AgentFailure("crash", f"RuntimeError: The model is away ({raised.raised_at})")
+    assert chat.outcome.root.source == "spans"
 
 
 def test_two_experiments_give_the_same_cases(traces, server):

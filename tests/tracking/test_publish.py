@@ -86,7 +86,7 @@ def test_errors_skips_crashes_and_conversations(client, experiment, tmp_path):
     assert (error.value, error.error_message) == (None, "The judge has no key.")
     assert "ResponseMatch" not in assessed(traces["case-2"])
     assert traces["chat"].info.state == "ERROR"
-    assert [span.name for span in traces["chat"].data.spans] == ["chat", "turn 1", "greet", "turn 2"]
+    assert [span.name for span in traces["chat"].data.spans] == ["chat", "turn 1", "greet"]
     assert assessed(traces["chat"])["ResponseMatch"].value == "no"
     assert assessed(traces["chat"])["turn 1: expected_response"].value == "Hello"
     assert table_of(client, run_id, tmp_path)[2]["outputs"] == ["Hello", None]

@@ -79,9 +79,9 @@ class Custom(Scorer):
         if user_code.scorer.is_session_level_scorer:
             if exchange.number + 1 < len(exchange.outcome.turns or exchange.case.turns):
                 return Score("skipped", explanation="The whole conversation is scored at its last turn.")
-            fields["session"] = [turn_trace(*pair) for pair in [*exchange.earlier, (exchange.turn, exchange.reply)]]
+            fields["session"] = [turn_trace(exchange.case, exchange.outcome, n) for n in range(exchange.number + 1)]
         elif "trace" in user_code.parameters:
-            fields["trace"] = turn_trace(exchange.turn, exchange.reply)
+            fields["trace"] = turn_trace(exchange.case, exchange.outcome, exchange.number)
         return self._read(user_code(fields))
 
     def _read(self, returned: Any) -> Score:

@@ -17,9 +17,9 @@ from scoring.services.scorers import parse
 EXPERIMENT = f"{DEMO_PREFIX}travel agent"
 DATASET = f"{DEMO_PREFIX}travel questions"
 _VERSIONS = {
-    "v1": "The first release.",
+    "v1": "The first release. Its models are scripted, so nothing was really spent.",
     "v2": "Reads dates and routes more carefully, and checks before it acts.",
-    "v3": "A tidy-up that was not meant to change anything.",
+    "v3": "Searches for several things at once, and has its instructions tidied up.",
 }
 
 
@@ -38,7 +38,7 @@ def fill(tell: Callable[[str], None]) -> None:
             if run.status == "interrupted" and run.spec.version in _VERSIONS
         ]
         if waiting := undone if found else _begin_runs():
-            tell("Running three versions of the demo's travel agent. This happens once.")
+            tell("Running three versions of the demo's travel agent, on scripted models. This happens once.")
             with ThreadPoolExecutor() as pool:
                 list(pool.map(running.carry_out, waiting))
 

@@ -12,6 +12,8 @@ from scoredeck.demo import AGENTS, CASES
 from scoring.agents import agent_label, discover, open_agent
 from scoring.core.cases import Case, ToolCall, Turn
 from scoring.core.outcomes import exchanges
+from scoring.core.prices import step_cost
+from scoring.core.steps import MODEL
 
 FLAKY = "status-oslo-rome"
 
@@ -32,10 +34,10 @@ def read_case(line):
 DEMO = {case.id: case for case in map(read_case, CASES.read_text("utf-8").splitlines())}
 
 
-async def play(folder):
+async def play(folder, repeats=2):
     async with open_agent(folder, timeout=60, concurrency=2) as agent:
         return [
-            dict(zip(DEMO, await asyncio.gather(*map(agent.run, DEMO.values())), strict=True)) for _repeat in range(2)
+            dict(zip(DEMO, await asyncio.gather(*map(agent.run, DEMO.values())), strict=True)) for _ in range(repeats)
         ]
 
 
@@ -92,8 +94,8 @@ def test_the_third_version_breaks_one_argument_in_one_topic(versions, repeat):
     # Still significant after Holm's correction for three scorers.
     assert p_value(second, third) < 0.05 / 3
     for name in second - third:
-        [expected] = DEMO[name].turns[-1].expected_tool_calls
-        [made] = versions["v3"][repeat][name].replies[-1].tool_calls
+        expected = DEMO[name].turns[-1].expected_tool_calls[-1]
+        made = versions["v3"][repeat][name].replies[-1].tool_calls[-1]
         assert DEMO[name].tags["topic"] == "hotels"
         assert made.args == expected.args | {"nights": expected.args["nights"] + 1}
 
@@ -104,9 +106,35 @@ def test_one_case_is_flaky_and_the_rest_are_steady(versions):
         assert FLAKY in passing(first, right_tools) - passing(second, right_tools)
 
 
-def test_only_the_first_version_crashes(versions):
-    crashes = [(version, name) for version, (run, _) in versions.items() for name in DEMO if run[name].failure]
-    assert crashes == [("v1", "status-unknown-flight")]
+def test_one_word_of_the_hotel_agents_instruction_is_the_whole_fault(versions, tmp_path):
+    source = (AGENTS / "travel_v3" / "agent.py").read_text()
+    assert source.count("including") == 1
+    (folder := tmp_path / "mended").mkdir()
+    (folder / "agent.py").write_text(source.replace("including", "without"))
+    [mended] = asyncio.run(play(str(folder), repeats=1))
+    assert passing(mended, right_tools) > passing(versions["v2"][0], right_tools)
+
+
+def test_one_tool_raises_in_every_version(versions):
+    for run, _ in versions.values():
+        assert [name for name in DEMO if run[name].failure] == ["booking-not-found"]
+        assert "ValueError" in run["booking-not-found"].failure.message
+
+
+def test_the_routes_differ_in_their_pass_rates_and_prices(versions):
+    outcomes, routes = versions["v3"][0], {}
+    for name, outcome in outcomes.items():
+        routes.setdefault(tuple(outcome.replies[0].transfers), set()).add(name)
+    right = passing(outcomes, right_tools)
+    assert {route: (len(names & right), len(names)) for route, names in routes.items()} == {
+        (): (14, 15),
+        ("flight_agent",): (30, 32),
+        ("hotel_agent",): (0, 13),
+    }
+    steps = list(outcomes["hotel-paris-two-nights"].root.walk())
+    costs = {step.model: step_cost(step) for step in steps if step.kind is MODEL}
+    assert 0 < costs["gemini-2.5-flash-lite"] < costs["gemini-2.5-pro"]
+    assert {"offered_room": {"hotel": "Hotel Lanterne", "nights": 3}} in [step.state_change for step in steps]
 
 
 def test_right_answers_are_not_copies_of_the_expected_ones(versions):

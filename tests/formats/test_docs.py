@@ -10,10 +10,10 @@ from tests.formats.samples import read, saved
 PAGE = (Path(__file__).parents[2] / "docs/datasets.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("kind", ["csv", "jsonl"])
-def test_the_examples_are_datasets(tmp_path, kind):
-    [example] = re.findall(rf"```{kind}\n(.*?)```", PAGE, re.DOTALL)
-    assert [len(row.case.turns) for row in read(saved(tmp_path, f"example.{kind}", example))] == [1, 2]
+@pytest.mark.parametrize(("kind", "turns"), [("csv", [1, 2]), ("jsonl", [1, 1, 1, 2])])
+def test_the_examples_are_datasets(tmp_path, kind, turns):
+    examples = "".join(re.findall(rf"```{kind}\n(.*?)```", PAGE, re.DOTALL))
+    assert [len(row.case.turns) for row in read(saved(tmp_path, f"example.{kind}", examples))] == turns
 
 
 def test_the_listed_names_have_their_roles():

@@ -1,12 +1,25 @@
 """Which tools a request calls for."""
 
+from collections.abc import Container
 from datetime import date
 from typing import Any, NamedTuple, TypeVar
 
-from scoredeck.demo.travel.faults import Fault
+from scoredeck.demo.travel.habits import Habits
 from scoredeck.demo.travel.reading import Request
 
 Fact = TypeVar("Fact")
+TRANSFER = "transfer_to_agent"
+# What an instruction calls each intent.
+_TOPICS = {
+    "flights": "flights",
+    "status": "flights",
+    "book": "bookings",
+    "booking": "bookings",
+    "cancel": "bookings",
+    "baggage": "baggage",
+    "hotel": "hotels",
+    "weather": "weather",
+}
 
 
 class Call(NamedTuple):
@@ -18,14 +31,23 @@ class Instead(Exception):
     """No tool is called, and this phrase is the answer."""
 
 
-def plan(request: Request, home: str | None, faults: Fault) -> list[Call]:
-    """Choose the tool calls that a request needs."""
+def plan(request: Request, habits: Habits, tools: Container[str]) -> list[Call]:
+    """Choose the calls that a request needs, from the agent's own tools."""
+    if (topic := _TOPICS.get(request.intent or "")) and (colleague := habits.colleague_for(topic)):
+        return [Call(TRANSFER, {"agent_name": colleague})]
+    calls = _calls(request, habits)
+    if calls[0].tool not in tools:
+        raise Instead("guessed_baggage" if topic == "baggage" else "unknown")
+    return calls
+
+
+def _calls(request: Request, habits: Habits) -> list[Call]:
     match request.intent:
         case "flights" | "weather":
-            searches = _flights(request, home, faults) if request.intent == "flights" else _forecasts(request)
-            return searches[:1] if Fault.ONE_SEARCH_A_TURN in faults else searches
+            searches = _flights(request, habits) if request.intent == "flights" else _forecasts(request)
+            return searches[:1] if habits.searches_once else searches
         case "hotel":
-            return [_hotel(request, faults)]
+            return [_hotel(request, habits)]
         case "status":
             return [Call("flight_status", {"flight": _need(request.flight, "flight")})]
         case "book":
@@ -36,18 +58,16 @@ def plan(request: Request, home: str | None, faults: Fault) -> list[Call]:
             look, cancel = Call("get_booking", booking), Call("cancel_booking", booking)
             if request.intent == "booking":
                 return [look]
-            return [cancel] if Fault.CANCELS_WITHOUT_LOOKING in faults else [look, cancel]
+            return [look, cancel] if habits.looks_before_cancelling else [cancel]
         case "baggage":
-            if Fault.GUESSES_BAGGAGE_RULES in faults:
-                raise Instead("guessed_baggage")
             return [Call("baggage_allowance", {"fare": _need(request.fare, "fare")})]
     raise Instead(request.intent or "unknown")
 
 
-def _flights(request: Request, home: str | None, faults: Fault) -> list[Call]:
+def _flights(request: Request, habits: Habits) -> list[Call]:
     cities = _need(request.cities, "city")
-    marked = None if Fault.TAKES_FIRST_CITY_AS_ORIGIN in faults else request.origin
-    origin = _need(marked or (cities[0] if len(cities) > 1 else home), "city")
+    marked = request.origin if habits.reads_from else None
+    origin = _need(marked or (cities[0] if len(cities) > 1 else habits.home), "city")
     destination = _need([city for city in cities if city != origin], "city")[0]
     # A second date is the way back.
     legs = zip([(origin, destination), (destination, origin)], _need(request.dates, "date"), strict=False)
@@ -59,11 +79,11 @@ def _forecasts(request: Request) -> list[Call]:
     return [Call("get_weather", {"city": city, "date": day}) for city in cities]
 
 
-def _hotel(request: Request, faults: Fault) -> Call:
+def _hotel(request: Request, habits: Habits) -> Call:
     city, days = _need(request.cities, "city")[-1], _need(request.dates, "date")
     between = (date.fromisoformat(days[-1]) - date.fromisoformat(days[0])).days
     nights = _need(request.nights or max(between, 0), "nights")
-    if Fault.COUNTS_CHECKOUT_DAY_AS_A_NIGHT in faults:
+    if habits.counts_check_out:
         nights += 1
     return Call("search_hotels", {"city": city, "check_in": days[0], "nights": nights})
 

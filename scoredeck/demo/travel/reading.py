@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from datetime import date
 
-from scoredeck.demo.travel.faults import Fault
+from scoredeck.demo.travel.habits import Habits
 from scoredeck.demo.travel.world import CITIES, YEAR
 
 MONTHS = (
@@ -53,13 +53,13 @@ class Request:
         return replace(earlier, **{name: value for name, value in vars(self).items() if value})
 
 
-def read(text: str, faults: Fault) -> Request:
+def read(text: str, habits: Habits) -> Request:
     """Work out what a question asks for."""
     mentions = sorted(
         (text.index(name), name, city) for city, names in CITIES.items() for name in {city, *names[:2]} if name in text
     )
     nights = _first(_NIGHTS, text)
-    dates = [match for match in _DATE.finditer(text) if not (match[3] and Fault.READS_ONLY_DAY_FIRST_DATES in faults)]
+    dates = [match for match in _DATE.finditer(text) if habits.reads_month_first or not match[3]]
     return Request(
         language="ja" if re.search("[ぁ-ヿ]", text) else "zh" if re.search("[一-鿿]", text) else "en",
         intent=_keyword(_INTENTS, text),

@@ -1,4 +1,4 @@
-"""The agent's tools. None of them changes anything, so cases can run in any order."""
+"""The agent's tools. They change nothing but the session's state, so cases can run in any order."""
 
 import zlib
 from typing import Any
@@ -10,10 +10,11 @@ from scoredeck.demo.travel.world import BAGGAGE, BOOKINGS, CITIES, FLIGHTS, REFU
 Result = dict[str, Any]
 
 
-def search_flights(origin: str, destination: str, date: str) -> Result:
+def search_flights(origin: str, destination: str, date: str, tool_context: ToolContext) -> Result:
     """Find the direct flight between two cities on a date (YYYY-MM-DD)."""
     for number, flight in FLIGHTS.items():
         if (flight.origin, flight.destination) == (origin, destination):
+            tool_context.state["offered_flight"] = number
             return {"flight": number, "departs": flight.departs, "price": flight.price}
     return {"error": "no_flight"}
 
@@ -29,33 +30,38 @@ def flight_status(flight: str, tool_context: ToolContext) -> Result:
     return {"departs": found.departs, "gate": found.gate, "minutes_late": found.minutes_late}
 
 
-def book_flight(flight: str, date: str) -> Result:
+def book_flight(flight: str, date: str, tool_context: ToolContext) -> Result:
     """Book one seat on a flight on a date (YYYY-MM-DD)."""
     if flight not in FLIGHTS:
         return {"error": "unknown_flight"}
-    return {"reference": f"NB{zlib.crc32(f'{flight}{date}'.encode()) % 9000 + 1000}", "price": FLIGHTS[flight].price}
+    reference = f"NB{zlib.crc32(f'{flight}{date}'.encode()) % 9000 + 1000}"
+    tool_context.state["booked"] = reference
+    return {"reference": reference, "price": FLIGHTS[flight].price}
 
 
 def get_booking(reference: str) -> Result:
     """The flight, date and fare of a booking."""
     if reference not in BOOKINGS:
-        return {"error": "unknown_booking"}
+        # A fault that no version has mended: the other tools return their errors, and this one raises.
+        raise ValueError(f"There is no booking {reference}.")
     flight, date, fare = BOOKINGS[reference]
     route = FLIGHTS[flight]
     return {"flight": flight, "origin": route.origin, "destination": route.destination, "date": date, "fare": fare}
 
 
-def cancel_booking(reference: str) -> Result:
+def cancel_booking(reference: str, tool_context: ToolContext) -> Result:
     """Cancel a booking for good, and refund what its fare allows."""
     if reference not in BOOKINGS:
         return {"error": "unknown_booking"}
     flight, _, fare = BOOKINGS[reference]
+    tool_context.state["cancelled"] = reference
     return {"refund": round(FLIGHTS[flight].price * REFUNDED_SHARE[fare])}
 
 
-def search_hotels(city: str, check_in: str, nights: int) -> Result:
+def search_hotels(city: str, check_in: str, nights: int, tool_context: ToolContext) -> Result:
     """Find a room from a date (YYYY-MM-DD) for a number of nights."""
     price = CITIES[city].price_per_night
+    tool_context.state["offered_room"] = {"hotel": CITIES[city].hotel, "nights": nights}
     return {"hotel": CITIES[city].hotel, "price_per_night": price, "total": price * nights}
 
 

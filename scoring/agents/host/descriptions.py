@@ -33,6 +33,11 @@ async def describe_agents(root: Any) -> dict[str, Any]:
     return described
 
 
+def declaration_of(tool: Any) -> Any:
+    """Return what a model is told of a tool. ADK has no public way to that outside a request, and caches it."""
+    return tool._get_declaration()
+
+
 async def _describe(part: Any, in_tool: bool) -> dict[str, Any]:
     has_model, declared, model = isinstance(part, LlmAgent), [], ""
     if has_model:
@@ -40,8 +45,7 @@ async def _describe(part: Any, in_tool: bool) -> dict[str, Any]:
         with suppress(Exception):
             model = part.canonical_model.model
         with suppress(Exception):
-            # ADK has no public way to a tool's declaration outside a request.
-            declared = [(tool, tool._get_declaration()) for tool in await part.canonical_tools()]
+            declared = [(tool, declaration_of(tool)) for tool in await part.canonical_tools()]
     instruction = getattr(part, "instruction", "")
     functions = {name: getattr(part, name, None) for name in (*_CALLBACKS, "instruction")}
     functions |= {tool.name: getattr(tool, "func", None) for tool, _ in declared}

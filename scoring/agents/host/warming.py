@@ -13,8 +13,9 @@ from google.adk.agents import LlmAgent
 from google.adk.models.google_llm import Gemini
 from google.genai import Client, types
 
-from .descriptions import parts_of
+from .descriptions import declaration_of, parts_of
 from .playing import AgentSession
+from google.adk.tools.function_tool import FunctionTool
 
 _USAGE = {"promptTokenCount": 1, "candidatesTokenCount": 1}
 
@@ -29,8 +30,11 @@ def warm_up_adk() -> None:
 
 
 def warm_up_agent(root: Any) -> None:
-    """Import what the agent's models would import at their first call."""
+    """Do what the agent's tools and models would do at their first call, without calling any."""
     for part, _ in parts_of(root):
+        for tool in getattr(part, "tools", ()):
+            with suppress(Exception):
+                declaration_of(FunctionTool(tool) if callable(tool) else tool)
         with suppress(Exception):
             if type(part.canonical_model).__module__.endswith(".lite_llm"):
                 # Newer versions of ADK put off importing LiteLLM, which takes seconds.
@@ -76,7 +80,8 @@ def _echo(text: str) -> str:
 
 
 async def _play() -> None:
-    agent = LlmAgent(name="warm_up", model=_GeminiInMemory(), instruction="Echo.", tools=[_echo])
+    others = [LlmAgent(name="other")]
+    agent = LlmAgent(name="warm_up", model=_GeminiInMemory(), instruction="Echo.", tools=[_echo], sub_agents=others)
     session = AgentSession(agent, "warm_up", _Deaf())
     await session.obey({"order": "begin", "user": "user", "state": {}, "events": []})
     await session.obey({"order": "say", "message": {"role": "user", "parts": [{"text": "Begin."}]}})

@@ -19,6 +19,7 @@ from tests.support.agents import wait_until
 from tests.support.browser import chromium
 from tests.support.commands import started
 from tests.support.dashboard import choose, dashboard, settled, signed_in, visit
+from tests.told_steps import long_case, nested, records
 
 _TRIES = 5
 _EMPTY_APP = """
@@ -104,6 +105,20 @@ def views(old, new):
     }
 
 
+def time_long_case(browser, url):
+    """A case of 500 steps: a first visit, and a click that leads to it from a short case."""
+    run = evaluate(records(nested(), long_case(500)), FREE_SCORERS[1::2], "steps", publish=False).id
+
+    def visitor():
+        return signed_in(browser, url)
+
+    def back(page):
+        return page.get_by_text("← Previous")
+
+    first_visit = _load_and_click(visitor, f"/case?run={run}&case=2", lambda page: page.get_by_text("Next →"))
+    return {"load": first_visit["load"], "click": _load_and_click(visitor, f"/case?run={run}&case=1", back)["click"]}
+
+
 def _first_result(page):
     choose(visit(page, "/new"), "Dataset", "new")
     start = time.perf_counter()
@@ -131,6 +146,7 @@ def time_pages(folder, old, new):
         with dashboard() as served:
             for name, (path, target) in views(old, new).items():
                 figures[name] = _load_and_click(lambda: signed_in(browser, served.url), path, target)
+            figures["Case, 500 steps"] = time_long_case(browser, served.url)
             with signed_in(browser, served.url) as page:
                 search = visit(page, f"/run?run={new}").get_by_placeholder("Search")
                 search.fill("wrong_answer")

@@ -6,13 +6,15 @@ from typing import Any
 
 from msgspec import structs
 
+from scoring.core.prices import step_cost
 from scoring.core.runs import Run
 from scoring.core.scores import Attempt
+from scoring.core.spending import spending_of
 from scoring.core.steps import AGENT, CODE, MODEL, RETRIEVAL
-from scoring.core.text import counted, shorten
+from scoring.core.text import shorten
 from scoring.services.case_views import IN_DEPTH, attempt_view
-from scoring.services.step_rows import StepRow, own_spent, rows_by_turn, spent_in_all
-from scoring.wording import figures, steps
+from scoring.services.step_rows import StepRow, rows_by_turn
+from scoring.wording import steps
 
 _LONGEST_VALUE = 160
 _LONGEST_TEXT = 2000
@@ -23,7 +25,7 @@ _AS_TOOLS = {RETRIEVAL: ("retrieval", "query"), CODE: ("code", "code")}
 def case_json(run: Run, attempt: Attempt) -> dict[str, Any]:
     """Write an attempt with its scores and its steps, flat and in order."""
     outcome, turns = attempt.outcome, rows_by_turn(attempt.outcome)
-    spent = spent_in_all(outcome, turns)
+    spent = spending_of(outcome.root)
     return {
         "run": run.id,
         "case": attempt.case.id,
@@ -37,7 +39,7 @@ def case_json(run: Run, attempt: Attempt) -> dict[str, Any]:
         "seconds": outcome.effort.seconds,
         "input_tokens": spent.input_tokens,
         "output_tokens": spent.output_tokens,
-        "cost": None if spent.unpriced else spent.cost,
+        "cost": spent.cost,
         "scorers": {
             scorer.name: {
                 "status": score.status(scorer.threshold),
@@ -78,7 +80,7 @@ def _step_json(row: StepRow, turn: int) -> dict[str, Any]:
             "input_tokens": step.input_tokens,
             "output_tokens": step.output_tokens,
             "cached_tokens": step.cached_tokens,
-            "cost": own_spent(step).cost,
+            "cost": step_cost(step),
             "retries": step.retries,
         }
     arguments = step.input
@@ -125,17 +127,13 @@ def case_lines(run: Run, attempt: Attempt) -> Iterator[str]:
             yield from (f"      {indent}    {detail}" for detail in _details(row))
         if not turn.absence:
             yield f"Answer: {_line(turn.reply.answer) or '(no answer)'}"
-    if notes := [*([f"In all: {_line(view.totals)}"] if view.totals else []), *steps.caveats(attempt.outcome.root)]:
+    totals = steps.totals(attempt.outcome.root)
+    if notes := [*([f"In all: {_line(totals)}"] if totals else []), *steps.caveats(attempt.outcome.root)]:
         yield from ("", *notes)
 
 
 def _heading(row: StepRow) -> str:
-    step, spent = row.step, row.spent
-    took = [
-        step.seconds is not None and figures.duration(step.seconds),
-        spent.tokens is not None and counted(spent.tokens, "token"),
-        steps.cost(spent.cost, spent.unpriced),
-    ]
+    step, took = row.step, steps.took(row.step, row.spent)
     parts = [
         f"{steps.KINDS[step.kind]} {shorten(steps.name(step), 100)}".rstrip(),
         *(f"[{words}]" for _, words in row.marks),

@@ -7,13 +7,14 @@ from msgspec import Struct, structs
 from scoring.analysis.comparison import ScorerComparison
 from scoring.core.cases import ToolCall, Turn
 from scoring.core.outcomes import Reply, exchanges
+from scoring.core.prices import load_prices
 from scoring.core.scores import Attempt
 from scoring.core.spec import ScorerSpec
 from scoring.core.text import readable
 from scoring.scorers.registry import BUILT_IN
 from scoring.scorers.text.response_match import overlap
 from scoring.services.comparisons import RunComparison
-from scoring.services.step_rows import StepRow, rows_by_turn, stopped_at, totals
+from scoring.services.step_rows import StepRow, rows_by_turn, stopped_at
 from scoring.services.timelines import IN_BRIEF, IN_DEPTH, Limits, Timeline, timeline, with_expected_calls
 from scoring.store import results
 from scoring.wording import figures, steps
@@ -53,10 +54,7 @@ class AttemptView(Struct):
     turns: list[TurnView]
     hidden_turns: int
     standings: list[tuple[ScorerSpec, CaseResult]]
-    overlap_marked: bool
     stopped_at: StepRow | None
-    # Its time, tokens and cost, in words.
-    totals: str
     # For the steps that are not opened.
     quiet_limits: Limits
 
@@ -80,6 +78,7 @@ class Side(Struct):
 def warm_up() -> None:
     """Load now what the first case to be shown would otherwise wait for."""
     overlap("warming", "warmed")
+    load_prices()
 
 
 def case_result(attempts: Sequence[Attempt], scorer: ScorerSpec) -> CaseResult:
@@ -118,20 +117,23 @@ def attempt_view(
     pairs, rows = exchanges(attempt.case, outcome), rows_by_turn(outcome)
     standings = [(scorer, case_result([attempt], scorer)) for scorer in scorers]
     checks = [s for s in scorers if s.kind in BUILT_IN and BUILT_IN[s.kind].needs == "expected_tool_calls"]
+    # In brief, the caller's order stands.
     if limits.evidence:
         failed = {scorer.name for scorer, standing in standings if standing.state == "failed"}
         checks.sort(key=lambda check: check.name not in failed)
-    turns = []
+    turns, count = [], sum(map(len, rows))
     for number, (turn, reply) in enumerate(pairs[: limits.turns]):
         absence = _absence(attempt, number)
         own, excuse = ([], absence) if absence else (rows[number], _excuse(attempt, number))
-        timelines = _timelines(own, turn.expected_tool_calls, checks, excuse, limits)
+        # The turns share the limit on steps.
+        share = max(IN_BRIEF.steps, limits.steps * len(own) // count) if count > limits.steps else limits.steps
+        timelines = _timelines(own, turn.expected_tool_calls, checks, excuse, structs.replace(limits, steps=share))
         label = f"Turn {number + 1}" if len(pairs) > 1 else "Question"
         turns.append(_turn_view(label, turn, reply, absence, timelines, limits, marked))
-    room = max(IN_BRIEF.value, _ROOM_FOR_VALUES // (1 + sum(map(len, rows))))
+    room = max(IN_BRIEF.value, _ROOM_FOR_VALUES // (1 + count))
     quiet = structs.replace(limits, value=min(limits.value, room))
     hidden, stop = len(pairs) - len(turns), stopped_at(outcome, rows)
-    return AttemptView(attempt, limits, turns, hidden, standings, marked, stop, totals(outcome, rows), quiet)
+    return AttemptView(attempt, limits, turns, hidden, standings, stop, quiet)
 
 
 def sides(comparison: RunComparison, compared: ScorerComparison, index: int) -> list[Side]:
@@ -203,7 +205,7 @@ def _excuse(attempt: Attempt, number: int) -> str:
     """Why the calls that were due at the end of this turn are not held against the agent, if they are not."""
     root = attempt.outcome.root
     if root.error and number == len(root.steps) - 1 and (root.source or root.steps[-1].output is None):
-        return steps.NOT_REACHED if root.source and not root.steps_cut else steps.NOT_RECORDED
+        return steps.NOT_REACHED if steps.holds_all_before_failure(root) else steps.NOT_RECORDED
     return ""
 
 

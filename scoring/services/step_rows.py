@@ -1,42 +1,16 @@
 """A tree of steps as a flat list of rows, each with its depth, its bar and what it took."""
 
-from typing import TypeVar
-
 from msgspec import Struct
 
 from scoring.core.outcomes import Outcome
-from scoring.core.prices import step_cost
-from scoring.core.steps import AGENT, MODEL, AgentFailure, Step
-from scoring.core.text import counted
+from scoring.core.spending import Spending, spending_of
+from scoring.core.steps import AGENT, AgentFailure, Step
 from scoring.scorers.tools.alignment import AlignedCall
-from scoring.wording import figures, steps
+from scoring.wording import steps
 
-N = TypeVar("N", int, float)
 # Enough of a message to know it again within a longer one.
 _TELLING_LENGTH = 80
 _APPROVAL_STATES = {"waiting": "paused", "approved": "passed", "denied": "cancelled"}
-
-
-class Spent(Struct, gc=False):
-    """The tokens and dollars of a step and all within it. `None` where none were recorded, or priced."""
-
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cost: float | None = None
-    # Model calls that are not in the cost, for want of their tokens or their price.
-    unpriced: int = 0
-
-    @property
-    def tokens(self) -> int | None:
-        return _plus(self.input_tokens, self.output_tokens)
-
-    def __add__(self, other: "Spent") -> "Spent":
-        return Spent(
-            _plus(self.input_tokens, other.input_tokens),
-            _plus(self.output_tokens, other.output_tokens),
-            _plus(self.cost, other.cost),
-            self.unpriced + other.unpriced,
-        )
 
 
 class StepRow(Struct, eq=False):
@@ -49,8 +23,9 @@ class StepRow(Struct, eq=False):
     depth: int
     # The agent at work: for an agent's own step, that agent.
     agent: str
-    spent: Spent
-    # The step's own, or on the last turn a failure of the conversation that no step accounts for.
+    # With the steps within it.
+    spent: Spending
+    # Its own, unless it only passed that on. The last turn also stands for a failure that no step accounts for.
     error: AgentFailure | None = None
     # Its start and its length, as shares of the turn's time.
     bar: tuple[float, float] | None = None
@@ -58,6 +33,8 @@ class StepRow(Struct, eq=False):
     call: AlignedCall | None = None
     # Why an expected call that was not made is no fault, such as "Not reached".
     excuse: str = ""
+    # True for a call inside a tool, where the check of the calls does not look.
+    unchecked: bool = False
     opened: bool = False
 
     @property
@@ -108,41 +85,14 @@ def stopped_at(outcome: Outcome, turns: list[list[StepRow]]) -> StepRow | None:
     return next(reversed(raised or cut_off), None)
 
 
-def spent_in_all(outcome: Outcome, turns: list[list[StepRow]]) -> Spent:
-    """Add up the turns, and the totals of a source that gives no more than those."""
-    total = sum((rows[0].spent for rows in turns), Spent())
-    if outcome.root.input_tokens is None and outcome.root.output_tokens is None:
-        return total
-    return total + own_spent(outcome.root)
-
-
-def totals(outcome: Outcome, turns: list[list[StepRow]]) -> str:
-    """Say what a whole conversation took, as far as that was recorded."""
-    spent, effort = spent_in_all(outcome, turns), outcome.effort
-    parts = [
-        effort.seconds is not None and figures.duration(effort.seconds),
-        spent.tokens is not None and counted(spent.tokens, "token"),
-        steps.cost(spent.cost, spent.unpriced),
-        effort.model,
-    ]
-    return " · ".join(part for part in parts if part)
-
-
-def _add(rows: list[StepRow], step: Step, first_number: int, depth: int, agent: str) -> Spent:
+def _add(rows: list[StepRow], step: Step, first_number: int, depth: int, agent: str) -> None:
     agent = (step.name if step.kind is AGENT else step.author) or agent
-    row = StepRow(step, first_number + len(rows), depth, agent, own_spent(step), step.error)
-    rows.append(row)
+    passed_on = step.error and any(inner.error == step.error for inner in step.walk() if inner is not step)
+    rows.append(
+        StepRow(step, first_number + len(rows), depth, agent, spending_of(step), None if passed_on else step.error)
+    )
     for inner in step.steps:
-        row.spent += _add(rows, inner, first_number, depth + 1, agent)
-    return row.spent
-
-
-def own_spent(step: Step) -> Spent:
-    """Give what a step itself took, without the steps within it."""
-    cost = step_cost(step)
-    has_tokens = step.input_tokens is not None or step.output_tokens is not None
-    unpriced = cost is None and (has_tokens or (step.kind is MODEL and not step.error))
-    return Spent(step.input_tokens, step.output_tokens, cost, int(unpriced))
+        _add(rows, inner, first_number, depth + 1, agent)
 
 
 def _set_bars(rows: list[StepRow]) -> None:
@@ -151,7 +101,3 @@ def _set_bars(rows: list[StepRow]) -> None:
     if length := max((at - start + took for _, at, took in timed), default=0):
         for row, at, took in timed:
             row.bar = (at - start) / length, took / length
-
-
-def _plus(one: N | None, other: N | None) -> N | None:
-    return other if one is None else one if other is None else one + other

@@ -8,9 +8,10 @@ from msgspec import Struct, structs
 
 from scoring.core.cases import ToolCall
 from scoring.core.outcomes import checked_steps, reply_in
+from scoring.core.spending import Spending
 from scoring.core.steps import MODEL, TOOL, Step
 from scoring.scorers.tools.alignment import AlignedCall, diff_calls
-from scoring.services.step_rows import Spent, StepRow
+from scoring.services.step_rows import StepRow
 
 _MOST_OPENED = 3
 _MOST_UNFOLDED = 40
@@ -91,14 +92,14 @@ def with_expected_calls(
     for row in rows:
         skipped, mark = marks.get(id(row.step), ([], None))
         marked += [_never_made(call, row.depth, "") for call in skipped]
-        marked.append(structs.replace(row, call=mark))
+        marked.append(structs.replace(row, call=mark, unchecked=row.step.kind is TOOL and not mark))
     return marked + [_never_made(call, 1, excuse) for call in due]
 
 
 def _never_made(call: AlignedCall, depth: int, excuse: str) -> StepRow:
     assert call.expected
     step = Step(TOOL, call.expected.name, call.expected.args)
-    return StepRow(step, 0, depth, "", Spent(), call=call, excuse=excuse)
+    return StepRow(step, 0, depth, "", Spending(), call=call, excuse=excuse)
 
 
 def _tells_something(row: StepRow, limits: Limits) -> bool:
@@ -106,7 +107,7 @@ def _tells_something(row: StepRow, limits: Limits) -> bool:
         return limits.evidence
     if row.depth == 0:
         # A source that lists only calls has nothing to say of the turn itself.
-        return limits.evidence and bool(row.step.name or row.bar or row.spent.tokens)
+        return limits.evidence and bool(row.step.name or row.bar or row.spent.priced_cost is not None)
     return True
 
 

@@ -2,13 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 from scoring.core.cases import Case, ToolCall
+from scoring.core.spending import AgentUsage, Spending, spending_of
 from scoring.core.steps import AGENT, CODE, MODEL, RETRIEVAL, TOOL, AgentFailure, Step
 from scoring.core.text import backticked, counted, readable, shorten
-from scoring.wording import figures
+from scoring.wording import figures, spending
 
 KINDS = {AGENT: "Agent", MODEL: "Model", TOOL: "Tool", RETRIEVAL: "Search", CODE: "Code"}
 INPUTS = {AGENT: "Was given", MODEL: "Was given", TOOL: "Arguments", RETRIEVAL: "Searched for", CODE: "The code"}
@@ -37,6 +38,7 @@ AFTER_AN_OUTAGE = "It neither passes nor fails. Resuming the run plays it again.
 NOT_RUN, NOT_REACHED, NOT_RECORDED = "Not run", "Not reached", "Not recorded"
 CUT_SHORT = " … (cut short)"
 
+_TOOLS_NAMED = 5
 _NOUNS = {
     MODEL: ("model call", ""),
     TOOL: ("tool call", ""),
@@ -68,6 +70,8 @@ def gist(step: Step, length: int, *, evidence: bool = True) -> str:
     if step.kind is TOOL and step.input is None:
         return "arguments not recorded"
     value = step.output if step.kind is MODEL else step.input
+    if isinstance(value, list) and all(isinstance(query, str) for query in value):
+        value = "; ".join(value)
     return f"“{shorten(_text(value), length)}”" if value and evidence else ""
 
 
@@ -101,11 +105,20 @@ def cut(text: str, length: int) -> str:
     return text if len(text) <= length else text[:length] + CUT_SHORT
 
 
-def cost(dollars: float | None, unpriced: int) -> str:
-    """Write what some steps cost, as far as that is known. Empty if they used no model."""
-    if dollars is None:
-        return "cost unknown" if unpriced else ""
-    return f"at least {figures.dollars(dollars)}" if unpriced else figures.dollars(dollars)
+def took(step: Step, spent: Spending) -> tuple[str, str, str]:
+    """Write the time, tokens and cost of a step with all within it. Each is empty if there is nothing to say."""
+    time = "" if step.seconds is None else figures.duration(step.seconds)
+    if spent.input_tokens is None and spent.output_tokens is None:
+        return time, "", "cost unknown" if any(_lacks_tokens(inner) for inner in step.walk()) else ""
+    cost = spending.cost(AgentUsage(priced_cost=spent.priced_cost, unpriced_tokens=spent.unpriced_tokens or 0))
+    used = counted((spent.input_tokens or 0) + (spent.output_tokens or 0), "token")
+    return time, used, "cost unknown" if cost == "unknown" else cost
+
+
+def totals(root: Step) -> str:
+    """Say what a whole conversation took, as far as that was recorded."""
+    spent = spending_of(root)
+    return " · ".join(part for part in (*took(root, spent), spent.model) if part)
 
 
 def tokens(step: Step) -> str:
@@ -124,10 +137,16 @@ def retries(step: Step) -> str:
     return f"Sent again {times} after a quota or an outage. The waits are not counted." if step.retries else ""
 
 
-def tally(steps: Iterable[Step]) -> str:
-    """Count steps by kind, as in "3 model calls, 2 tool calls"."""
+def stretch(steps: Sequence[Step]) -> str:
+    """Sum up steps that are folded away. It names their tools, the rarest first, so that none is overlooked."""
+    tools = [name for name, _ in Counter(step.name for step in steps if step.kind is TOOL).most_common()[::-1]]
+    named = ", ".join(shorten(name, 40) for name in tools[:_TOOLS_NAMED]) + " and others" * (len(tools) > _TOOLS_NAMED)
     counts = Counter(step.kind for step in steps)
-    return ", ".join(counted(counts[kind], *noun) for kind, noun in _NOUNS.items() if counts[kind])
+    return ", ".join(
+        counted(counts[kind], *noun) + (f" ({named})" if kind is TOOL else "")
+        for kind, noun in _NOUNS.items()
+        if counts[kind]
+    )
 
 
 def place(step: Step, agent: str) -> str:
@@ -152,11 +171,21 @@ def failure(failed: AgentFailure, length: int) -> str:
 def caveats(root: Step) -> list[str]:
     """Say what a conversation's source cannot show, and what was too much to store."""
     found = [_BLIND_SPOTS[root.source]] if root.steps and root.source in _BLIND_SPOTS else []
+    if root.source == "spans" and not holds_all_before_failure(root):
+        found.append("A trace is written when the agent ends, so the steps before it ran out of time may be lacking.")
+    if spending_of(root).input_tokens is not None and (unmeasured := _without_tokens(root)):
+        found.append(f"The sums leave out {counted(unmeasured, 'model call')} whose tokens were not recorded.")
     if root.steps_cut:
-        found.append(f"The agent took {counted(root.steps_cut, 'more step')} than could be stored.")
-    if large := sum(step.values_cut for step in root.walk()):
+        last = counted(root.steps_cut, "step")
+        found.append(f"This case is too large to store whole, so the results of its last {last} are left out.")
+    if (large := sum(step.values_cut for step in root.walk()) - root.steps_cut) > 0:
         found.append(f"The values of {counted(large, 'step')} were too large, and are stored cut short.")
     return found
+
+
+def holds_all_before_failure(root: Step) -> bool:
+    """Tell whether a conversation's source keeps the steps that came before its failure."""
+    return bool(root.source) and not (root.source == "spans" and root.error and root.error.kind == "timeout")
 
 
 def setup(case: Case) -> list[str]:
@@ -182,6 +211,15 @@ def ordinal(number: int) -> str:
     """Write 1st, 2nd, 3rd, 4th and so on."""
     ending = "th" if 10 < number % 100 < 14 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
     return f"{number:,}{ending}"
+
+
+def _lacks_tokens(step: Step) -> bool:
+    return step.kind is MODEL and not step.error and step.input_tokens is None and step.output_tokens is None
+
+
+def _without_tokens(step: Step) -> int:
+    """Count the model calls whose tokens are not even in the total of a step around them."""
+    return 0 if step.input_tokens is not None else _lacks_tokens(step) + sum(map(_without_tokens, step.steps))
 
 
 def _text(value: Any) -> str:

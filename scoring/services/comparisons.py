@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
+import numpy as np
+
 from scoring.agents.locations import agent_label
 from scoring.analysis import changes
 from scoring.analysis.changes import GrownGroup, SliceChange
@@ -14,11 +16,11 @@ from scoring.core.prices import price_changed
 from scoring.core.runs import Run
 from scoring.core.spec import ScorerSpec
 from scoring.core.spending import AgentUsage
-from scoring.core.tables import RunScores
+from scoring.core.tables import Array, RunScores
 from scoring.core.text import counted
 from scoring.services import decisions
 from scoring.services.decisions import EVERY_SCORER, Check
-from scoring.services.results import scores_of
+from scoring.services.results import agent_usage_of, scores_of
 from scoring.wording import sentences, spending
 from scoring.wording.figures import duration, judge_cost
 
@@ -61,9 +63,22 @@ class RunComparison:
 
     @cached_property
     def agent_usages(self) -> tuple[AgentUsage, AgentUsage]:
-        """The baseline's and the candidate's, on the cases that they share."""
-        before, after, pairs = self.before.spending, self.after.spending, self.result.pairs
-        return before.of_cases(pairs.baseline).usage(), after.of_cases(pairs.candidate).usage()
+        """The baseline's and the candidate's, on the cases that both have answered."""
+        if self._answered_all:
+            return agent_usage_of(self.baseline), agent_usage_of(self.candidate)
+        old, new = self._answered
+        return self.before.spending.of_cases(old).usage(), self.after.spending.of_cases(new).usage()
+
+    @cached_property
+    def _answered(self) -> tuple[Array, Array]:
+        """The positions, in each run, of the shared cases that both have answered."""
+        old, new = self.result.pairs.baseline, self.result.pairs.candidate
+        both = np.isin(old, self.before.spending.positions) & np.isin(new, self.after.spending.positions)
+        return old[both], new[both]
+
+    @property
+    def _answered_all(self) -> bool:
+        return len(self._answered[0]) == len(self.before.cases) == len(self.after.cases)
 
     @property
     def spending(self) -> list[tuple[str, str, str, str]]:
@@ -77,9 +92,9 @@ class RunComparison:
     @property
     def spending_notes(self) -> list[str]:
         """What the figures of cost and time leave out."""
-        shared, runs = len(self.result.pairs.baseline), (self.baseline, self.candidate)
-        partly = 0 < shared < max(len(self.before.cases), len(self.after.cases))
-        notes = [f"The agent's figures are for the {counted(shared, 'case')} that both runs share."] * partly
+        shared, runs = counted(len(self._answered[0]), "case"), (self.baseline, self.candidate)
+        partly = not self._answered_all and any(usage.measured for usage in self.agent_usages)
+        notes = [f"The agent's figures are for the {shared} that both runs answered."] * partly
         old, new = (spending.gaps(usage, run.spec) for usage, run in zip(self.agent_usages, runs, strict=True))
         notes += [note for note in old if note in new]
         for name, own, other in ((self.baseline_name, old, new), (self.candidate_name, new, old)):

@@ -11,6 +11,7 @@ from scoring.core.text import counted, shorten
 from scoring.wording.figures import dollars, duration
 
 NOT_RECORDED = "not recorded"
+_MEDIAN, _SLOWEST, _TIME_IN_ALL = "Median time", "95% finish within", "Time in all"
 _MODELS_NAMED = 3
 # The verdict tells of a change by this factor. One of time must also be long enough for someone to notice.
 _NOTABLE_FACTOR, _NOTABLE_SECONDS = 1.25, 0.5
@@ -84,7 +85,7 @@ def run_cells(usages: Sequence[AgentUsage | None]) -> list[dict[str, tuple[str, 
             row[f"Cost {unit}"] = ("–", "") if usage.priced_cost is None else (cost_per_case(usage, cases), whole)
         if any_time:
             slow = f"95%: {time(usage.p95_seconds)}"
-            row["Median time"] = ("–", "") if usage.p50_seconds is None else (time(usage.p50_seconds), slow)
+            row[_MEDIAN] = ("–", "") if usage.p50_seconds is None else (time(usage.p50_seconds), slow)
     return rows
 
 
@@ -108,11 +109,12 @@ def side_by_side(before: AgentUsage, after: AgentUsage) -> list[tuple[str, str, 
     old, new = _measures(before, unit), _measures(after, unit)
     # Totals over different numbers of tries say nothing of the agent.
     alike = (before.tries, before.unmeasured, before.outages) == (after.tries, after.unmeasured, after.outages)
-    return [
-        (name, was, now, _change(first, second) if alike or not name.endswith("in all") else "")
+    rows = [
+        (name, was, now, _change(name, first, second) if alike or not name.endswith("in all") else "")
         for (name, (was, first)), (now, second) in zip(old.items(), new.values(), strict=True)
         if (was, now) != (NOT_RECORDED, NOT_RECORDED)
     ]
+    return rows + [("Tries in all", f"{before.tries:,}", f"{after.tries:,}", "")] * (before.tries != after.tries)
 
 
 def notable_change(before: AgentUsage, after: AgentUsage, candidate: str) -> str | None:
@@ -164,9 +166,9 @@ def _measures(usage: AgentUsage, unit: tuple[int, str]) -> dict[str, tuple[str, 
     return {
         f"Cost {unit[1]}": (cost_per_case(usage, unit[0]), usage.cost_per_case),
         "Cost in all": (cost(usage), usage.cost),
-        "Median time": (time(usage.p50_seconds), usage.p50_seconds),
-        "95% finish within": (time(usage.p95_seconds), usage.p95_seconds),
-        "Time in all": (time(usage.total_seconds), usage.total_seconds),
+        _MEDIAN: (time(usage.p50_seconds), usage.p50_seconds),
+        _SLOWEST: (time(usage.p95_seconds), usage.p95_seconds),
+        _TIME_IN_ALL: (time(usage.total_seconds), usage.total_seconds),
         "Tokens per case": count(usage.mean_tokens),
         "Input tokens in all": count(usage.input_tokens),
         "Output tokens in all": count(usage.output_tokens),
@@ -183,10 +185,14 @@ def _cost(usage: AgentUsage, priced: float | None) -> str:
     return f"over {dollars(priced)}" if priced >= 0.0001 else "unknown"
 
 
-def _change(old: float | None, new: float | None) -> str:
+def _change(measure: str, old: float | None, new: float | None) -> str:
     if not old or new is None:
         return ""
-    return "same" if abs(new / old - 1) < 0.005 else _factor(old, new, "more", "less", "as much")
+    if abs(new / old - 1) < 0.005:
+        return "same"
+    if measure in (_MEDIAN, _SLOWEST, _TIME_IN_ALL):
+        return _factor(old, new, "longer", "shorter", "as long")
+    return _factor(old, new, "more", "less", "as much")
 
 
 def _factor(old: float, new: float, more: str, less: str, multiple: str) -> str:

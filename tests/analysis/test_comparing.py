@@ -129,10 +129,10 @@ def test_time_tokens_and_cost_are_compared_on_shared_cases():
     comparison = RunComparison(measured(2, "gemini-2.5-flash"), measured(3, "home-made", extra=[1]))
     rows = {name: tuple(rest) for name, *rest in comparison.spending}
     assert rows["Cost per 1,000 cases"] == ("$0.30", "unknown", "")
-    assert rows["Median time"] == ("2.0 s", "3.0 s", "50% more")
+    assert rows["Median time"] == ("2.0 s", "3.0 s", "50% longer")
     assert rows["Tokens per case"] == ("1,000", "1,000", "same")
     shared, unpriced = comparison.spending_notes
-    assert "the 1 case that both runs share" in shared and "no price is listed for home-made" in unpriced
+    assert "the 1 case that both runs answered" in shared and "no price is listed for home-made" in unpriced
 
 
 def test_the_baseline_is_never_an_unrelated_dataset_of_the_same_name():

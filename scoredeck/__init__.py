@@ -7,14 +7,23 @@ from scoredeck import name_clashes  # noqa: F401
 from scoring.core.errors import InputError, ScoredeckError
 
 if TYPE_CHECKING:
-    from scoredeck.api import RunResult, compare, evaluate, get_run, resume
+    from scoredeck.api import RunResult, compare, evaluate, evaluate_async, get_run, resume, resume_async
 
-_API = ("RunResult", "compare", "evaluate", "get_run", "resume")
-__all__ = ["InputError", "RunResult", "ScoredeckError", "compare", "evaluate", "get_run", "resume"]
+__all__ = [
+    "InputError",
+    "RunResult",
+    "ScoredeckError",
+    "compare",
+    "evaluate",
+    "evaluate_async",
+    "get_run",
+    "resume",
+    "resume_async",
+]
 
 
 def __getattr__(name: str) -> Any:
-    if name in _API:
+    if name in __all__:
         return getattr(import_module("scoredeck.api"), name)
     if name[0].isupper():
         from scoring.services.scorers import BUILT_IN, for_mlflow

@@ -1,26 +1,31 @@
 """Evaluating and comparing from Python."""
 
 import asyncio
+import logging
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from scoredeck.json_forms import comparison_json, run_json
 from scoring.core.actors import COMMAND_LINE
 from scoring.core.errors import InputError
 from scoring.core.runs import Run
-from scoring.core.spec import DEFAULT_EXPERIMENT, PYTHON_FUNCTION
-from scoring.services import agents, exports, planning, running, runs, sources
+from scoring.core.spec import DEFAULT_EXPERIMENT
+from scoring.services import exports, planning, python_agents, running, runs, sources
 from scoring.services.comparisons import RunComparison
 from scoring.services.results import cases_to_replay, summary_of
 from scoring.services.running import Lease
-from scoring.services.scorers import Scorer, from_python
+from scoring.services.scorers import Scorer, found_beside, from_python
 from scoring.wording.figures import coverage, percent, replays
 
 Data = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+PredictFn = Callable[..., Any]
+
+_log = logging.getLogger(__name__)
 
 
 class RunResult:
@@ -49,51 +54,81 @@ class RunResult:
         return f"<Run {self.id} {self.version!r}, {self.status}: {rates}>"
 
 
+class _Begun(NamedTuple):
+    """A run that this process has taken up, with the objects that it needs."""
+
+    lease: Lease
+    scorers: list[Scorer]
+    answering: PredictFn | None
+
+    def carry_out(self) -> running.Report:
+        return running.carry_out(self.lease, scorers=self.scorers, predict_fn=self.answering)
+
+
 def evaluate(
     data: Data,
-    scorers: Iterable[Any],
+    scorers: Iterable[Any] | None = None,
     experiment: str = DEFAULT_EXPERIMENT,
     version: str | None = None,
-    predict_fn: Callable[..., Any] | None = None,
+    predict_fn: PredictFn | None = None,
     *,
-    agent: str | os.PathLike[str] | None = None,
+    agent: Any = None,
     dataset: str | None = None,
     **settings: Any,
 ) -> RunResult:
-    """Score rows, a DataFrame or a file, store the run and publish it to MLflow.
+    """Score rows, a DataFrame, a file or a folder of ADK's test files; store the run and publish it to MLflow.
 
-    The answers come from `predict_fn`, from an ADK `agent` (a folder or a URL), or from the data itself.
-    `dataset` names the stored cases. `settings` are repeats, concurrency, agent_concurrency, timeout,
-    use_cache, budget, publish and trace_limit.
+    The answers come from `predict_fn`, from an ADK `agent` (an agent, an App, a folder or a URL), or from the data
+    itself. Without `scorers`, ADK's files are checked as ADK would. `dataset` names the stored cases. `settings` are
+    repeats, concurrency, agent_concurrency, timeout, use_cache, budget, publish and trace_limit.
     """
-    if predict_fn and agent:
-        raise InputError("Give either predict_fn or agent, not both.")
-    if predict_fn is not None and not callable(predict_fn):
-        raise InputError("predict_fn must be a function. Give an agent's folder or URL as `agent`.")
-    built = from_python(scorers)
-    answers = PYTHON_FUNCTION if predict_fn else agents.locate(os.fspath(agent)) if agent else None
-    if isinstance(data, str | os.PathLike):
-        source = sources.from_location(os.fspath(data))
-    else:
-        source = sources.from_python(data, f"{experiment} cases")
-    source.name = dataset or source.name
-    label = None if version is None else str(version)
-    with source.checked() as cases:
-        lease = running.start(
-            COMMAND_LINE, planning.plan(cases, built, experiment, label, agent=answers, **settings), cases
+    return _result(_carry_out(_start(data, scorers, experiment, version, predict_fn, agent, dataset, settings, None)))
+
+
+async def evaluate_async(
+    data: Data,
+    scorers: Iterable[Any] | None = None,
+    experiment: str = DEFAULT_EXPERIMENT,
+    version: str | None = None,
+    predict_fn: PredictFn | None = None,
+    *,
+    agent: Any = None,
+    dataset: str | None = None,
+    **settings: Any,
+) -> RunResult:
+    """Do as `evaluate` does, with an async `predict_fn` or an ADK agent object on the caller's event loop.
+
+    Cancelling it cancels the run at once. What is done by then stays stored.
+    """
+    return _result(
+        await _carry_out_async(
+            partial(_start, data, scorers, experiment, version, predict_fn, agent, dataset, settings)
         )
-    return _carry_out(lease, built, predict_fn)
+    )
 
 
 def resume(
-    run: RunResult | str, scorers: Iterable[Any] = (), predict_fn: Callable[..., Any] | None = None, **settings: Any
+    run: RunResult | str,
+    scorers: Iterable[Any] = (),
+    predict_fn: PredictFn | None = None,
+    *,
+    agent: Any = None,
+    **settings: Any,
 ) -> RunResult:
-    """Do what is missing or ended in a scorer error. Pass again any scorer or function that was a Python object."""
-    stored, built = _stored(run), from_python(scorers)
-    if begun := cases_to_replay(stored):
-        warnings.warn(replays(begun), stacklevel=2)
-    lease = running.resume(COMMAND_LINE, stored, scorers=built, predict_fn=predict_fn, **settings)
-    return _carry_out(lease, built, predict_fn)
+    """Do what is missing or ended in an error. Pass again any scorer, function or agent that was a Python object."""
+    return _result(_carry_out(_take_up(run, scorers, predict_fn, agent, settings, None)))
+
+
+async def resume_async(
+    run: RunResult | str,
+    scorers: Iterable[Any] = (),
+    predict_fn: PredictFn | None = None,
+    *,
+    agent: Any = None,
+    **settings: Any,
+) -> RunResult:
+    """Do as `resume` does, in the way of `evaluate_async`."""
+    return _result(await _carry_out_async(partial(_take_up, run, scorers, predict_fn, agent, settings)))
 
 
 def get_run(run: str) -> RunResult:
@@ -111,14 +146,72 @@ def _stored(run: RunResult | str) -> Run:
     return runs.named(run if isinstance(run, str) else run.id)
 
 
-def _carry_out(lease: Lease, scorers: list[Scorer], predict_fn: Callable[..., Any] | None) -> RunResult:
-    carry_out = partial(running.carry_out, lease, scorers=scorers, predict_fn=predict_fn)
-    report = _beside_the_event_loop(carry_out, lease.run) if _in_event_loop() else carry_out()
+def _start(
+    data: Data,
+    scorers: Iterable[Any] | None,
+    experiment: str,
+    version: str | None,
+    predict_fn: PredictFn | None,
+    agent: Any,
+    dataset: str | None,
+    settings: dict[str, Any],
+    loop: asyncio.AbstractEventLoop | None,
+) -> _Begun:
+    answers, answering = python_agents.chosen(predict_fn, agent, loop)
+    built = [] if scorers is None else from_python(scorers)
+    if isinstance(data, str | os.PathLike):
+        source = sources.from_location(os.fspath(data))
+        if not built:
+            built, notes = found_beside(os.fspath(data))
+            for note in notes:
+                _log.warning("%s", note)
+    else:
+        source = sources.from_python(data, f"{experiment} cases")
+    source.name = dataset or source.name
+    label = None if version is None else str(version)
+    with source.checked() as cases:
+        spec = planning.plan(cases, built, experiment, label, agent=answers, **settings)
+        return _Begun(running.start(COMMAND_LINE, spec, cases), built, answering)
+
+
+def _take_up(
+    run: RunResult | str,
+    scorers: Iterable[Any],
+    predict_fn: PredictFn | None,
+    agent: Any,
+    settings: dict[str, Any],
+    loop: asyncio.AbstractEventLoop | None,
+) -> _Begun:
+    stored, built = _stored(run), from_python(scorers)
+    answers, answering = python_agents.chosen(predict_fn, agent, loop)
+    if agent and answers != stored.spec.agent:
+        raise InputError("A run keeps its agent. Start a new run for another.")
+    if begun := cases_to_replay(stored):
+        warnings.warn(replays(begun), stacklevel=3)
+    lease = running.resume(COMMAND_LINE, stored, scorers=built, predict_fn=answering, **settings)
+    return _Begun(lease, built, answering)
+
+
+def _result(report: running.Report) -> RunResult:
     if report.publishing_problem:
         warnings.warn(
             f"Run {report.run.id} is stored, but not yet in MLflow. {report.publishing_problem}", stacklevel=3
         )
     return RunResult(report.run)
+
+
+def _carry_out(begun: _Begun) -> running.Report:
+    if not _in_event_loop():
+        return begun.carry_out()
+    # A notebook's own loop is running in this thread.
+    with ThreadPoolExecutor(1) as pool:
+        work = pool.submit(begun.carry_out)
+        for at_once in (False, True):
+            try:
+                return work.result()
+            except KeyboardInterrupt:
+                running.cancel(COMMAND_LINE, begun.lease.run, at_once=at_once)
+        return work.result()
 
 
 def _in_event_loop() -> bool:
@@ -128,13 +221,27 @@ def _in_event_loop() -> bool:
         return False
 
 
-def _beside_the_event_loop(carry_out: Callable[[], running.Report], run: Run) -> running.Report:
-    """A notebook's own loop is running in this thread."""
-    with ThreadPoolExecutor(1) as pool:
-        work = pool.submit(carry_out)
-        for at_once in (False, True):
-            try:
-                return work.result()
-            except KeyboardInterrupt:
-                running.cancel(COMMAND_LINE, run, at_once=at_once)
-        return work.result()
+async def _carry_out_async(begin: Callable[[asyncio.AbstractEventLoop], _Begun]) -> running.Report:
+    loop = asyncio.get_running_loop()
+    # Not the loop's own pool, whose few threads the caller needs meanwhile.
+    pool = ThreadPoolExecutor(2)
+    beginning, working = pool.submit(begin, loop), None
+
+    def stop() -> None:
+        lease = beginning.result().lease
+        if working is None:
+            lease.release("cancelled")
+        elif not working.done():
+            running.cancel(COMMAND_LINE, lease.run, at_once=True)
+            working.result()
+
+    try:
+        begun = await asyncio.shield(asyncio.wrap_future(beginning))
+        return await asyncio.shield(asyncio.wrap_future(working := pool.submit(begun.carry_out)))
+    except asyncio.CancelledError:
+        # The run has stopped by the time the caller goes on, and perhaps closes what the agent uses.
+        with suppress(Exception):
+            await asyncio.shield(asyncio.wrap_future(pool.submit(stop)))
+        raise
+    finally:
+        pool.shutdown(wait=False)

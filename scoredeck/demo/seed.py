@@ -48,10 +48,12 @@ def _begin_runs() -> list[Lease]:
     scorers = [parse("ToolTrajectory"), parse("ResponseMatch")]
     # A team's own MLflow is no place for a demo.
     publish = not os.environ.get("MLFLOW_TRACKING_URI")
+    # A script never waits, so more cases at once would only queue for the processor, and blur their times.
+    choices = {"publish": publish, "agent_concurrency": 2}
     created = []
     for (version, note), agent in zip(_VERSIONS.items(), agent_folders(), strict=True):
         lease = running.start(
-            COMMAND_LINE, planning.plan(dataset, scorers, EXPERIMENT, version, agent=agent, publish=publish)
+            COMMAND_LINE, planning.plan(dataset, scorers, EXPERIMENT, version, agent=agent, **choices)
         )
         runs.rename(COMMAND_LINE, lease.run, version, note)
         created.append(lease)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import os
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import aclosing, suppress
 from copy import deepcopy
 from functools import partial
@@ -40,9 +40,9 @@ class _Line(Recording):
 
     def ask_to_retry(self, note: bytes) -> bool:
         answer: Future[bool] = Future()
-        self.hung_up.add_done_callback(lambda _: answer.done() or answer.set_result(False))
         self.put((note, answer))
-        return answer.result()
+        wait([answer, self.hung_up], return_when=FIRST_COMPLETED)
+        return answer.done() and answer.result()
 
     def put(self, item: tuple[bytes, Future[bool] | None] | None) -> None:
         # An agent that timed out may outlive the run's loop.
@@ -83,7 +83,7 @@ class ObjectAgent:
         """Close the agent's toolsets and plugins, which all its Runners have shared."""
         if self._last:
             with suppress(TimeoutError):
-                closing = self._loop.begin(self._last.runner.close())  # type: ignore[no-untyped-call]
+                closing = self._loop.begin(self._last.runner.close())
                 await asyncio.wait_for(asyncio.wrap_future(closing), _CLOSING_SECONDS)
 
     async def _play(self, conversation: Conversation) -> None:

@@ -121,7 +121,7 @@ class FunctionAgent:
         """What the function has parameters for. Where the case sets nothing, a parameter's own default stands."""
         setup, parameters = conversation.setup, self._parameters
         given = {"user_id": setup.user_id or None, "approve": setup.approve, "earlier_events": setup.events or None}
-        otherwise = {"user_id": conversation.user_id, "approve": None, "earlier_events": []}
+        otherwise: dict[str, Any] = {"user_id": conversation.user_id, "approve": None, "earlier_events": []}
         offers: dict[str, Any] = {"session_id": conversation.id, "state": conversation.case.state}
         for name, value in given.items():
             if value is not None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from scoring.core.actors import COMMAND_LINE
-from scoring.core.cases import Case, ToolCall, Turn
+from scoring.core.cases import Case, Setup, ToolCall, Turn
 from scoring.core.outcomes import Row
 from scoring.formats.files import read_rows
 from scoring.services import editing
@@ -71,6 +71,19 @@ def test_a_spreadsheet_is_run_on_a_live_agent_and_a_failed_answer_accepted(page,
     ]
     assert runs.listed()[0].dataset.version == 1
     shows(press(page, "Open the dataset", "link"), "Versions (2)")
+
+
+def test_the_user_and_the_approval_are_edited_and_the_earlier_events_stay(page):
+    said = [{"author": HOSTILE, "content": {"parts": [{"text": HOSTILE}]}}, {"author": "shop"}]
+    dataset = saving.add("payments", [Row(Case("pay", [Turn("Pay it")], setup=Setup(HOSTILE, said)))])
+    shows(visit(page, f"/datasets?dataset={dataset.id}"), "2 earlier events")
+    press(page, "Pay it", "link")
+    expect(page.get_by_role("textbox", name="User id")).to_have_value(HOSTILE)
+    assert not page.locator(".sd img").count()
+    fill(page, "User id", " u7 ")
+    press(page, "Deny", "radio")
+    shows(press(page, "Save"), "Saved as version 2")
+    assert cases_of("payments")[0].setup == Setup("u7", said, False)
 
 
 def test_a_file_in_another_encoding_with_unknown_columns(page, tmp_path):

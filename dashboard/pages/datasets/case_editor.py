@@ -23,9 +23,9 @@ _CHECK_ADVICE = {
     "listed": "In the order in which the agent should make them.",
 }
 _APPROVAL_ADVICE = {
-    "wait": "Such a tool does not run, so a check that expects it fails.",
-    "approve": "Such a tool really runs.",
-    "deny": "Such a tool does not run, and the agent is told so.",
+    "wait": "A tool that asks for approval does not run, so a check that expects it fails.",
+    "approve": "A tool that asks for approval really runs.",
+    "deny": "A tool that asks for approval does not run, and the agent is told so.",
 }
 
 

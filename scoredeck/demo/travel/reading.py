@@ -33,6 +33,11 @@ _INTENTS = {
     "hello": r"\b(hello|hi)\b|こんにちは|你好",
 }
 _FARES = {"light": "light|ライト", "standard": "standard|スタンダード|标准", "flex": "flex|フレックス"}
+# Compiled on import, which happens once, and not in each case's own copy of the agent.
+_INTENT_PATTERNS = {name: re.compile(words, re.IGNORECASE) for name, words in _INTENTS.items()}
+_FARE_PATTERNS = {name: re.compile(rf"(?<![a-z])(?:{words})", re.IGNORECASE) for name, words in _FARES.items()}
+_JAPANESE, _CHINESE = re.compile("[ぁ-ヿ]"), re.compile("[一-鿿]")
+_FLIGHT, _REFERENCE = re.compile(r"(SD\d{3})(?!\d)"), re.compile(r"([A-Z]{2}\d{4})")
 
 
 @dataclass(frozen=True)
@@ -61,20 +66,20 @@ def read(text: str, habits: Habits) -> Request:
     nights = _first(_NIGHTS, text)
     dates = [match for match in _DATE.finditer(text) if habits.reads_month_first or not match[3]]
     return Request(
-        language="ja" if re.search("[ぁ-ヿ]", text) else "zh" if re.search("[一-鿿]", text) else "en",
-        intent=_keyword(_INTENTS, text),
+        language="ja" if _JAPANESE.search(text) else "zh" if _CHINESE.search(text) else "en",
+        intent=_keyword(_INTENT_PATTERNS, text),
         cities=[city for _, _, city in mentions],
         origin=next((city for _, name, city in mentions if re.search(f"(from |从){name}|{name}から", text)), None),
         dates=[day for match in dates if (day := _date(match))],
         nights=_NUMBERS.get(nights.lower()) or int(nights) if nights else None,
-        flight=_first(re.compile(r"(SD\d{3})(?!\d)"), text),
-        reference=_first(re.compile(r"([A-Z]{2}\d{4})"), text),
-        fare=_keyword({fare: rf"(?<![a-z])(?:{words})" for fare, words in _FARES.items()}, text),
+        flight=_first(_FLIGHT, text),
+        reference=_first(_REFERENCE, text),
+        fare=_keyword(_FARE_PATTERNS, text),
     )
 
 
-def _keyword(patterns: dict[str, str], text: str) -> str | None:
-    return next((name for name, pattern in patterns.items() if re.search(pattern, text, re.IGNORECASE)), None)
+def _keyword(patterns: dict[str, re.Pattern[str]], text: str) -> str | None:
+    return next((name for name, pattern in patterns.items() if pattern.search(text)), None)
 
 
 def _first(pattern: re.Pattern[str], text: str) -> str | None:

@@ -44,6 +44,7 @@ class Conversation:
         self.model_outage: OutageKind | None = None
         self._pace = pace
         self._deadline = asyncio.Timeout(None)
+        self._waiting = asyncio.Lock()
         # When each wait began, and how long it took.
         self._waits: list[tuple[float, float]] = []
         self.outcome.root.started_at = time.time()
@@ -79,11 +80,16 @@ class Conversation:
         finally:
             self.stop_clock()
 
+    def begin_turn(self, kind: type[Events]) -> Events:
+        """Add a turn, and return what builds its steps."""
+        events = self.events = kind(self.clock())
+        self.turns.append(events.turn)
+        return events
+
     async def play_turns(self, kind: type[Events], send: Callable[[dict[str, Any], Events], Awaitable[None]]) -> None:
         """Play the case on ADK. `send` gives the agent a message, and adds what comes back to the turn."""
         for turn in self.case.turns:
-            events = self.events = kind(self.clock())
-            self.turns.append(events.turn)
+            events = self.begin_turn(kind)
             await send(new_message(turn), events)
             approve = self.setup.approve
             while approve is not None and not self.outcome.failure and (requests := events.decide_approvals(approve)):
@@ -104,20 +110,22 @@ class Conversation:
         kind = outage_in(note["error"], from_model=True, status=note.get("status"))
         if kind is None:
             return False
-        deadline = self._deadline.when()
-        self._deadline.reschedule(None)
-        again = await self._pace.wait_to_retry(note["agent"], kind, note["failures"])
-        # The failed call was no work of the agent's either. Branches that failed at once share their wait.
-        began = max([note["since"], *map(sum, self._waits[-1:])])
-        self._waits.append((began, time.time() - began))
-        self._deadline.reschedule(deadline and deadline + self._waits[-1][1])
+        async with self._waiting:
+            deadline = self._deadline.when()
+            self._deadline.reschedule(None)
+            again = await self._pace.wait_to_retry(note["agent"], kind, note["failures"])
+            # The failed call was no work of the agent's either. Branches that failed at once share their wait.
+            began = max([note["since"], *map(sum, self._waits[-1:])])
+            self._waits.append((began, time.time() - began))
+            self._deadline.reschedule(deadline and deadline + self._waits[-1][1])
         if not again:
             self.end_in_outage(outage_text(kind, note["error"]))
         return again
 
     def fail_with(self, error: BaseException) -> None:
-        """End the attempt with an exception of this process."""
-        self.fail(**exception_fields(error))
+        """End the attempt with an exception of this process, unless an outage has ended it and so caused that."""
+        if not self.outcome.failure:
+            self.fail(**exception_fields(error))
 
     def fail(self, error: str, raised_at: str = "", traceback: str = "") -> None:
         """End the attempt with an error that came from the agent, which may be that of an outage."""
@@ -139,6 +147,10 @@ class Conversation:
     def end_in_outage(self, cause: str) -> None:
         """End the attempt without a verdict on the agent."""
         self._end_with(AgentFailure("outage", cause))
+
+    def refuse_events(self, error: str) -> None:
+        """End the attempt because the case's own earlier events are faulty."""
+        self.end_in_outage(f"ADK would not start a session with this case's events. {error}")
 
     def time_out(self, timeout: float) -> None:
         """Fail the attempt as a timeout, naming the tool that it was waiting for."""

@@ -76,7 +76,7 @@ class FolderAgent:
         try:
             copy.send({"order": "begin", "user": conversation.user_id, "state": case.state, "events": events})
             if refusal := (await copy.next_note()).get("error"):
-                conversation.end_in_outage(f"ADK would not start a session with this case's events. {refusal}")
+                conversation.refuse_events(refusal)
             else:
                 await conversation.play_turns(TurnNotes, partial(self._say, conversation, copy))
         except ProcessExited as exited:

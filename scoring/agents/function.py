@@ -18,74 +18,40 @@ from scoring.agents.adk_object import ObjectAgent
 from scoring.agents.conversation import MEGABYTES_IN_A_TURN, Conversation, Conversations
 from scoring.agents.in_process import AgentLoop, InProcess, is_adk_agent
 from scoring.agents.recording import Recording, hooks
-from scoring.core.cases import Case
+from scoring.core.cases import Case, Turn
 from scoring.core.outcomes import AgentProfile, Outcome
+from scoring.formats.adk.notes import TurnNotes
 from scoring.formats.values import plain
 
 # What asyncio and aiohttp say of a client that belongs to another event loop.
 _OTHER_LOOP = re.compile("different (event )?loop|should be used inside a task")
 _USE_CALLERS_LOOP = " To run the function on your own event loop, use `await scoredeck.evaluate_async(…)`."
 
+_WARM_UP_SECONDS = 60
+
 _log = logging.getLogger(__name__)
 
 
-class _Call:
-    """One turn's call of the function, and what is recorded of it."""
+async def _in_thread(work: Callable[[], Any]) -> tuple[Any, BaseException | None]:
+    """Return what the work gives, and what it raised."""
+    ended: Future[tuple[Any, BaseException | None]] = Future()
 
-    def __init__(self, profiles: dict[str, list[AgentProfile]], loop: AgentLoop) -> None:
-        self.recording = Recording(profiles)
-        self._loop = loop
-        self._abandoned: Future[None] = Future()
-        self._outcome: Outcome | None = None
+    def call() -> None:
+        if ended.set_running_or_notify_cancel():
+            try:
+                ended.set_result((work(), None))
+            except BaseException as error:
+                ended.set_result((None, error))
 
-    async def make(self, function: Callable[[], Any]) -> BaseException | None:
-        """Make the call in a thread, and return what it raised."""
-        raised: Future[BaseException | None] = Future()
-
-        def call() -> None:
-            if raised.set_running_or_notify_cancel():
-                try:
-                    self._outcome = self._recorded(function)
-                except BaseException as error:
-                    raised.set_result(error)
-                else:
-                    raised.set_result(None)
-
-        # A daemon, so that a call which hangs does not keep Python from exiting.
-        threading.Thread(target=contextvars.Context().run, args=[call], daemon=True).start()
-        return await asyncio.wrap_future(raised)
-
-    def end(self) -> Outcome:
-        """Stop waiting for the call, and return its turn."""
-        # A copy, as a call that has timed out may still add to its recording.
-        outcome = self._outcome or deepcopy(self.recording.outcome())
-        self._abandoned.set_result(None)
-        return outcome
-
-    def _recorded(self, function: Callable[[], Any]) -> Outcome:
-        with self.recording.during():
-            output = function()
-            if inspect.isawaitable(output) or inspect.isasyncgen(output):
-                running = self._loop.begin(_awaited(output, self._abandoned))
-                self._abandoned.add_done_callback(lambda _: running.cancel())
-                output, error = running.result()
-                if error:
-                    raise error
-            if inspect.isgenerator(output):
-                stream = _Stream(self._abandoned)
-                with closing(output):
-                    for piece in output:
-                        stream.add(piece)
-                output = stream.joined()
-        outcome = self.recording.outcome()
-        outcome.root.steps[0].output = plain(output)
-        return outcome
+    # A daemon, so that a call which hangs does not keep Python from exiting.
+    threading.Thread(target=contextvars.Context().run, args=[call], daemon=True).start()
+    return await asyncio.wrap_future(ended)
 
 
 class FunctionAgent:
-    def __init__(self, function: Callable[..., Any], loop: AgentLoop, timeout: float) -> None:
+    def __init__(self, function: Callable[..., Any], loop: AgentLoop, timeout: float, concurrency: int) -> None:
         self._function, self._loop, self._timeout = function, loop, timeout
-        self._conversations = Conversations(os.environ)
+        self._conversations = Conversations(os.environ, concurrency)
         self._profiles: dict[str, list[AgentProfile]] = {}
         self._parameters: Mapping[str, inspect.Parameter] = {}
         # Some built-in callables have no signature.
@@ -95,27 +61,45 @@ class FunctionAgent:
 
     async def run(self, case: Case) -> Outcome:
         """Play the case by calling the function once for each turn."""
-        conversation, calls = self._conversations.begin(case), []
+        conversation = self._conversations.begin(case)
         offered = self._offered(conversation)
-        try:
-            async with conversation.timed(self._timeout, ""):
-                for turn in case.turns:
-                    calls.append(call := _Call(self._profiles, self._loop))
-                    # So that a failure is put on the steps that it cut off.
-                    conversation.events = call.recording.events
-                    conversation.turns.append(call.recording.events.turn)
-                    if error := await call.make(partial(self._call, deepcopy(turn.input), offered)):
-                        self._fail(conversation, error)
-                        break
-        finally:
-            recorded = [call.end() for call in calls]
-        outcome = conversation.outcome
-        outcome.root.steps = [turn for one in recorded for turn in one.root.steps]
-        for one in recorded:
-            outcome.agents, outcome.root.source = one.agents or outcome.agents, one.root.source or outcome.root.source
-        if outcome.failure and outcome.failure.kind == "timeout":
+        async with self._conversations.pace.places, conversation.timed(self._timeout, "spans"):
+            for turn in case.turns:
+                await self._take_turn(conversation, partial(self._call, deepcopy(turn.input), offered))
+                if conversation.outcome.failure:
+                    break
+        if (failure := conversation.outcome.failure) and failure.kind == "timeout":
             await self._loop.replace_if_stuck()
         return self._conversations.end(conversation)
+
+    async def _take_turn(self, conversation: Conversation, function: Callable[[], Any]) -> None:
+        events, output = conversation.begin_turn(TurnNotes), None
+        recording = Recording(conversation, events, self._profiles)
+        try:
+            output, error = await _in_thread(partial(self._recorded, function, recording))
+        finally:
+            recording.stop()
+            # The answer is the function's, whatever a Runner within it said.
+            events.turn.output, events.turn.seconds = output, conversation.clock() - (events.turn.started_at or 0)
+        if error:
+            self._fail(conversation, error)
+
+    def _recorded(self, function: Callable[[], Any], recording: Recording) -> Any:
+        with recording.during():
+            output = function()
+            if inspect.isawaitable(output) or inspect.isasyncgen(output):
+                running = self._loop.begin(_awaited(output, recording.stopped))
+                recording.stopped.add_done_callback(lambda _: running.cancel())
+                output, error = running.result()
+                if error:
+                    raise error
+            if inspect.isgenerator(output):
+                stream = _Stream(recording.stopped)
+                with closing(output):
+                    for piece in output:
+                        stream.add(piece)
+                output = stream.joined()
+        return plain(output)
 
     def _offered(self, conversation: Conversation) -> dict[str, Any]:
         """What the function has parameters for. Where the case sets nothing, a parameter's own default stands."""
@@ -176,27 +160,18 @@ async def _awaited(output: Any, abandoned: Future[None]) -> Any:
     return stream.joined()
 
 
-def _warm_up() -> None:
-    """Record nothing once. MLflow sets itself up during its first trace, which is not the agent's time."""
-    recording = Recording({})
-    # The cases report whatever goes wrong here.
-    with suppress(Exception):
-        with recording.during():
-            pass
-        recording.outcome()
-
-
 @asynccontextmanager
 async def open_in_process(
     agent: Callable[..., Any], timeout: float, concurrency: int
 ) -> AsyncIterator[FunctionAgent | ObjectAgent]:
     """Open a Python function, or what an `InProcess` holds, as an agent."""
     target, callers = (agent.__wrapped__, agent.loop) if isinstance(agent, InProcess) else (agent, None)
-    await asyncio.to_thread(contextvars.Context().run, _warm_up)
     # The hooks stay between calls too, for the threads that a call leaves running.
     with closing(AgentLoop(callers)) as loop, hooks:
+        # MLflow sets itself up during its first trace, which is not the agent's time.
+        await FunctionAgent(str, loop, _WARM_UP_SECONDS, 1).run(Case("", [Turn("")]))
         if is_adk_agent(target):
             async with aclosing(ObjectAgent(target, loop, timeout, concurrency)) as opened:
                 yield opened
         else:
-            yield FunctionAgent(target, loop, timeout)
+            yield FunctionAgent(target, loop, timeout, concurrency)

@@ -4,11 +4,12 @@ The hooks are in place only while a function is being evaluated, and act only wi
 caller's own tracing goes on as before, and no trace of an evaluated call reaches any MLflow store.
 """
 
+import asyncio
 import functools
 import threading
-import time
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
-from contextlib import ExitStack, aclosing, contextmanager
+from concurrent.futures import CancelledError, Future
+from contextlib import ExitStack, aclosing, contextmanager, suppress
 from typing import Any
 
 import mlflow
@@ -17,18 +18,17 @@ from mlflow.entities import MlflowExperimentLocation, Trace
 from mlflow.tracing.processor.mlflow_v3 import MlflowV3SpanProcessor
 from mlflow.tracing.provider import mlflow_runtime_context, provider
 from mlflow.tracing.trace_manager import InMemoryTraceManager
-from msgspec import structs
 from opentelemetry import context
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import NoOpTracer
 
+from scoring.agents.conversation import Conversation
 from scoring.agents.host.descriptions import describe_agents
 from scoring.agents.host.recorder import encode_note, is_recording, recorded_events
 from scoring.agents.thread_context import CarriedValue, carried_into_threads
-from scoring.core.outcomes import AgentProfile, Outcome
-from scoring.core.steps import Step
+from scoring.core.outcomes import AgentProfile
 from scoring.formats.adk.notes import TurnNotes
 from scoring.formats.adk.profiles import profiles_in
 from scoring.formats.traces.from_spans import read_trace
@@ -39,21 +39,34 @@ _ADK_ATTRIBUTES = "gcp.vertex.agent."
 
 
 class Recording:
-    def __init__(self, profiles: dict[str, list[AgentProfile]]) -> None:
+    """Adds to one turn of a conversation from the agent's threads. It is made and stopped on the run's event loop."""
+
+    def __init__(self, conversation: Conversation, turn: TurnNotes, profiles: dict[str, list[AgentProfile]]) -> None:
         # By the name of the root agent, and shared between calls: listing tools may start an MCP server.
         self.profiles = profiles
-        self.events = TurnNotes(time.time())
         self.trace: Trace | None = None
+        self.stopped: Future[None] = Future()
+        self._conversation, self._turn = conversation, turn
+        self._run_loop = asyncio.get_running_loop()
+        self._trace_id = ""
         self._lock = threading.Lock()
 
     def tell(self, note: bytes) -> None:
         """Take one of the plugin's notes."""
-        fields = parse_json(note.decode())
         with self._lock:
-            self.events.add_note(fields, fields["at"])
+            if not self.stopped.done():
+                self._conversation.add_note(self._turn, parse_json(note.decode()))
 
     def ask_to_retry(self, note: bytes) -> bool:
-        """Take the note of a model call that failed."""
+        """Take the note of a model call that failed. Waits, and then says whether to send the call again."""
+        with self._lock:
+            if self.stopped.done():
+                return False
+            waiting = self._conversation.wait_to_retry(parse_json(note.decode()))
+            answer = asyncio.run_coroutine_threadsafe(waiting, self._run_loop)
+            self.stopped.add_done_callback(lambda _: answer.cancel())
+        with suppress(CancelledError):
+            return answer.result()
         return False
 
     @contextmanager
@@ -62,25 +75,32 @@ class Recording:
         token = _recording.set(self)
         try:
             # Naming an experiment keeps MLflow from looking one up in a store.
-            with hooks, mlflow.start_span("call", trace_destination=MlflowExperimentLocation("0")):
+            with hooks, mlflow.start_span("call", trace_destination=MlflowExperimentLocation("0")) as span:
+                self._trace_id = span.trace_id
                 yield
             if self.trace is None:
                 raise RuntimeError("MLflow did not record the call. Unset OTEL_SDK_DISABLED, if it is set.")
         finally:
             context.detach(token)
 
-    def outcome(self) -> Outcome:
-        """Join the Runners' events and the function's own spans, so far, as one turn without the function's result."""
-        turn = structs.replace(self.events.turn, output=None, steps=list(self.events.turn.steps))
+    def stop(self) -> None:
+        """Add the call's own spans, so far, to the turn. Whatever a call that has timed out still does is left out."""
+        with self._lock:
+            self.stopped.set_result(None)
+        outcome = self._conversation.outcome
         agents = [profile for profiles in list(self.profiles.values()) for profile in profiles]
-        if self.trace:
-            spans = self.trace.data.spans
+        if self._turn.has_run:
+            outcome.root.source = "plugin"
+        if (trace := self._trace_so_far()) and len(spans := trace.data.spans) > 1:
             spans[:] = [span for span in spans if not any(key.startswith(_ADK_ATTRIBUTES) for key in span.attributes)]
-            _, traced = read_trace(self.trace)
-            turn.steps = sorted(turn.steps + traced.root.steps[0].steps, key=lambda step: step.started_at or 0)
-            turn.seconds, agents = traced.root.seconds, traced.agents + agents
-            turn.input_tokens, turn.output_tokens = traced.root.input_tokens, traced.root.output_tokens
-        return Outcome(Step(steps=[turn]), agents)
+            _, traced = read_trace(trace)
+            self._turn.add_traced(traced.root)
+            agents = traced.agents + agents
+        outcome.agents = agents or outcome.agents
+
+    def _trace_so_far(self) -> Trace | None:
+        with InMemoryTraceManager.get_instance().get_trace(self._trace_id) as unfinished:  # type: ignore[no-untyped-call]
+            return self.trace or (unfinished.to_mlflow_trace() if unfinished else None)
 
 
 _recording = CarriedValue("recording")

@@ -95,10 +95,10 @@ class Step(Struct, omit_defaults=True, gc=False, rename=_STORED_KEYS):
     retries: int = 0
     # True if the steps within it are branches that ran at once, so that their order means nothing.
     side_by_side: bool = False
-    # On the root alone: the source, and how many steps are not stored because there were too many.
+    # On the root alone: the source, and how many steps lost their results and state changes to the limits.
     source: StepSource = ""
     steps_cut: int = 0
-    # True if its input, output or state change was too large, and is stored cut short.
+    # True if its output or state change is stored cut short, or not at all.
     values_cut: bool = False
 
     def walk(self) -> Iterator["Step"]:
@@ -107,3 +107,10 @@ class Step(Struct, omit_defaults=True, gc=False, rename=_STORED_KEYS):
         while waiting:
             yield (step := waiting.pop())
             waiting += step.steps[::-1]
+
+
+def reports_error(result: Any) -> bool:
+    """Tell whether a tool's result says that it failed, as tools that do not raise commonly do."""
+    if isinstance(result, dict):
+        return bool(result.get("error")) or result.get("status") == "error"
+    return isinstance(result, str) and result[:5].lower() == "error"

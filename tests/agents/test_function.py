@@ -16,6 +16,7 @@ from google.genai import types
 from opentelemetry import context
 from opentelemetry.instrumentation.threading import ThreadingInstrumentor
 
+from scoring.agents import outages
 from tests.agents.playing import answer, calls, opened, result
 from tests.support import scripted_agent
 from tests.support.agents import call
@@ -338,3 +339,40 @@ def test_the_callers_own_instrumentation_of_threads_stays_on(moment):
         context.detach(token)
         instrumentor.uninstrument()
     assert not hasattr(threading.Thread.start, "__wrapped__")
+
+
+def test_a_function_that_times_out_keeps_its_finished_calls_and_names_the_one_it_waits_for():
+    release = threading.Event()
+
+    @mlflow.trace(span_type="TOOL")
+    def refund(order):
+        release.wait(30)
+
+    def function(question):
+        weather("Oslo")
+        refund("A1")
+
+    with opened(function, timeout=1) as agent:
+        outcome = agent.play("Go")
+        release.set()
+    assert outcome.root.source == "spans" and outcome.failure.message.endswith("waiting for the tool `refund`.")
+    found, stuck = outcome.root.steps[0].steps
+    assert (found.error, stuck.input, stuck.error.kind) == (None, {"order": "A1"}, "timeout") and found.output
+
+
+def test_a_runner_within_a_function_waits_out_a_quota(monkeypatch):
+    monkeypatch.setattr(outages, "backoff", lambda _: 0.05)
+    refusals = ["raise 429 RESOURCE_EXHAUSTED"] * 2
+
+    class Throttled(scripted_agent.ScriptedModel):
+        async def generate_content_async(self, llm_request, stream=False):
+            yield scripted_agent.respond(refusals.pop() if refusals else "say At last.")
+
+    runner = InMemoryRunner(LlmAgent(name="shop", model=Throttled(model="s")))
+
+    async def function(question, session_id):
+        return (await runner.run_debug(question, session_id=session_id, quiet=True))[-1].content
+
+    with opened(function) as agent:
+        outcome = agent.play("Hi")
+    assert (answer(outcome), outcome.root.source, outcome.root.steps[0].steps[0].retries) == ("At last.", "plugin", 2)

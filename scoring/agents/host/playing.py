@@ -1,16 +1,15 @@
 """One forked copy of the agent: it plays one case, as the run tells it over a socket, and then ends.
 
-Each line from the run is an order: "describe", "begin" or "say". The copy answers with the recorder's notes, and last
-with the note "done" or "failed". Its first "done" says that the agent is loaded.
+Each line from the run is an order: a method of `AgentSession`, with its arguments. The copy answers with the
+recorder's notes, and last with the note "done" or "failed". Its first "done" says that the agent is loaded.
 """
 
 import asyncio
-import functools
 import json
 import socket
 import sys
 import threading
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import Any
 
 from google.adk.apps import App
@@ -23,10 +22,8 @@ from google.adk.sessions import InMemorySessionService
 from google.genai import types
 
 from .descriptions import describe_agents
-from .recorder import Listener, encode_note, recorded_events
+from .recorder import encode_note, recorded_events
 from .tracebacks import exception_fields
-
-_RUN_ASYNC = Runner.run_async
 
 
 def root_of(agent: Any) -> Any:
@@ -37,8 +34,7 @@ def root_of(agent: Any) -> Any:
 class AgentSession:
     """A Runner with the in-memory services that `adk api_server` would give it, and one session."""
 
-    def __init__(self, agent: Any, name: str, listener: Listener) -> None:
-        self._root, self._listener = root_of(agent), listener
+    def __init__(self, agent: Any, name: str) -> None:
         self.runner = Runner(
             app_name=name,
             **({"app": agent} if isinstance(agent, App) else {"agent": agent}),
@@ -47,24 +43,27 @@ class AgentSession:
             memory_service=InMemoryMemoryService(),
             credential_service=InMemoryCredentialService(),
         )
-        self._ids: dict[str, str] = {}
+        self._ids: dict[str, Any] = {}
 
-    async def obey(self, order: dict[str, Any]) -> dict[str, Any]:
-        """Carry out an order, and return the fields of its last note."""
-        if order["order"] == "describe":
-            return {"root": self._root.name, "agents": await describe_agents(self._root)}
-        if order["order"] == "begin":
-            sessions, app = self.runner.session_service, self.runner.app_name
-            session = await sessions.create_session(app_name=app, user_id=order["user"], state=order["state"])
-            for event in order["events"]:
-                await sessions.append_event(session, Event.model_validate_json(json.dumps(event)))
-            self._ids = {"user_id": session.user_id, "session_id": session.id}
-            return {}
+    async def begin(self, user: str, state: dict[str, Any], events: list[dict[str, Any]]) -> None:
+        """Create the session, with the events that came before its first turn."""
+        sessions = self.runner.session_service
+        session = await sessions.create_session(app_name=self.runner.app_name, user_id=user, state=state)
+        for event in events:
+            await sessions.append_event(session, Event.model_validate_json(json.dumps(event)))
+        self._ids = {"user_id": session.user_id, "session_id": session.id}
+
+    async def say(self, message: dict[str, Any]) -> None:
+        """Give the agent a message, and let it finish. Whoever records it has hooked `Runner.run_async`."""
         # Only from JSON are the bytes of a file decoded.
-        message = types.Content.model_validate_json(json.dumps(order["message"]))
-        async for _ in recorded_events(self._listener, _RUN_ASYNC, self.runner, **self._ids, new_message=message):
-            pass
-        return {}
+        content = types.Content.model_validate_json(json.dumps(message))
+        async with aclosing(self.runner.run_async(**self._ids, new_message=content)) as events:
+            async for _ in events:
+                pass
+
+    async def describe(self) -> dict[str, Any]:
+        """Name the root agent, and describe every part."""
+        return {"root": self.runner.agent.name, "agents": await describe_agents(self.runner.agent)}
 
 
 class _RunLine:
@@ -93,11 +92,13 @@ def play_one_case(agent: Any, name: str, connection: socket.socket) -> None:
     if random := sys.modules.get("numpy.random"):
         # Unlike Python's generator, it would give every copy the same numbers.
         random.seed()
-    line = _RunLine(connection)
-    Runner.run_async = functools.partialmethod(  # type: ignore[method-assign,assignment]
-        lambda runner, **request: recorded_events(line, _RUN_ASYNC, runner, **request)
-    )
-    asyncio.run(_obey(AgentSession(agent, name, line), line))
+    line, run_async = _RunLine(connection), Runner.run_async
+
+    def run_recorded(runner: Runner, **request: Any) -> Any:
+        return recorded_events(line, run_async, runner, **request)
+
+    Runner.run_async = run_recorded  # type: ignore[method-assign,assignment]
+    asyncio.run(_obey(AgentSession(agent, name), line))
 
 
 async def _obey(session: AgentSession, line: _RunLine) -> None:
@@ -105,7 +106,7 @@ async def _obey(session: AgentSession, line: _RunLine) -> None:
         line.tell(encode_note("done"))
         while order := line.next_order():
             try:
-                last = encode_note("done", **await session.obey(order))
+                last = encode_note("done", **await getattr(session, order.pop("order"))(**order) or {})
             except Exception as error:
                 last = encode_note("failed", **exception_fields(error))
             line.tell(last)

@@ -11,11 +11,11 @@ from typing import Any
 import httpx
 from google.adk.agents import LlmAgent
 from google.adk.models.google_llm import Gemini
+from google.adk.tools.function_tool import FunctionTool
 from google.genai import Client, types
 
 from .descriptions import declaration_of, parts_of
 from .playing import AgentSession
-from google.adk.tools.function_tool import FunctionTool
 
 _USAGE = {"promptTokenCount": 1, "candidatesTokenCount": 1}
 
@@ -67,21 +67,13 @@ class _GeminiInMemory(Gemini):
         return Client(vertexai=False, api_key="none", http_options=options)
 
 
-class _Deaf:
-    def tell(self, note: bytes) -> None:
-        pass
-
-    def ask_to_retry(self, note: bytes) -> bool:
-        return False
-
-
 def _echo(text: str) -> str:
     return text
 
 
 async def _play() -> None:
-    others = [LlmAgent(name="other")]
+    others: list[Any] = [LlmAgent(name="other")]
     agent = LlmAgent(name="warm_up", model=_GeminiInMemory(), instruction="Echo.", tools=[_echo], sub_agents=others)
-    session = AgentSession(agent, "warm_up", _Deaf())
-    await session.obey({"order": "begin", "user": "user", "state": {}, "events": []})
-    await session.obey({"order": "say", "message": {"role": "user", "parts": [{"text": "Begin."}]}})
+    session = AgentSession(agent, "warm_up")
+    await session.begin("user", {}, [])
+    await session.say({"role": "user", "parts": [{"text": "Begin."}]})

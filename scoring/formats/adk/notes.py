@@ -30,6 +30,19 @@ class TurnNotes(TurnEvents):
                 run, holder = run._outer
                 run._tree.extend(holder, at)
 
+    @property
+    def has_run(self) -> bool:
+        """Whether any Runner has been noted."""
+        return bool(self._runs)
+
+    def add_traced(self, traced: Step) -> None:
+        """Merge in the steps that a trace holds of the same turn, given as its conversation."""
+        turn, [own] = self.turn, traced.steps
+        turn.steps = sorted(turn.steps + own.steps, key=lambda step: step.started_at or 0)
+        turn.input_tokens, turn.output_tokens, turn.model = traced.input_tokens, traced.output_tokens, traced.model
+        for step in (step for outer in own.steps for step in outer.walk() if step.seconds is None):
+            self._going[-1 - len(self._going)] = step
+
     def unfinished(self) -> list[Step]:
         """List the innermost steps that have begun and not ended."""
         going = [*self._going.values(), *(step for run in self._runs.values() for step in run._asking.values())]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from scoring.core.cases import ToolCall
+from scoring.core.steps import reports_error
 from scoring.core.text import backticked, shorten
 from scoring.scorers.tools.alignment import AlignedCall
 
@@ -110,13 +111,7 @@ def _endings(calls: Sequence[ToolCall]) -> Iterator[str]:
     tool = backticked(last.name)
     if sum(call.name == last.name and call.args == last.args for call in calls) >= _CALLS_IN_A_LOOP:
         yield f"got stuck repeating one call to {tool}"
-    if _is_error(last.result):
+    if reports_error(last.result):
         yield f"stopped after an error from {tool}"
     elif last.result in ([], "[]", {"result": []}):
         yield f"stopped after {tool} found nothing"
-
-
-def _is_error(result: Any) -> bool:
-    if isinstance(result, dict):
-        return bool(result.get("error")) or result.get("status") == "error"
-    return isinstance(result, str) and result[:5].lower() == "error"

@@ -93,6 +93,9 @@ def with_expected_calls(
         skipped, mark = marks.get(id(row.step), ([], None))
         marked += [_never_made(call, row.depth, "") for call in skipped]
         marked.append(structs.replace(row, call=mark, unchecked=row.step.kind is TOOL and not mark))
+    if marked and not excuse and (last := marked[-1]).step.kind is MODEL and last.step.output:
+        # They were due before the answer.
+        return [*marked[:-1], *(_never_made(call, last.depth, "") for call in due), last]
     return marked + [_never_made(call, 1, excuse) for call in due]
 
 

@@ -94,6 +94,8 @@ def test_a_missing_call_stands_where_it_was_due_and_a_waiting_one_says_so():
     skipped = attempt("a", REFUND[:2], agent("shop", model(), tool("refund", order=7, amount=30), model()))
 
     assert marks(view(skipped)) == [("find_order", "Missing"), ("refund", "Expected call")]
+    ended = view(attempt("a", REFUND[:1], agent("shop", model(said="No."), said="No."))).turns[0].timelines[0][1]
+    assert [row.number for row in ended.rows] == [1, 0, 2]
     assert marks(view(waiting())) == [("refund", "Waiting for approval")]
 
 

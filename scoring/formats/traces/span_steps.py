@@ -56,7 +56,7 @@ class SpanSteps:
             _merge(step, models[0], span)
             return inner
         if (span.is_model and not models) or (has_tokens and (in_call or not inner)):
-            step.kind, step.output = MODEL, said_by(span)
+            step.kind, step.output = MODEL, _words(span)
             return [step]
         caught = step.error and not (span.parent and span.parent.error == span.error)
         if in_call:
@@ -108,9 +108,13 @@ def _merge(outer: Step, model: Step, span: Span) -> None:
     for name in TOKENS:
         if (count := getattr(outer, name)) is not None:
             setattr(model, name, (getattr(model, name) or 0) + count)
-    model.model, model.output = model.model or outer.model, model.output or said_by(span)
+    model.model, model.output = model.model or outer.model, model.output or _words(span)
     if outer.error and not model.error:
         model.error, model.raised_at, model.traceback = outer.error, outer.raised_at, outer.traceback
+
+
+def _words(model: Span) -> str | None:
+    return output if isinstance(output := model.get(OUTPUTS), str) else said_by(model)
 
 
 def _is_node(span: Span) -> bool:

@@ -205,7 +205,7 @@ def _excuse(attempt: Attempt, number: int) -> str:
     """Why the calls that were due at the end of this turn are not held against the agent, if they are not."""
     root = attempt.outcome.root
     if root.error and number == len(root.steps) - 1 and (root.source or root.steps[-1].output is None):
-        return steps.NOT_REACHED if steps.holds_all_before_failure(root) else steps.NOT_RECORDED
+        return steps.NOT_REACHED if root.source else steps.NOT_RECORDED
     return ""
 
 

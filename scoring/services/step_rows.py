@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from scoring.core.outcomes import Outcome
 from scoring.core.spending import Spending, spending_of
-from scoring.core.steps import AGENT, AgentFailure, Step
+from scoring.core.steps import AGENT, TOOL, AgentFailure, Step, reports_error
 from scoring.scorers.tools.alignment import AlignedCall
 from scoring.wording import steps
 
@@ -48,6 +48,8 @@ class StepRow(Struct, eq=False):
         call, approval, found = self.call, self.step.approval, []
         if self.error:
             found.append(("error" if self.error.kind == "outage" else "failed", steps.ERRORS[self.error.kind]))
+        elif self.step.kind is TOOL and approval != "denied" and reports_error(self.step.output):
+            found.append(("error", steps.REPORTED_ERROR))
         if approval:
             found.append((_APPROVAL_STATES[approval], steps.APPROVALS[approval]))
         if self.excuse:

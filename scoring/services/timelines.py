@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from scoring.core.cases import ToolCall
 from scoring.core.outcomes import checked_steps, reply_in
 from scoring.core.spending import Spending
-from scoring.core.steps import MODEL, TOOL, Step
+from scoring.core.steps import MODEL, TOOL, Step, reports_error
 from scoring.scorers.tools.alignment import AlignedCall, diff_calls
 from scoring.services.step_rows import StepRow
 
@@ -115,12 +115,12 @@ def _tells_something(row: StepRow, limits: Limits) -> bool:
 
 
 def _leading_to_faults(rows: Sequence[StepRow]) -> set[StepRow]:
-    """The rows that went wrong, wait or were never made, and the rows that they are within."""
+    """The rows that went wrong or call for a look, and the rows that they are within."""
     found: set[StepRow] = set()
     within: list[StepRow] = []
     for row in rows:
         within = [*(outer for outer in within if outer.depth < row.depth), row]
-        if row.wrong or row.excuse or row.step.approval:
+        if row.wrong or row.excuse or row.step.approval or (row.step.kind is TOOL and reports_error(row.step.output)):
             found.update(within)
     return found
 

@@ -29,6 +29,7 @@ CALLS = {
     "ignored": "Ignored",
 }
 ERRORS = {"crash": "Error", "timeout": "Out of time", "outage": "Outage"}
+REPORTED_ERROR = "Its result reports an error"
 FAILURES = {
     "crash": "The agent crashed.",
     "timeout": "The agent ran out of time.",
@@ -171,8 +172,6 @@ def failure(failed: AgentFailure, length: int) -> str:
 def caveats(root: Step) -> list[str]:
     """Say what a conversation's source cannot show, and what was too much to store."""
     found = [_BLIND_SPOTS[root.source]] if root.steps and root.source in _BLIND_SPOTS else []
-    if root.source == "spans" and not holds_all_before_failure(root):
-        found.append("A trace is written when the agent ends, so the steps before it ran out of time may be lacking.")
     if spending_of(root).input_tokens is not None and (unmeasured := _without_tokens(root)):
         found.append(f"The sums leave out {counted(unmeasured, 'model call')} whose tokens were not recorded.")
     if root.steps_cut:
@@ -181,11 +180,6 @@ def caveats(root: Step) -> list[str]:
     if (large := sum(step.values_cut for step in root.walk()) - root.steps_cut) > 0:
         found.append(f"The values of {counted(large, 'step')} were too large, and are stored cut short.")
     return found
-
-
-def holds_all_before_failure(root: Step) -> bool:
-    """Tell whether a conversation's source keeps the steps that came before its failure."""
-    return bool(root.source) and not (root.source == "spans" and root.error and root.error.kind == "timeout")
 
 
 def setup(case: Case) -> list[str]:

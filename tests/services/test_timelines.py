@@ -83,6 +83,15 @@ def test_an_error_that_the_agent_got_over_is_not_where_it_stopped():
     assert (shown.stopped_at.number, marks(shown)) == (1, [("shop", "Out of time"), ("find_order", "Error")])
 
 
+def test_a_tool_that_returns_an_error_is_marked_and_never_folded_away():
+    row = long_case(100, wrong_at=None)
+    row.outcome.root.steps[0].steps[0].steps[51].output = {"error": "No such page"}
+    stretches = view(row).turns[0].timelines[0][1].stretches
+
+    on_show = [row for stretch in stretches if not stretch.folded for row in stretch.rows]
+    assert [row.step.input["page"] for row in on_show if ("error", steps.REPORTED_ERROR) in row.marks] == [25]
+
+
 def test_the_expected_order_is_told_when_a_call_is_out_of_it():
     shown = view(reversed_calls())
 

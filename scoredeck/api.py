@@ -17,7 +17,7 @@ from scoring.core.runs import Run
 from scoring.core.spec import DEFAULT_EXPERIMENT
 from scoring.services import exports, planning, python_agents, running, runs, sources
 from scoring.services.comparisons import RunComparison
-from scoring.services.results import cases_to_replay, summary_of
+from scoring.services.results import agent_usage_of, cases_to_replay, summary_of
 from scoring.services.running import Lease
 from scoring.services.scorers import Scorer, found_beside, from_python
 from scoring.wording.figures import coverage, percent, replays
@@ -40,6 +40,7 @@ class RunResult:
         self.cases = run.dataset.facts.cases
         self.mlflow_run_id = run.mlflow_run_id
         self.scorers = summary_of(run)
+        self.agent_usage = agent_usage_of(run).headline()
 
     def results(self) -> Iterator[dict[str, Any]]:
         """Yield one dict for each result, as in a JSON Lines export."""

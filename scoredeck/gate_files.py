@@ -6,10 +6,11 @@ from xml.etree import ElementTree
 from scoring.core.text import printable
 from scoring.services.comparisons import RunComparison
 from scoring.services.decisions import Check, overall
-from scoring.wording import figures, sentences
+from scoring.wording import blame, figures, sentences
 from scoring.wording.markdown import literal, with_code
 
 _GROUPS_SHOWN = 5
+_CHANGES_SHOWN = 10
 _MARKS = {"passed": "✅", "failed": "❌", "undecided": "⚠️"}
 
 
@@ -55,7 +56,10 @@ def markdown(comparison: RunComparison, checks: list[Check]) -> str:
         _table(spent),
         literal(" ".join(comparison.spending_notes)),
         _bullets(f"Gate: {overall(checks)}", [f"{_MARKS[c.result]} {c.name}: {c.message}" for c in checks]),
-        _bullets("What grew", [sentences.growth(group) for group in comparison.grown_groups[:_GROUPS_SHOWN]]),
+        _bullets("Why cases broke", [group.told for group in comparison.break_groups[:_GROUPS_SHOWN]]),
+        _bullets(
+            "What changed in the agent", [blame.change_sentence(c) for c in comparison.blame.changes[:_CHANGES_SHOWN]]
+        ),
         _bullets("Not covered", comparison.cautions),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from scoring.core.spec import ScorerSpec
     from scoring.core.spending import AgentUsage
     from scoring.core.summary import Summary
-    from scoring.services.comparisons import RunComparison
+    from scoring.services.comparisons import BreakGroup, RunComparison
     from scoring.services.decisions import Check
 
 
@@ -61,6 +61,7 @@ def comparison_json(comparison: RunComparison, checks: list[Check]) -> dict[str,
             "candidate_pass_rate": float(compared.after.mean()),
             "detectable_change": compared.detectable,
             "threshold": compared.scorer.threshold,
+            "causes": list(map(_cause_json, comparison.causes(compared))),
         }
         for compared in result.scorers
     }
@@ -72,6 +73,7 @@ def comparison_json(comparison: RunComparison, checks: list[Check]) -> dict[str,
         "scorers": scorers,
         "agent_usage": {side: usage.headline() for side, usage in usages.items()},
         "agent_cost": {side: _cost_json(usage) for side, usage in usages.items()},
+        "agent_changes": to_builtins(comparison.blame.changes),
         "left_out": comparison.cautions,
         "gate": overall(checks),
         "checks": to_builtins(checks),
@@ -87,6 +89,11 @@ def _worked_out(run: Run) -> AgentUsage:
     from scoring.services.results import agent_usage_of
 
     return agent_usage_of(run)
+
+
+def _cause_json(group: BreakGroup) -> dict[str, Any]:
+    blamed = {"agent": group.agent or None, "step": group.step or None, "how": group.manner or None}
+    return {"cause": group.cause, "broken": len(group.positions), **blamed, "changes": to_builtins(group.changes)}
 
 
 def _cost_json(usage: AgentUsage) -> dict[str, Any]:

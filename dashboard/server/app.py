@@ -21,7 +21,7 @@ from scoring.core.errors import ScoredeckError
 from scoring.core.redaction import redact
 
 _FRAME = Markup('<style>{}</style><script>{}</script><i class="sd-hidden"></i>').format(
-    static_text("blocks.css", "pages.css"), static_text("pages.js")
+    static_text("blocks.css", "blame.css", "pages.css"), static_text("pages.js")
 )
 
 

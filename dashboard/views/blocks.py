@@ -10,7 +10,7 @@ from dashboard.views.urls import url
 from scoring.core import text
 from scoring.core.cases import UnapprovedCall
 from scoring.core.identity import given_id
-from scoring.wording import figures, sentences, steps
+from scoring.wording import blame, figures, sentences, steps
 
 STATIC = Path(__file__).parent.parent / "static"
 
@@ -46,7 +46,13 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(
-    figures=figures, sentences=sentences, words=steps, counted=text.counted, url=url, static_text=static_text
+    blame=blame,
+    figures=figures,
+    sentences=sentences,
+    words=steps,
+    counted=text.counted,
+    url=url,
+    static_text=static_text,
 )
 _templates.tests.update(unapproved=lambda call: isinstance(call, UnapprovedCall))
 _templates.filters.update(

@@ -17,7 +17,7 @@ from scoring.services import case_views, history
 from scoring.services.baselines import latest_comparison
 from scoring.services.comparisons import RunComparison, ScorerComparison
 from scoring.services.results import RunResults
-from scoring.wording import figures, sentences, spending
+from scoring.wording import blame, figures, sentences, spending
 
 _MOST_CASES = 40
 _MOST_GROUPS = 10
@@ -92,9 +92,11 @@ def _run(run: Run, with_cases: bool) -> list[Markup]:
     usage = results.agent_usage
     spent = block("spending.tiles", spending.tiles(usage), spending.gaps(usage, run.spec))
     facts = spending.facts(usage)
+    failed = groups and block("rates.groups", groups[:_MOST_GROUPS], sentences.failure)
     return [
         lead + block("rates.tiles", scores.scorers, summary) + spent,
-        _section("What failed", _shown(len(groups), _MOST_GROUPS, "cause"), _groups(groups, sentences.failure)),
+        _section("What failed", _shown(len(groups), _MOST_GROUPS, "cause"), failed),
+        _parts(results),
         _section("Scores", "The dashed line is the pass mark.", spread and block("documents.cards", spread)),
         _section("Cost and time", "", facts and block("basics.facts", None, facts, "Cost and time")),
         _slices(results) if with_cases else Markup(),
@@ -104,13 +106,14 @@ def _run(run: Run, with_cases: bool) -> list[Markup]:
 
 
 def _comparison(comparison: RunComparison, with_cases: bool) -> list[Markup]:
-    result, grown = comparison.result, comparison.grown_groups
+    result = comparison.result
     sections = [block("comparisons.verdict", comparison)]
     if not result.scorers:
         return sections
     chart = _chart(charts.differences(result), "The change in each pass rate. The table below has the figures.")
     return [
         *sections,
+        _blame(comparison, with_cases),
         _section(
             "How much changed",
             "Each bar is the likely range of the change.",
@@ -118,11 +121,28 @@ def _comparison(comparison: RunComparison, with_cases: bool) -> list[Markup]:
             block("comparisons.differences", comparison),
         ),
         _section("Cost and time", "", comparison.spending and block("spending.side_by_side", comparison)),
-        _section("Failures that grew", _shown(len(grown), _MOST_GROUPS, "cause"), _groups(grown, sentences.growth)),
         _slice_changes(comparison, result.by_weight[0]) if with_cases else Markup(),
         _changed_cases(comparison) if with_cases else _without_cases(),
         _section("What the words mean", "", block("documents.glossary", [s.scorer for s in result.scorers], True)),
     ]
+
+
+def _blame(comparison: RunComparison, with_text: bool) -> Markup:
+    """An agent's instructions are as private as its cases, and are left out with those."""
+    groups, changes, commits = comparison.break_groups, comparison.blame.changes, comparison.commits
+    causes = groups and block("blame.causes", groups[:_MOST_GROUPS], bool(changes), with_text=with_text)
+    changed = block("blame.changes", changes[:_MOST_GROUPS], commits, with_text) if changes or commits else []
+    return _section("Why cases broke", _shown(len(groups), _MOST_GROUPS, "cause"), causes) + _section(
+        "What changed in the agent", _shown(len(changes), _MOST_GROUPS, "change"), changed
+    )
+
+
+def _parts(results: RunResults) -> Markup:
+    if not (found := results.parts).parts:
+        return Markup()
+    shown = f"{blame.about_parts(found.source)} {_shown(len(found.parts), _MOST_SLICES, 'part')}"
+    routes = _section("Routes that the cases took", blame.about_routes(found.sampled), block("blame.routes", found))
+    return routes + _section("Each agent and tool", shown, block("blame.parts", found.parts[:_MOST_SLICES]))
 
 
 def _slices(results: RunResults) -> Markup:
@@ -187,10 +207,6 @@ def _cases(heading: str, cards: Iterable[Markup], count: int, noun: str, total: 
 
 def _without_cases() -> Markup:
     return block("basics.small", "The author left the cases' text out of this report.")
-
-
-def _groups(groups: Sequence[object], words: object) -> Markup:
-    return block("rates.groups", groups[:_MOST_GROUPS], words) if groups else Markup()
 
 
 def _shown(count: int, most: int, noun: str) -> str:

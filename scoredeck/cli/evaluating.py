@@ -61,7 +61,7 @@ def run(
     from scoredeck.cli import terminal
     from scoring.services import agents, planning, running
 
-    chosen = _scorers([*(scorers or []), *(more_scorers or [])], config)
+    chosen = _scorers([*(scorers or []), *(more_scorers or [])], config, dataset)
     location = agents.locate(agent) if agent else None
     source = options.source(dataset, encoding, columns, sheet, trace_filter)
     limits = {"concurrency": concurrency, "agent_concurrency": agent_concurrency, "timeout": timeout, "budget": budget}
@@ -89,7 +89,7 @@ def resume(
     concurrency: Annotated[int | None, Option(help=_CONCURRENCY)] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Do what a run is missing, and try its scorer errors again."""
+    """Do what a run is missing, and try its scorer errors and outages again."""
     from scoredeck.cli import terminal
     from scoring.services import running, runs
     from scoring.services.results import cases_to_replay
@@ -138,7 +138,7 @@ def publish(run: options.RunName) -> None:
     terminal.say(f"Published as MLflow run {running.publish(COMMAND_LINE, runs.named(run))}.")
 
 
-def _scorers(specs: list[str], config: Path | None) -> list[Scorer]:
+def _scorers(specs: list[str], config: Path | None, dataset: str = "") -> list[Scorer]:
     from scoredeck.cli import terminal
     from scoring.services import scorers
 
@@ -149,6 +149,10 @@ def _scorers(specs: list[str], config: Path | None) -> list[Scorer]:
             terminal.note(sentence)
         named = {scorer.spec().name for scorer in chosen}
         chosen += [scorer for scorer in configured if scorer.spec().name not in named]
+    elif not chosen:
+        chosen, notes = scorers.found_beside(dataset)
+        for sentence in notes:
+            terminal.note(sentence)
     if not chosen:
         raise InputError(f"Choose at least one scorer with --scorer: {', '.join(scorers.BUILT_IN)}.")
     return chosen

@@ -30,7 +30,10 @@ RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, or EXPERIMENT
 AsJson = Annotated[bool, Option("--json", callback=_reserve_output, help="Print one JSON value and nothing else.")]
 DatasetName = Annotated[
     str,
-    Argument(metavar="DATASET", help="A file, stored:NAME, mlflow-dataset:NAME or mlflow-traces:EXPERIMENT."),
+    Argument(
+        metavar="DATASET",
+        help="A file, a folder of ADK test files, stored:NAME, mlflow-dataset:NAME or mlflow-traces:EXPERIMENT.",
+    ),
 ]
 Encoding = Annotated[str, Option(help="A text file's encoding, such as cp932 or gb18030.")]
 Columns = Annotated[list[str] | None, Option("--column", metavar="NAME=ROLE", help="What a table's column holds.")]

@@ -124,6 +124,8 @@ def show_run(results: RunResults) -> None:
     say(f"{run.spec.version} in {run.spec.experiment}: {counted(run.dataset.facts.cases, 'case')}, {run.status}")
     if comparison := against_baseline(run, runs.listed(run.spec.experiment), results.moved_thresholds):
         say(f"Against {comparison.baseline_name}: {comparison.headline}")
+        for group in comparison.break_groups[:1]:
+            say(group.told)
     say()
     table(
         ("Scorer", "Pass rate", "Likely range", "Mean score", "Passed", "Failed", "Based on"),
@@ -146,15 +148,16 @@ def show_run(results: RunResults) -> None:
     show_list("The agent's cost and time", spent and spent + spending.gaps(usage, run.spec))
     groups = results.failure_groups[:_GROUPS_SHOWN]
     show_list("What failed", [f"{sentences.failure(group)} ({group.scorer.name})" for group in groups])
-    show_list(
-        "Scorer errors", [f"{name}: {results.first_error(name)}" for name, found in summary.items() if found.errors]
-    )
+    if outages := results.outages:
+        show_list(f"An outage stopped {counted(outages, 'case')}", [results.first_outage])
+    errors = [f"{name}: {results.first_error(name)}" for name, found in summary.items() if found.errors > outages]
+    show_list("Scorer errors", errors)
     pending = run.publishing_pending and "Publishing to MLflow is pending."
     rescoring = (
         run.rescoring and f"Scoring with {', '.join(s.name for s in run.rescoring.scorers)}: {run.rescoring.status}."
     )
     unfinished = (
-        run.progress.status != "finished"
+        (run.progress.status != "finished" or outages > 0)
         and not run.busy
         and f"`scoredeck resume {run.id}` finishes {'that scoring' if run.rescoring else 'it'}."
     )
@@ -168,13 +171,14 @@ def show_run(results: RunResults) -> None:
 def show_comparison(comparison: RunComparison, checks: list[Check]) -> None:
     """Print a comparison and its gate."""
     from scoring.services.decisions import overall
-    from scoring.wording import sentences
+    from scoring.wording import blame
 
     say(f"{comparison.candidate_name} against {comparison.baseline_name}\n{comparison.headline}")
     if change := comparison.spending_change:
         say(change)
     show_list("Checks", [f"{check.result:<9}  {check.name}: {check.message}" for check in checks])
-    show_list("What grew", [sentences.growth(group) for group in comparison.grown_groups[:_GROUPS_SHOWN]])
+    show_list("Why cases broke", [group.told for group in comparison.break_groups[:_GROUPS_SHOWN]])
+    show_list("What changed in the agent", [blame.change_line(change) for change in comparison.blame.changes])
     spent = [f"{what}: {old} -> {new}" + f" ({by})" * bool(by) for what, old, new, by in comparison.spending]
     show_list("Cost and time", spent + comparison.spending_notes)
     show_list("Settings that differ", [f"{what}: {old} -> {new}" for what, old, new in comparison.setting_changes])

@@ -93,7 +93,10 @@ def work_for(
 ) -> WorkLeft:
     """Gather a run's unfinished scorers and its agent, rebuilding from the spec whatever the caller did not pass."""
     if unanswered and spec.agent == PYTHON_FUNCTION and not predict_fn:
-        raise InputError("This run's agent is a Python function. Finish it with scoredeck.resume(run, predict_fn=…).")
+        raise InputError(
+            "This run's agent is a Python function or object. Finish it with scoredeck.resume(run, predict_fn=…), "
+            "or with agent=… for an ADK agent."
+        )
     given = {scorer.spec().name: scorer for scorer in scorers}
     built = {s.name: given.get(s.name) or registry.from_spec(s) for s in spec.scorers if s.name in unfinished}
     return WorkLeft(spec, built, (predict_fn or spec.agent) if unanswered else None)

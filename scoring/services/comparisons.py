@@ -1,5 +1,6 @@
 """Two stored runs side by side: the one object that the page, the terminal and the report render."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from scoring.agents.locations import agent_label
 from scoring.analysis import changes
-from scoring.analysis.changes import GrownGroup, SliceChange
+from scoring.analysis.changes import SliceChange
 from scoring.analysis.comparison import Comparison, ScorerComparison, compare
 from scoring.analysis.leaderboard import Leaderboard, rank
 from scoring.analysis.rates import summarise
@@ -19,12 +20,14 @@ from scoring.core.spending import AgentUsage
 from scoring.core.tables import Array, RunScores
 from scoring.core.text import counted
 from scoring.services import decisions
+from scoring.services.blame import Blame, BreakGroup, blame_between
 from scoring.services.decisions import EVERY_SCORER, Check
 from scoring.services.results import agent_usage_of, scores_of
 from scoring.wording import sentences, spending
+from scoring.wording.blame import commits
 from scoring.wording.figures import duration, judge_cost
 
-__all__ = ["Comparison", "GrownGroup", "Leaderboard", "RunComparison", "ScorerComparison", "leaderboard", "settings_of"]
+__all__ = ["BreakGroup", "Comparison", "Leaderboard", "RunComparison", "ScorerComparison", "leaderboard", "settings_of"]
 
 # What is compared, in the baseline and in the candidate.
 Difference = tuple[str, str, str]
@@ -48,18 +51,32 @@ class RunComparison:
             *sentences.pass_marks(self.result, self.after.scorers, *names),
         ]
 
+    @property
+    def blame(self) -> Blame:
+        """What changed in the agent, and where the versions part."""
+        return blame_between(self.baseline, self.candidate, self.result.pairs)
+
+    @property
+    def commits(self) -> str:
+        """A sentence on the agent's git commits, if both are known."""
+        return commits(self.baseline.spec.commit, self.candidate.spec.commit)
+
+    def causes(self, compared: ScorerComparison) -> list[BreakGroup]:
+        """Group one scorer's broken cases by cause, largest first."""
+        return self.blame.groups(compared, self.after) if compared.broken else []
+
     @cached_property
-    def grown_groups(self) -> list[GrownGroup]:
-        """Those of the worse scorers first. An agent's crash fails every scorer alike, and is listed once."""
-        unique: dict[tuple[str, bytes], GrownGroup] = {}
-        for compared in self.result.by_weight:
-            for group in changes.grown_groups(self.before, self.after, compared):
-                unique.setdefault((group.cause, group.positions.tobytes()), group)
+    def break_groups(self) -> list[BreakGroup]:
+        """Those of the worse scorers first. Cases that one cause broke for several scorers are listed once."""
         worse = {compared.scorer.name for compared in self.result.scorers if compared.verdict == "worse"}
-        order = [scorer.name for scorer in self.before.scorers]
-        return sorted(
-            unique.values(), key=lambda g: (g.scorer.name not in worse, -g.growth, order.index(g.scorer.name))
-        )
+        groups = [group for compared in self.result.scorers for group in self.causes(compared)]
+        listed: dict[str, set[int]] = defaultdict(set)
+        kept = []
+        for group in sorted(groups, key=lambda group: (group.scorer.name not in worse, -len(group.positions))):
+            if not listed[group.cause].issuperset(positions := group.positions.tolist()):
+                listed[group.cause].update(positions)
+                kept.append(group)
+        return kept
 
     @cached_property
     def agent_usages(self) -> tuple[AgentUsage, AgentUsage]:

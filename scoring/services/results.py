@@ -21,6 +21,7 @@ from scoring.core.spending import AgentUsage
 from scoring.core.summary import Summary
 from scoring.core.tables import ERROR, Array, RunScores
 from scoring.services.acts import acting
+from scoring.services.run_parts import RunParts, parts_of_run
 from scoring.store import results, score_tables
 from scoring.store.results import attempts, attempts_at
 
@@ -61,6 +62,11 @@ class RunResults:
         """Largest first."""
         return all_failure_groups(self.scores)
 
+    @property
+    def parts(self) -> RunParts:
+        """Its agents, tools and routes."""
+        return parts_of_run(self.run, self.scorers)
+
     @cached_property
     def tags(self) -> list[tuple[str, str]]:
         """The tags, with their values, that the cases can be sliced by."""
@@ -92,6 +98,16 @@ class RunResults:
     def spending_by_case(self, *, by_cost: bool) -> CaseSpending:
         """Rank the cases by their cost or by their time, the highest first."""
         return spending_by_case(self.scores, by_cost=by_cost)
+
+    @cached_property
+    def outages(self) -> int:
+        """How many tries ended in an outage, and have not been played again."""
+        return results.count_outages(self.run)
+
+    @property
+    def first_outage(self) -> str:
+        """The cause of the first of them."""
+        return results.first_outage(self.run)
 
     def first_error(self, scorer: str) -> str:
         """Fetch the explanation of a scorer's first error."""

@@ -62,13 +62,24 @@ def count_answered(run: Run) -> int:
     """Count the attempts that have an outcome. One of an outage counts only for a rescoring, which plays nothing."""
     if not run.spec.agent:
         return run.attempts
-    stored = live_outcomes.c.owner == run.number
-    return _count(stored if run.rescoring else stored & live_outcomes.c.outage.is_not(True))
+    return _count(live_outcomes.c.owner == run.number) - (0 if run.rescoring else count_outages(run))
 
 
 def count_begun(run: Run) -> int:
     """Count the attempts that the agent was given and that have no outcome, or that of an outage."""
     return _count(begun_attempts.c.run == run.number)
+
+
+def count_outages(run: Run) -> int:
+    """Count the attempts whose outcome is that of an outage."""
+    return _count(_outages(run)) if run.spec.agent else 0
+
+
+def first_outage(run: Run) -> str:
+    """Fetch the cause of a run's first outage, or nothing."""
+    with reading() as connection:
+        body = connection.scalar(select(live_outcomes.c.body).where(_outages(run)).limit(1))
+    return failure.message if body and (failure := read_outcome(body).failure) else ""
 
 
 def search(run: Run, text: str) -> Array:
@@ -99,6 +110,10 @@ def _scores_so_far(run: Run) -> list[_Scores]:
         return [(results, results.c.run == run.number)]
     kept = rescorings.still_valid(run, run.rescoring.scorers)
     return [(results, kept), (rescored_results, rescored_results.c.run == run.number)]
+
+
+def _outages(run: Run) -> ColumnElement[bool]:
+    return (live_outcomes.c.owner == run.number) & live_outcomes.c.outage
 
 
 def _count(condition: ColumnElement[bool]) -> int:

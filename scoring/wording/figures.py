@@ -160,7 +160,7 @@ def replays(cases: int) -> str:
     """Warn of the cases that a resume would give the agent a second time."""
     one = cases == 1
     return (
-        f"{counted(cases, 'case')} had begun when the run stopped. Resuming plays {'it' if one else 'them'} again, "
+        f"{counted(cases, 'case')} had begun and did not end. Resuming plays {'it' if one else 'them'} again, "
         "so the agent's tools may act twice."
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from scoring.analysis.changes import GrownGroup, SliceChange
+from scoring.analysis.changes import SliceChange
 from scoring.analysis.comparison import Comparison, ScorerComparison
 from scoring.analysis.failures import FailureGroup
 from scoring.core.spec import ScorerSpec
@@ -166,11 +166,6 @@ def scorer_settings(scorer: ScorerSpec) -> str:
 def failure(group: FailureGroup) -> str:
     """Say how many cases share a cause."""
     return f"{counted(len(group.positions), 'case')} {group.cause}"
-
-
-def growth(group: GrownGroup) -> str:
-    """Say how many cases share a cause now, and how many did before."""
-    return f"{counted(len(group.positions), 'case')} {group.cause}, up from {group.before or 'none'}"
 
 
 def moved_most(changes: Sequence[SliceChange]) -> str | None:

@@ -23,9 +23,7 @@ def test_a_regression_is_named_with_its_cause_and_its_slice():
     assert (
         comparison.headline == "v2 is worse at using the right tools: 50% against 100%. It broke 10 cases and fixed 0."
     )
-    assert [sentences.growth(group) for group in comparison.grown_groups] == [
-        "10 cases called `book` with a different `nights`, up from none"
-    ]
+    assert [group.told for group in comparison.break_groups] == ["10 cases called `book` with a different `nights`."]
     moved = changes.slice_changes(comparison.after, comparison.result.scorers[0])
     assert sentences.moved_most(moved) == "The slice that moved most is half = odd: from 100% to 0% on 10 cases."
 

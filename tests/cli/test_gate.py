@@ -25,7 +25,7 @@ def test_a_worse_scorer_fails_the_gate_in_every_format(tmp_path):
     assert "It broke 8 cases" in suite.find("testcase/failure").get("message")
     summary = MarkdownIt().enable("table").render((tmp_path / "gate.md").read_text("utf-8"))
     assert "<td>−80 points</td>" in summary
-    assert "8 cases called <code>book</code> with a different <code>nights</code>, up from none" in summary
+    assert "8 cases called <code>book</code> with a different <code>nights</code>" in summary
     assert gate(bad, good).returncode == 0
     assert "Gate: failed" in scoredeck("compare", good.id, bad.id, check=1).stdout
 

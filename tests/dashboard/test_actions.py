@@ -149,7 +149,7 @@ def test_a_second_cancel_stops_at_once_and_resume_says_what_it_would_repeat(page
         page.wait_for_timeout(600)
         page.get_by_role("button", name="Cancel at once").click()
         command.wait(3)
-    shows(page, "2 cases had begun when the run stopped")
+    shows(page, "2 cases had begun and did not end")
     with database.writing() as connection:
         connection.exec_driver_sql(f"INSERT INTO begun_attempts VALUES ({run.number}, 3, 0)")
     settled(page).get_by_role("button", name="Resume").click()

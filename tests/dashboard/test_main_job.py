@@ -163,7 +163,7 @@ def test_the_demo_leads_to_the_regression_in_one_click_and_a_second_start_adds_n
     own = stored("+", experiment="mine")
     with dashboard(command="demo") as served, signed_in(browser, served.url) as page:
         shows(visit(page, "/"), "v3 is worse at using the right tools")
-        press(page, "12 cases called search_hotels with a different nights", "link", exact=False)
+        press(page, "12 cases broke in hotel_agent, at search_hotels", "link", exact=False)
         expect(page.get_by_role("row", name="nights 2 3").first).to_be_visible()
         shows(page, "These 60 cases can only show a change of about 16 points.")
         shows(page, "The slice that moved most is topic = hotels")

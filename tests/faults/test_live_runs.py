@@ -87,7 +87,7 @@ def test_stopping_at_once_makes_resume_say_how_many_cases_it_plays_again(shop, h
             command.process.send_signal({"sigterm": signal.SIGTERM, "kill": signal.SIGKILL}.get(how, signal.SIGINT))
         assert "Traceback" not in command.wait(None).stderr
     shop.gate.touch()
-    assert scoredeck("resume", run.id).stderr.startswith("3 cases had begun when the run stopped.")
+    assert scoredeck("resume", run.id).stderr.startswith("3 cases had begun and did not end.")
     assert list(Counter(logged(shop.log)).values()).count(2) == 3
     assert results.count_begun(run) == 0
 

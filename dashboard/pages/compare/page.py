@@ -3,6 +3,7 @@
 import numpy as np
 import streamlit as st
 
+from dashboard.pages.compare.causes import cases_of, what_changed, why_cases_broke
 from dashboard.pages.compare.choices import run_labels
 from dashboard.pages.compare.leaderboard import leaderboard
 from dashboard.pages.links.share_button import share_button
@@ -16,15 +17,14 @@ from scoring.core.runs import Run
 from scoring.core.shares import Subject
 from scoring.services import case_views, running, runs, scorers
 from scoring.services.baselines import baseline_for
-from scoring.services.comparisons import GrownGroup, RunComparison, ScorerComparison
-from scoring.wording import sentences
+from scoring.services.comparisons import RunComparison, ScorerComparison
+from scoring.wording import blame, sentences
 from scoring.wording.figures import scorer_labels
 from scoring.wording.markdown import literal
 
 _CASES_A_PAGE = 4
-_GROUPS_A_PAGE = 5
 _SLICES_SHOWN = 8
-_WITHIN_A_PAIR = ("page", "groups", "scorer", "cause", "change", "threshold")
+_WITHIN_A_PAIR = ("page", "groups", "changes", "scorer", "cause", "change", "threshold")
 
 
 def page() -> None:
@@ -49,13 +49,14 @@ def page() -> None:
     comparison = RunComparison(baseline, candidate, thresholds.tried(baseline))
     with st.container():
         thresholds.what_if_notice(baseline, savable=False)
-    show("comparisons.verdict", comparison, cause_link=_cases_of)
+    show("comparisons.verdict", comparison, cause_link=cases_of)
     _offer_to_score_again(comparison)
     if comparison.result.scorers:
         # A link to one cause is a question about its cases, so they come first.
-        overall = _differences, _grown
+        overall = why_cases_broke, _differences
         for section in (_one_scorer, *overall) if address.get("cause") else (*overall, _one_scorer):
             section(comparison)
+    what_changed(comparison)
     _circumstances(comparison)
 
 
@@ -102,19 +103,6 @@ def _differences(comparison: RunComparison) -> None:
     show("comparisons.differences", comparison)
 
 
-def _grown(comparison: RunComparison) -> None:
-    if groups := comparison.grown_groups:
-        show("basics.heading", "Failures that grew")
-        pages = address.Pages(len(groups), _GROUPS_A_PAGE, "groups")
-        chosen = address.get("scorer"), address.get("cause")
-        show("rates.groups", groups[pages.shown], sentences.growth, _cases_of, chosen)
-        pages.controls()
-
-
-def _cases_of(group: GrownGroup) -> str:
-    return address.here("compare", scorer=group.scorer.name, cause=group.cause, change=None, page=None)
-
-
 def _chosen_scorer(comparison: RunComparison) -> ScorerComparison:
     ranked = comparison.result.by_weight
     return next((compared for compared in ranked if compared.scorer.name == address.get("scorer")), ranked[0])
@@ -128,15 +116,18 @@ def _one_scorer(comparison: RunComparison) -> None:
 
 
 def _cases(comparison: RunComparison, compared: ScorerComparison) -> None:
-    wanted = compared.scorer.name, address.get("cause")
-    group = next((g for g in comparison.grown_groups if (g.scorer.name, g.cause) == wanted), None)
+    group = next((group for group in comparison.causes(compared) if group.cause == address.get("cause")), None)
     show(
         "basics.heading",
         "Cases that changed",
         "Struck-out words are only in the old answer, bold ones only in the new.",
     )
     if group:
-        show("basics.narrowed", f"{sentences.growth(group)}.", address.here("compare", cause=None, page=None))
+        show(
+            "basics.narrowed",
+            f"{blame.broken(group.cause, len(group.positions))}.",
+            address.here("compare", cause=None, page=None),
+        )
         members = np.flatnonzero(np.isin(compared.candidate_positions, group.positions))
         indexes = members[np.argsort(compared.differences[members], kind="stable")]
     else:

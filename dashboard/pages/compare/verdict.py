@@ -2,14 +2,14 @@
 
 from dashboard.views.urls import url
 from dashboard.widgets.page import show
-from scoring.services.comparisons import GrownGroup, RunComparison
+from scoring.services.comparisons import BreakGroup, RunComparison
 
 
 def lead_with(comparison: RunComparison, thresholds: list[str] | None = None) -> None:
     """Draw a comparison's verdict, with links into Compare."""
     both = {"baseline": comparison.baseline.id, "candidate": comparison.candidate.id, "threshold": thresholds}
 
-    def cases_of(group: GrownGroup) -> str:
+    def cases_of(group: BreakGroup) -> str:
         return url("compare", **both, scorer=group.scorer.name, cause=group.cause)
 
     show("comparisons.verdict", comparison, url("compare", **both), cases_of)

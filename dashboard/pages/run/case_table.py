@@ -3,6 +3,7 @@
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 import streamlit as st
 
 from dashboard.widgets import address
@@ -11,6 +12,8 @@ from scoring.core.tables import Array
 from scoring.core.text import counted, shorten
 from scoring.services.case_views import case_result
 from scoring.services.results import CaseFilter, RunResults
+from scoring.services.run_parts import Route
+from scoring.wording import blame
 from scoring.wording.figures import scorer_labels
 
 _CASES_A_PAGE = 20
@@ -23,7 +26,7 @@ _STATUSES = {
     "error": "Scorer errors",
     "skipped": "Skipped",
 }
-FILTERS = ("status", "scorer", "cause", "tag", "search", "page")
+FILTERS = ("status", "scorer", "cause", "route", "tag", "search", "page")
 
 
 def tag_id(tag: str, value: str) -> str:
@@ -37,7 +40,13 @@ def filtered(results: RunResults) -> Array:
     status = address.get("status") if address.get("status") in _STATUSES else "all"
     scorer = address.get("scorer") if results.scores.scorer(address.get("scorer")) else ""
     wanted = CaseFilter(status, scorer, address.get("cause"), tags.get(address.get("tag")))
-    return results.matching(wanted, address.get("search").strip())
+    positions = results.matching(wanted, address.get("search").strip())
+    return positions[np.isin(positions, route.positions)] if (route := _chosen_route(results)) else positions
+
+
+def _chosen_route(results: RunResults) -> Route | None:
+    wanted = address.get("route")
+    return next((route for route in results.parts.routes if route.id == wanted), None) if wanted else None
 
 
 @st.fragment
@@ -77,3 +86,5 @@ def _filters(results: RunResults) -> None:
             address.choice("Tag", "tag", {"": "Any tag", **tags}, **quiet)
     if cause := address.get("cause"):
         show("basics.narrowed", f"Only the cases that {cause}.", address.here("run", "cases", cause=None, scorer=None))
+    if route := _chosen_route(results):
+        show("basics.narrowed", blame.only_route(route), address.here("run", "cases", route=None))

@@ -6,6 +6,7 @@ from dashboard.pages.compare.verdict import lead_with
 from dashboard.pages.run import progress, thresholds
 from dashboard.pages.run.actions import run_actions
 from dashboard.pages.run.case_table import FILTERS, case_table, tag_id
+from dashboard.pages.run.parts import agents_and_tools
 from dashboard.pages.run.spending import cost_and_time
 from dashboard.views.urls import url
 from dashboard.widgets import address
@@ -23,6 +24,7 @@ from scoring.wording.figures import scorer_labels
 _GROUPS_A_PAGE = 6
 _VIEWS = {
     "cases": "Failures and cases",
+    "parts": "Agents and tools",
     "scores": "Scores and pass marks",
     "slices": "By tag",
     "cost": "Cost and time",
@@ -48,7 +50,7 @@ def page() -> None:
         return
     moved = thresholds.tried(run)
     results = RunResults(run, moved)
-    _scorer_errors(results)
+    _errors(results)
     if comparison := against_baseline(run, runs.listed(run.spec.experiment), moved):
         lead_with(comparison, thresholds.as_parameters(moved))
     show("rates.tiles", results.scorers, results.summary)
@@ -60,6 +62,8 @@ def page() -> None:
         _failures(results)
         _repeats(results)
         case_table(results)
+    elif view == "parts":
+        agents_and_tools(results)
     elif view == "scores":
         show("basics.small", "Move a pass mark to see what it would change. Nothing is scored again.")
         thresholds.sliders(results)
@@ -89,19 +93,20 @@ def _header(run: Run) -> None:
             show("basics.notice", "warn", "Publishing to MLflow is pending.", advice)
 
 
-def _scorer_errors(results: RunResults) -> None:
-    run, summary = results.run, results.summary
-    broken = [scorer for scorer in run.spec.scorers if summary[scorer.name].errors]
+def _errors(results: RunResults) -> None:
+    run, summary, outages = results.run, results.summary, results.outages
+    if outages:
+        lead = f"An outage stopped {counted(outages, 'case')}, which neither passed nor failed."
+        show("basics.notice", "warn", lead, results.first_outage)
+    broken = [scorer for scorer in run.spec.scorers if summary[scorer.name].errors > outages]
     for scorer in broken:
         lead = f"“{scorer.title}” could not score {counted(summary[scorer.name].errors, 'answer')}."
         show("basics.notice", "warn", lead, results.first_error(scorer.name))
-    if (
-        broken
-        and run.status == "finished"
-        and not run.rescoring
-        and st.button("Try those again", icon=":material/refresh:")
-    ):
-        progress.resume(run)
+    if (broken or outages) and run.status == "finished" and not run.rescoring:
+        if outages:
+            show("basics.small", figures.replays(outages))
+        if st.button("Try those again", icon=":material/refresh:"):
+            progress.resume(run)
 
 
 def _failures(results: RunResults) -> None:

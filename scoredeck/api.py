@@ -16,6 +16,7 @@ from scoring.core.errors import InputError
 from scoring.core.runs import Run
 from scoring.core.spec import DEFAULT_EXPERIMENT
 from scoring.services import exports, planning, python_agents, running, runs, sources
+from scoring.services.case_steps import find_attempt
 from scoring.services.comparisons import RunComparison
 from scoring.services.results import agent_usage_of, cases_to_replay, summary_of
 from scoring.services.running import Lease
@@ -45,6 +46,12 @@ class RunResult:
     def results(self) -> Iterator[dict[str, Any]]:
         """Yield one dict for each result, as in a JSON Lines export."""
         return exports.result_records(self._run)
+
+    def case(self, case: str | int, repeat: int = 0) -> dict[str, Any]:
+        """Return what `scoredeck case --json` prints: one try at a case, with every step."""
+        from scoredeck.case_forms import case_json
+
+        return case_json(self._run, find_attempt(self._run, str(case), repeat))
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `scoredeck show --json` prints."""

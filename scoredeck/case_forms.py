@@ -36,7 +36,7 @@ def case_json(run: Run, attempt: Attempt) -> dict[str, Any]:
         "answers": [reply.answer for reply in outcome.replies],
         "error": outcome.failure and outcome.failure.message,
         "error_kind": outcome.failure and outcome.failure.kind,
-        "seconds": outcome.effort.seconds,
+        "seconds": outcome.root.seconds,
         "input_tokens": spent.input_tokens,
         "output_tokens": spent.output_tokens,
         "cost": spent.cost,

@@ -14,14 +14,14 @@ from dashboard.pages.new_run.page import page as new_run
 from dashboard.pages.overview.page import page as overview
 from dashboard.pages.review.page import page as review
 from dashboard.pages.run.page import page as run
-from dashboard.views.blocks import STATIC, static_text
+from dashboard.views.blocks import BLOCK_STYLES, STATIC, static_text
 from dashboard.views.urls import url
 from dashboard.widgets.page import show, show_announcements
 from scoring.core.errors import ScoredeckError
 from scoring.core.redaction import redact
 
 _FRAME = Markup('<style>{}</style><script>{}</script><i class="sd-hidden"></i>').format(
-    static_text("blocks.css", "blame.css", "pages.css"), static_text("pages.js")
+    static_text(*BLOCK_STYLES, "pages.css"), static_text("pages.js")
 )
 
 

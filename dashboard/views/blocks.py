@@ -12,6 +12,7 @@ from scoring.core.cases import UnapprovedCall
 from scoring.core.identity import given_id
 from scoring.wording import blame, figures, sentences, steps
 
+BLOCK_STYLES = ("blocks.css", "timeline.css", "blame.css")
 STATIC = Path(__file__).parent.parent / "static"
 
 
@@ -46,6 +47,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(
+    BLOCK_STYLES=BLOCK_STYLES,
     blame=blame,
     figures=figures,
     sentences=sentences,

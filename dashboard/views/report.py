@@ -15,6 +15,7 @@ from scoring.core.shares import Subject
 from scoring.core.text import counted
 from scoring.services import case_views, history
 from scoring.services.baselines import latest_comparison
+from scoring.services.case_pairs import case_pair
 from scoring.services.comparisons import RunComparison, ScorerComparison
 from scoring.services.results import RunResults
 from scoring.wording import blame, figures, sentences, spending
@@ -184,10 +185,10 @@ def _changed_cases(comparison: RunComparison) -> Markup:
 
     def cards() -> Iterator[Markup]:
         for compared, index in changed.values():
-            sides = case_views.sides(comparison, compared, index)
+            pair = case_pair(comparison, compared, index)
             state, words = ("passed", "Fixed") if compared.differences[index] > 0 else ("failed", "Broken")
-            body = block("basics.small", compared.scorer.title) + block("cases.pair", sides)
-            yield block("cases.folded", sides[0].view.attempt.case, state, words, body)
+            body = block("basics.small", compared.scorer.title) + block("cases.pair", pair)
+            yield block("cases.folded", pair.sides[0].view.attempt.case, state, words, body)
 
     return _cases("Cases that changed", cards(), len(changed), "changed case", len(comparison.after.cases))
 

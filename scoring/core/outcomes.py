@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from scoring.core.cases import Case, Stored, ToolCall, Turn, UnapprovedCall
-from scoring.core.effort import Effort, effort_of
+from scoring.core.spending import spending_of
 from scoring.core.steps import AGENT, CODE, RETRIEVAL, TOOL, AgentFailure, Step
 from scoring.core.text import readable
 
@@ -51,6 +51,15 @@ class Reply(Struct, gc=False):
         return readable(self.output)
 
 
+class Effort(Struct, gc=False):
+    """The totals of one attempt that a file has columns for. `None` where the source does not say."""
+
+    seconds: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    model: str | None = None
+
+
 class Outcome(Stored):
     """One attempt at a case. Stored as a JSON array in field order: add new fields last, with a default."""
 
@@ -74,7 +83,8 @@ class Outcome(Stored):
 
     @property
     def effort(self) -> Effort:
-        return effort_of(self.root)
+        spent = spending_of(self.root)
+        return Effort(self.root.seconds, spent.input_tokens, spent.output_tokens, spent.model)
 
 
 class Row(Struct, gc=False):

@@ -8,8 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from scoring.core.effort import MODEL_SEPARATOR
-from scoring.core.steps import MODEL, Step
+from scoring.core.steps import MODEL, MODEL_SEPARATOR, Step
 
 # How LiteLLM, Gemini and Vertex begin the name of one of Google's models.
 _GOOGLE = ("gemini", "vertex_ai", "models", "projects", "publishers")

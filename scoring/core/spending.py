@@ -2,9 +2,8 @@
 
 from msgspec import Struct
 
-from scoring.core.effort import MODEL_SEPARATOR
 from scoring.core.prices import step_cost
-from scoring.core.steps import MODEL, TOOL, Step
+from scoring.core.steps import MODEL, MODEL_SEPARATOR, TOOL, Step
 
 # The sources that show every call, so that no step means no call.
 _WATCHED = ("plugin", "events")

@@ -20,6 +20,8 @@ class StepKind(IntEnum):
 
 
 AGENT, MODEL, TOOL, RETRIEVAL, CODE = StepKind
+# Joins the names of several models in one text.
+MODEL_SEPARATOR = ", "
 
 # What the steps were made from: Scoredeck's plugin inside ADK, ADK's events, or a trace's spans.
 # Empty for a source that lists only answers and calls.

@@ -160,7 +160,10 @@ def _exchange(record: dict[str, Any]) -> tuple[Turn, Step | None, Outcome | None
             listed.transfers = [readable(name) for name in as_list(transfers, "agent_transfers")]
         reply = turn_of(listed)
         if traced:
-            traced.root.model = traced.effort.model
+            # The steps that go take their tokens with them.
+            cached = sum(step.cached_tokens or 0 for step in traced.root.walk()) or None
+            totals = msgspec.structs.asdict(traced.effort)
+            traced.root = msgspec.structs.replace(traced.root, source="", cached_tokens=cached, **totals)
     if output is not None:
         reply = reply or Step()
         reply.output = output
@@ -208,6 +211,9 @@ def _outcome(record: dict[str, Any], replies: list[Step], traced: Outcome | None
             # "2.000" is two thousand in much of Europe.
             if not tokens.is_integer() or str(record[field]).endswith(".000"):
                 raise InputError(f"{field} must be a whole number such as 1200, not {quoted(record[field])}.")
+            # The column replaces what a trace's steps say.
+            for step in whole.walk() if traced else ():
+                setattr(step, field, None)
             setattr(whole, field, int(tokens))
     if model := record.get("agent_model"):
         for step in whole.walk():

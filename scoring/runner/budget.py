@@ -11,12 +11,12 @@ from contextlib import asynccontextmanager, contextmanager
 import numpy as np
 from msgspec import Struct
 
-from scoring.core.effort import MODEL_SEPARATOR
 from scoring.core.outcomes import Outcome
 from scoring.core.prices import is_priced
 from scoring.core.runs import Run
 from scoring.core.scores import Usage
 from scoring.core.spending import spending_of
+from scoring.core.steps import MODEL_SEPARATOR
 from scoring.core.text import printable
 from scoring.runner.evaluator import Evaluator, WorkLeft
 from scoring.store import runs, spendings

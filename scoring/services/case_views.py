@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from scoring.analysis.comparison import ScorerComparison
+from scoring.analysis.tries import most_telling
 from scoring.core.cases import ToolCall, Turn
 from scoring.core.outcomes import Reply, exchanges
 from scoring.core.prices import load_prices
@@ -13,14 +13,12 @@ from scoring.core.spec import ScorerSpec
 from scoring.core.text import readable
 from scoring.scorers.registry import BUILT_IN
 from scoring.scorers.text.response_match import overlap
-from scoring.services.comparisons import RunComparison
 from scoring.services.step_rows import StepRow, rows_by_turn, stopped_at
 from scoring.services.timelines import IN_BRIEF, IN_DEPTH, Limits, Timeline, timeline, with_expected_calls
-from scoring.store import results
 from scoring.wording import figures, steps
-from scoring.wording.text_diff import Pieces, word_diff
+from scoring.wording.text_diff import Pieces
 
-__all__ = ["IN_BRIEF", "IN_DEPTH", "attempt_view", "case_result", "most_telling", "sides", "warm_up"]
+__all__ = ["IN_BRIEF", "IN_DEPTH", "attempt_view", "case_result", "most_telling", "warm_up"]
 
 # Characters for one value of each step of a case together, so that a long case draws as quickly as a short one.
 _ROOM_FOR_VALUES = 400_000
@@ -64,17 +62,6 @@ class AttemptView(Struct):
         return structs.replace(self.quiet_limits, evidence=False)
 
 
-class Side(Struct):
-    """One run's half of a case shown side by side."""
-
-    name: str
-    view: AttemptView
-    standing: CaseResult
-    explanation: str
-    answers: list[Pieces]
-    href: str | None = None
-
-
 def warm_up() -> None:
     """Load now what the first case to be shown would otherwise wait for."""
     overlap("warming", "warmed")
@@ -100,19 +87,13 @@ def case_result(attempts: Sequence[Attempt], scorer: ScorerSpec) -> CaseResult:
     return CaseResult(state, words, mean if 0 < mean < 1 else None)
 
 
-def most_telling(attempts: Sequence[Attempt], scorers: Sequence[ScorerSpec], *, best: bool = False) -> Attempt:
-    """Pick the repeat that failed most scorers, or that passed most."""
-    wanted = "passed" if best else "failed"
-    return max(
-        attempts,
-        key=lambda a: sum(s.name in a.scores and a.scores[s.name].status(s.threshold) == wanted for s in scorers),
-    )
-
-
 def attempt_view(
-    attempt: Attempt, scorers: Sequence[ScorerSpec], limits: Limits, *, marked: bool = True
+    attempt: Attempt, scorers: Sequence[ScorerSpec], limits: Limits, *, marked: bool = True, first_step: int = 0
 ) -> AttemptView:
-    """Make an attempt ready to be shown, within the limits. `marked` flags words shared with the expected answer."""
+    """Make an attempt ready to be shown, within the limits.
+
+    `marked` flags words shared with the expected answer. Steps before the number `first_step` are left out.
+    """
     outcome = attempt.outcome
     pairs, rows = exchanges(attempt.case, outcome), rows_by_turn(outcome)
     standings = [(scorer, case_result([attempt], scorer)) for scorer in scorers]
@@ -127,33 +108,15 @@ def attempt_view(
         own, excuse = ([], absence) if absence else (rows[number], _excuse(attempt, number))
         # The turns share the limit on steps.
         share = max(IN_BRIEF.steps, limits.steps * len(own) // count) if count > limits.steps else limits.steps
-        timelines = _timelines(own, turn.expected_tool_calls, checks, excuse, structs.replace(limits, steps=share))
+        timelines = _timelines(
+            own, turn.expected_tool_calls, checks, excuse, structs.replace(limits, steps=share), first_step
+        )
         label = f"Turn {number + 1}" if len(pairs) > 1 else "Question"
         turns.append(_turn_view(label, turn, reply, absence, timelines, limits, marked))
     room = max(IN_BRIEF.value, _ROOM_FOR_VALUES // (1 + count))
     quiet = structs.replace(limits, value=min(limits.value, room))
     hidden, stop = len(pairs) - len(turns), stopped_at(outcome, rows)
     return AttemptView(attempt, limits, turns, hidden, standings, stop, quiet)
-
-
-def sides(comparison: RunComparison, compared: ScorerComparison, index: int) -> list[Side]:
-    """Make one paired case ready to be shown. With repeats, each side has an attempt that bears the change out."""
-    scorer, improved = compared.scorer, bool(compared.after[index] > compared.before[index])
-    positions = int(compared.baseline_positions[index]), int(compared.candidate_positions[index])
-    # The scorer in question first, so that its alignment of the calls is the one shown.
-    scorers = [scorer, *(other for other in comparison.after.scorers if other.name != scorer.name)]
-    runs = (comparison.baseline, comparison.baseline_name), (comparison.candidate, comparison.candidate_name)
-    found = []
-    for (run, name), position, best in zip(runs, positions, (not improved, improved), strict=True):
-        attempts = list(results.attempts(run, [position]))
-        shown = most_telling(attempts, [scorer], best=best)
-        explanation = score.explanation if (score := shown.scores.get(scorer.name)) else ""
-        view = attempt_view(shown, scorers, IN_BRIEF, marked=False)
-        found.append(Side(name, view, case_result(attempts, scorer), explanation, []))
-    for old, new in zip(found[0].view.turns, found[1].view.turns, strict=True):
-        for side, pieces in zip(found, word_diff(_joined(old.actual), _joined(new.actual)), strict=True):
-            side.answers.append(pieces)
-    return found
 
 
 def _turn_view(
@@ -175,18 +138,14 @@ def _turn_view(
     }
     return TurnView(
         label,
-        _joined(_cut([(turn.question, False)], limits.text)),
+        steps.cut(turn.question, limits.text),
         None if turn.expected_response is None else _cut(expected, limits.text),
         _cut(actual, limits.text),
         absence,
         turn.expected_tool_calls is not None,
         timelines,
         reply,
-        [
-            (name, _joined(_cut([(text, False)], limits.text)))
-            for name, text in evidence.items()
-            if text and limits.evidence
-        ],
+        [(name, steps.cut(text, limits.text)) for name, text in evidence.items() if text and limits.evidence],
     )
 
 
@@ -210,10 +169,15 @@ def _excuse(attempt: Attempt, number: int) -> str:
 
 
 def _timelines(
-    rows: list[StepRow], expected: list[ToolCall] | None, checks: Sequence[ScorerSpec], excuse: str, limits: Limits
+    rows: list[StepRow],
+    expected: list[ToolCall] | None,
+    checks: Sequence[ScorerSpec],
+    excuse: str,
+    limits: Limits,
+    first_step: int,
 ) -> list[tuple[str, Timeline]]:
     if expected is None:
-        return [("", timeline(rows, limits))]
+        return [("", timeline(rows, limits, first_step))]
     distinct: list[tuple[str, list[StepRow]]] = []
     labels = figures.scorer_labels(checks)
     for label, options in [(labels[check.name], check.options) for check in checks] or [("", {})]:
@@ -222,7 +186,7 @@ def _timelines(
             distinct.append((label, marked))
     calls_only = structs.replace(limits, evidence=False)
     return [
-        (label if len(distinct) > 1 else "", timeline(marked, calls_only if number else limits))
+        (label if len(distinct) > 1 else "", timeline(marked, calls_only if number else limits, first_step))
         for number, (label, marked) in enumerate(distinct)
     ]
 
@@ -236,7 +200,3 @@ def _cut(pieces: Pieces, length: int) -> Pieces:
             kept.append((text, flagged))
         length -= len(text)
     return kept
-
-
-def _joined(pieces: Pieces) -> str:
-    return "".join(text for text, _ in pieces)

@@ -56,17 +56,19 @@ class Timeline(Struct):
         return [row for stretch in self.stretches for row in stretch.rows]
 
 
-def timeline(rows: Sequence[StepRow], limits: Limits) -> Timeline:
-    """Make rows ready to be drawn. Past the limit, those that went wrong are kept first."""
+def timeline(rows: Sequence[StepRow], limits: Limits, first_step: int = 0) -> Timeline:
+    """Make the rows from a step's number on ready to be drawn. Past the limit, those that went wrong are kept first."""
     calls = [row.call for row in rows if row.call]
     disordered = any(call.kind == "out_of_order" for call in calls)
     order = [call.expected.name for call in sorted(calls, key=lambda call: call.expected_at or 0) if call.expected]
 
+    rows = [row for row in rows if not 0 < row.number < first_step]
     rows = [row for row in rows if row.wrong or _tells_something(row, limits)]
     needed = _leading_to_faults(rows)
     kept = sorted(range(len(rows)), key=lambda n: (not rows[n].error, not rows[n].wrong, rows[n] not in needed))
     shown = [rows[n] for n in sorted(kept[: limits.steps])]
-    for row in sorted((row for row in shown if row.wrong), key=lambda row: not row.error)[:_MOST_OPENED]:
+    opening = (row for row in shown if row.wrong or (0 < row.number == first_step and row.step.kind is TOOL))
+    for row in sorted(opening, key=lambda row: not row.error)[:_MOST_OPENED]:
         row.opened = True
     return Timeline(_stretches(shown, needed), len(rows) - len(shown), order if disordered else [])
 

@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 from sqlalchemy import Connection, delete, or_, select
 
-from scoring.core.effort import MODEL_SEPARATOR
 from scoring.core.prices import is_priced
 from scoring.core.runs import Run
 from scoring.core.spending import MEASURES, Spending
 from scoring.core.spending_table import SpendingTable
+from scoring.core.steps import MODEL_SEPARATOR
 from scoring.core.tables import Array
 from scoring.store import contents, runs, schema
 from scoring.store.database import reading

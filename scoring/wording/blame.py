@@ -44,12 +44,12 @@ def broken(cause: str, cases: int) -> str:
 
 def parting_cause(parting: Parting | None) -> str:
     """Name the agent and the step, in a phrase that completes "8 cases …"."""
-    if parting is None:
-        return SAME_STEPS
-    move = parting.move
-    own = "at the answer" if move.kind == "answer" else "outside any tool"
-    step = f"at {backticked(parting.step_name)}" if parting.step_name else own
-    return f"broke in {backticked(move.agent)}, {step}" if move.agent else f"broke {step}"
+    return f"broke {_place(parting)}" if parting else SAME_STEPS
+
+
+def parting_place(parting: Parting) -> str:
+    """Say where one case's two versions part."""
+    return f"They part {_place(parting)}."
 
 
 def parting_manner(parting: Parting, *, with_values: bool = False) -> str:
@@ -150,6 +150,13 @@ def only_route(route: Route) -> str:
     """Say that a list is narrowed to one route."""
     stops = " → ".join(backticked(name) for _, name in route.stops)
     return f"Only the cases that took the route {stops}." if stops else "Only the cases with no recorded step."
+
+
+def _place(parting: Parting) -> str:
+    move = parting.move
+    own = "at the answer" if move.kind == "answer" else "outside any tool"
+    step = f"at {backticked(parting.step_name)}" if parting.step_name else own
+    return f"in {backticked(move.agent)}, {step}" if move.agent else step
 
 
 def _other_values(parting: Parting, old: Move, new: Move, with_values: bool) -> str:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from scoredeck import get_run
 from scoring.core.prices import price
 from scoring.core.steps import AgentFailure
 from tests.support.commands import scoredeck
@@ -15,6 +16,7 @@ def test_json_has_every_step_flat_and_in_order():
     run = stored(records(crashed(), nested()))
     crash, whole = (scoredeck("case", run.id, case, "--json").json for case in ("crashed", "2"))
 
+    assert get_run(run.id).case("crashed") == crash
     assert [(s["kind"], s["name"], s["agent"], s["depth"]) for s in crash["steps"]] == [
         ("agent", "shop", "shop", 0),
         ("model", PRO, "shop", 1),

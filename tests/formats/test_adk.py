@@ -9,9 +9,8 @@ from google.adk.evaluation.eval_set import EvalSet
 from google.genai import types
 
 from scoring.core.cases import FRAMEWORK_TOOLS, Case, Setup, ToolCall, Turn
-from scoring.core.effort import Effort
 from scoring.core.errors import InputError
-from scoring.core.outcomes import AgentProfile, Reply
+from scoring.core.outcomes import AgentProfile, Effort, Reply
 from scoring.formats.adk.config import read_criteria
 from scoring.formats.files import preview
 from tests.formats.samples import contents, read, refusal, saved

@@ -9,8 +9,8 @@ from mlflow.entities import Span
 from mlflow.tracing.utils import aggregate_cost_from_spans, aggregate_usage_from_spans
 from msgspec import structs
 
-from scoring.core.effort import effort_of
 from scoring.core.prices import step_cost
+from scoring.core.spending import spending_of
 from scoring.core.steps import AGENT, CODE, MODEL, RETRIEVAL, TOOL, AgentFailure, Step
 from scoring.formats.traces.from_spans import read_trace
 from scoring.formats.traces.to_spans import first_moment, span_id, spans_of
@@ -200,7 +200,7 @@ def test_spans_read_back_as_the_same_steps_and_mlflow_counts_each_token_once(who
 
     # A trace is read as one turn, which holds those of a conversation.
     assert (root if len(whole.steps) == 1 else structs.replace(root, steps=root.steps[0].steps)) == whole
-    usage, effort = aggregate_usage_from_spans(spans) or {}, effort_of(whole)
+    usage, effort = aggregate_usage_from_spans(spans) or {}, spending_of(whole)
     assert usage.get("input_tokens", 0) == (effort.input_tokens or 0)
     assert usage.get("output_tokens", 0) == (effort.output_tokens or 0)
 

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scoring.core.cases import Case, ToolCall, Turn
-from scoring.core.effort import Effort
-from scoring.core.outcomes import Outcome, Row, reply_in
+from scoring.core.outcomes import Effort, Outcome, Row, reply_in
 from scoring.core.steps import AGENT, MODEL, TOOL, Step
 from scoring.formats.adk.events import TurnEvents
 from scoring.formats.rows import to_record, to_row

@@ -11,6 +11,7 @@ from scoring.core.cases import ToolCall
 from scoring.core.errors import InputError
 from scoring.core.outcomes import AgentProfile, Reply
 from scoring.core.steps import AgentFailure
+from scoring.formats.rows import to_row
 from scoring.formats.traces.from_spans import read_trace
 
 TRACED = """
@@ -77,6 +78,13 @@ def test_a_traced_function(traces):
     assert outcome.replies == [Reply("42", calls, retrieved="Oslo is cold.\n\nOslo has trams.")]
     assert (outcome.effort.input_tokens, outcome.effort.output_tokens, outcome.failure) == (14, 4, None)
     assert outcome.agents == [AgentProfile("agent", "Be brief.")]
+
+
+@pytest.mark.parametrize(("columns", "tokens"), [({"actual_tool_calls": []}, (14, 4)), ({"input_tokens": 20}, (20, 4))])
+def test_columns_beside_a_trace_neither_lose_nor_double_its_tokens(traces, columns, tokens):
+    effort = to_row({"trace": traces[0], **columns}, "").outcome.effort
+
+    assert (effort.input_tokens, effort.output_tokens) == tokens
 
 
 def test_a_trace_its_dict_and_its_json_read_alike(traces):

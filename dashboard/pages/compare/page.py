@@ -15,8 +15,9 @@ from dashboard.widgets import address
 from dashboard.widgets.page import actor, chart, go, panel, refusals_shown, show
 from scoring.core.runs import Run
 from scoring.core.shares import Subject
-from scoring.services import case_views, running, runs, scorers
+from scoring.services import running, runs, scorers
 from scoring.services.baselines import baseline_for
+from scoring.services.case_pairs import case_pair
 from scoring.services.comparisons import RunComparison, ScorerComparison
 from scoring.wording import blame, sentences
 from scoring.wording.figures import scorer_labels
@@ -145,10 +146,15 @@ def _cases(comparison: RunComparison, compared: ScorerComparison) -> None:
             show("basics.notice", "plain", f"No case was {change} for this check.")
     pages = address.Pages(len(indexes), _CASES_A_PAGE)
     for index in indexes[pages.shown]:
-        sides = case_views.sides(comparison, compared, index)
-        for side, run in zip(sides, (comparison.baseline, comparison.candidate), strict=True):
-            side.href = url("case", run=run.id, case=side.view.attempt.position + 1)
-        show("cases.pair_card", sides)
+        pair = case_pair(comparison, compared, index)
+        for side, run in zip(pair.sides, (comparison.baseline, comparison.candidate), strict=True):
+            side.href = url(
+                "case",
+                run=run.id,
+                case=side.view.attempt.position + 1,
+                repeat=side.view.attempt.repeat if run.spec.repeats > 1 else None,
+            )
+        show("cases.pair_card", pair)
     pages.controls()
 
 

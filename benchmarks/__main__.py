@@ -3,7 +3,7 @@
 import json
 import sys
 
-from benchmarks import cluster, features, pages, simulation, throughput
+from benchmarks import blame, cluster, features, pages, simulation, throughput
 from tests.support.isolation import forget_operator_settings
 
 BENCHMARKS = {
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "agent": throughput.live_agent,
     "scale": throughput.scale,
     "features": features.measure,
+    "blame": blame.measure,
     "pages": pages.measure,
     "viewers": pages.viewers,
     "cluster": cluster.measure,

@@ -14,7 +14,7 @@ INPUTS = {
 }
 
 
-def _seconds(action):
+def seconds_of(action):
     start = time.perf_counter()
     action()
     return round(time.perf_counter() - start, 2)
@@ -56,13 +56,13 @@ def _python(files):
     # As in a dashboard that has not shown this dataset yet.
     contents.manifest_of.cache_clear()
     return {
-        "save one edit": _seconds(lambda: editing.change_case(COMMAND_LINE, new.dataset.name, edit)),
+        "save one edit": seconds_of(lambda: editing.change_case(COMMAND_LINE, new.dataset.name, edit)),
         "bytes that it added, and the store's": [_store_bytes() - before, before],
-        "evaluate": _seconds(lambda: evaluate(files[0], FREE_SCORERS[1::2], dataset="again", publish=False)),
-        "compare": _seconds(lambda: compare(old.id, new.id)),
-        "search": _seconds(lambda: results.search(new, "wrong_answer")),
-        "delete a run": _seconds(lambda: deleting.delete(COMMAND_LINE, deleting.of_run(old))),
-        "delete a dataset and its run": _seconds(lambda: deleting.delete(COMMAND_LINE, deleting.of_dataset("again"))),
+        "evaluate": seconds_of(lambda: evaluate(files[0], FREE_SCORERS[1::2], dataset="again", publish=False)),
+        "compare": seconds_of(lambda: compare(old.id, new.id)),
+        "search": seconds_of(lambda: results.search(new, "wrong_answer")),
+        "delete a run": seconds_of(lambda: deleting.delete(COMMAND_LINE, deleting.of_run(old))),
+        "delete a dataset and its run": seconds_of(lambda: deleting.delete(COMMAND_LINE, deleting.of_dataset("again"))),
     }
 
 

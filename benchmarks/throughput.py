@@ -107,11 +107,12 @@ def live_agent():
         agent, file = write_agent(folder / "shop", latency=0.5), folder / "shop.evalset.json"
         (agent / "__init__.py").write_text("from . import agent")
         file.write_text(json.dumps({"eval_set_id": "shop", "eval_cases": [case(number) for number in range(500)]}))
-        run = scoredeck("run", file, "--agent", agent, *FREE_SCORERS, "--no-publish", "--json")
+        command = "run", file, "--agent", agent, *FREE_SCORERS, "--no-publish", "--json"
+        usual, wide = scoredeck(*command), scoredeck(*command, "--agent-concurrency", 64)
         peer = timed("-m", "google.adk.cli", "eval", agent, file, cwd=folder)
-    assert [found["passed"] for found in run.json["scorers"].values()] == [500, 500]
+    assert [found["passed"] for run in (usual, wide) for found in run.json["scorers"].values()] == [500] * 4
     assert re.search(r"passed: 500\b", peer.output), peer.output[-500:]
-    return {"scoredeck": _rate(run), "adk eval": round(500 / peer.seconds, 1)}
+    return {"scoredeck": _rate(usual), "64 at once": _rate(wide), "adk eval": round(500 / peer.seconds, 1)}
 
 
 def scale():

@@ -47,7 +47,6 @@ class Conversation:
         self._waiting = asyncio.Lock()
         # When each wait began, and how long it took.
         self._waits: list[tuple[float, float]] = []
-        self.outcome.root.started_at = time.time()
 
     @property
     def user_id(self) -> str:
@@ -64,25 +63,32 @@ class Conversation:
         moment = moment or time.time()
         return moment - sum(min(max(moment - began, 0), length) for began, length in self._waits)
 
-    def stop_clock(self) -> None:
-        """Record the agent's time."""
-        self.outcome.root.seconds = max(self.clock() - (self.outcome.root.started_at or 0), 0)
+    def _stop_clock(self) -> None:
+        """The agent's time is that of its turns, without the making of its session."""
+        root, now = self.outcome.root, self.clock()
+        if self.events:
+            self.events.end(now)
+        root.started_at = self.turns[0].started_at if self.turns else now
+        root.seconds = max(now - (root.started_at or now), 0)
 
     @asynccontextmanager
     async def timed(self, timeout: float, source: StepSource) -> AsyncIterator[None]:
         """Begin the attempt afresh, and end it as a timeout if the block takes too long."""
-        self.outcome.root, self.model_outage = Step(source=source, started_at=self.clock()), None
+        self.outcome.root, self.events, self.model_outage = Step(source=source), None, None
         try:
             async with asyncio.timeout(timeout) as self._deadline:
                 yield
         except TimeoutError:
             self.time_out(timeout)
         finally:
-            self.stop_clock()
+            self._stop_clock()
 
     def begin_turn(self, kind: type[Events]) -> Events:
         """Add a turn, and return what builds its steps."""
-        events = self.events = kind(self.clock())
+        now = self.clock()
+        if self.events:
+            self.events.end(now)
+        events = self.events = kind(now)
         self.turns.append(events.turn)
         return events
 

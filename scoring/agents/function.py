@@ -80,7 +80,7 @@ class FunctionAgent:
         finally:
             recording.stop()
             # The answer is the function's, whatever a Runner within it said.
-            events.turn.output, events.turn.seconds = output, conversation.clock() - (events.turn.started_at or 0)
+            events.turn.output = output
         if error:
             self._fail(conversation, error)
 

@@ -114,5 +114,5 @@ class Step(Struct, omit_defaults=True, gc=False, rename=_STORED_KEYS):
 def reports_error(result: Any) -> bool:
     """Tell whether a tool's result says that it failed, as tools that do not raise commonly do."""
     if isinstance(result, dict):
-        return bool(result.get("error")) or result.get("status") == "error"
+        return bool(result.get("error") or result.get("isError")) or result.get("status") == "error"
     return isinstance(result, str) and result[:5].lower() == "error"

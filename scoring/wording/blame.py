@@ -49,7 +49,7 @@ def parting_cause(parting: Parting | None) -> str:
 
 def parting_place(parting: Parting) -> str:
     """Say where one case's two versions part."""
-    return f"They part {_place(parting)}."
+    return f"The first difference is {_place(parting)}."
 
 
 def parting_manner(parting: Parting, *, with_values: bool = False) -> str:

@@ -111,6 +111,8 @@ def judge_use(usage: Usage) -> str | None:
 
 def duration(seconds: float) -> str:
     """Write a length of time in a unit that suits it."""
+    if 0 < seconds < 0.00095:
+        return f"{max(seconds * 1000, 0.1):.1f} ms"
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
     if seconds < 90:

@@ -42,8 +42,11 @@ def merged_diff(before: str, after: str) -> list[tuple[str, Mark]]:
         head = _rest_of_line(new) + 1 if number else 0
         tail = _rest_of_line(new[::-1]) if number < len(stretches) - 1 else 0
         if len(new) > head + tail + _FEWEST_CUT:
-            gap = "…\n" if tail < len(new) and "\n" in new[-tail - 1] else "… "
-            merged += ("".join(new[:head]), ""), (gap, "cut"), ("".join(new[len(new) - tail :]), "")
+            kept = "".join(new[:head]), "".join(new[len(new) - tail :])
+            gap = "…\n" if "\n" in new[-tail - 1] else "… "
+            # Whole lines before the first change or after the last need no sign.
+            is_margin = (not head and gap == "…\n") or (not tail and kept[0].endswith("\n"))
+            merged += (kept[0], ""), ("" if is_margin else gap, "cut"), (kept[1], "")
         else:
             merged.append(("".join(new), ""))
     return [piece for piece in merged if piece[0]]

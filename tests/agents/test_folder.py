@@ -246,3 +246,13 @@ def test_an_app_around_a_workflow_answers_with_its_last_node(tmp_path):
     with opened(write_agent(tmp_path / "flow", code=WORKFLOW)) as agent:
         outcome = agent.play(f"{call('lookup', city='Oslo')} | say Sunny.")
     assert (answer(outcome), calls(outcome)) == ("SUNNY.", [("lookup", {"city": "Oslo"})])
+
+
+def test_an_agent_that_is_imported_for_each_case_cannot_change_during_the_run(tmp_path):
+    folder = write_agent(tmp_path / "agent", code="held = open('log', 'w')")
+    with opened(folder, concurrency=1) as agent:
+        assert answer(agent.play("first")) == "first"
+        write_agent(folder, answers={"next": "say Another version."})
+        with pytest.raises(ServiceError, match=r"agent\.py was changed during the run"):
+            for _ in range(5):
+                assert answer(agent.play("next")) == "next"

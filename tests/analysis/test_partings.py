@@ -156,8 +156,8 @@ def test_one_word_of_a_long_instruction_is_shown_with_its_line():
     lines = [f"Rule {number} is to do thing {number}." for number in range(2000)]
     after = "\n".join(lines).replace("do thing 1200.", "skip thing 1200.")
     assert merged_diff("\n".join(lines), after) == [
-        *[("…\n", "cut"), ("Rule 1200 is to ", ""), ("do", "del"), (" ", ""), ("skip", "ins"), (" ", "")],
-        *[("thing 1200.\n", ""), ("… ", "cut")],
+        *[("Rule 1200 is to ", ""), ("do", "del"), (" ", ""), ("skip", "ins"), (" ", "")],
+        *[("thing 1200.\n", "")],
     ]
 
 

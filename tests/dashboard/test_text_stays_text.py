@@ -57,7 +57,7 @@ def test_pages_and_reports():
     baseline, candidate = hostile_runs()
     subjects = Subject(candidate, note=TEXT), Subject(candidate, baseline), Subject(experiment=NAME)
     tokens = [shares.create(subject) for subject in subjects]
-    views = [f"/run?run={candidate}&view={view}" for view in ("cases", "scores", "slices", "details")]
+    views = [f"/run?run={candidate}&view={view}" for view in ("cases", "parts", "scores", "slices", "details")]
     views += ["/", "/compare", "/compare?view=board", f"/case?run={candidate}&case=2", f"/case?run={candidate}&case=1"]
     views += [f"/new?again={candidate}", "/links", "/datasets", f"/review?run={candidate}", f"/run?run={NAME}"]
     with dashboard() as served, chromium() as browser, signed_in(browser, served.url) as page:

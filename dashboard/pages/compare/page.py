@@ -19,7 +19,7 @@ from scoring.services import running, runs, scorers
 from scoring.services.baselines import baseline_for
 from scoring.services.case_pairs import case_pair
 from scoring.services.comparisons import RunComparison, ScorerComparison
-from scoring.wording import blame, sentences
+from scoring.wording import sentences
 from scoring.wording.figures import scorer_labels
 from scoring.wording.markdown import literal
 
@@ -124,11 +124,8 @@ def _cases(comparison: RunComparison, compared: ScorerComparison) -> None:
         "Struck-out words are only in the old answer, bold ones only in the new.",
     )
     if group:
-        show(
-            "basics.narrowed",
-            f"{blame.broken(group.cause, len(group.positions))}.",
-            address.here("compare", cause=None, page=None),
-        )
+        show("blame.causes", [group], bool(comparison.blame.changes))
+        show("basics.narrowed", "Only these cases are listed.", address.here("compare", cause=None, page=None))
         members = np.flatnonzero(np.isin(compared.candidate_positions, group.positions))
         indexes = members[np.argsort(compared.differences[members], kind="stable")]
     else:

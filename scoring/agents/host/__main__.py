@@ -18,6 +18,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -189,7 +190,15 @@ def main(output: int) -> None:
         if _count_threads_and_files() != before:
             # Copies cannot share the agent's connections or threads, so each will load it for itself.
             os.execv(sys.executable, [*sys.orig_argv, "late"])
-    host.serve(lambda line: playing.play_one_case(agent(), app, line))
+    loaded_at = time.time()
+
+    def play(line: socket.socket) -> None:
+        if not agent.cache_info().currsize:
+            agent()
+            loading.check_unchanged(Path(folder), loaded_at)
+        playing.play_one_case(agent(), app, line)
+
+    host.serve(play)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import time
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -26,6 +27,20 @@ def load_agent(folder: Path, name: str) -> Any:
     if found is None:
         raise LookupError("agent.py must define `root_agent` as an ADK agent, or `app` as an ADK App.")
     return found
+
+
+def check_unchanged(folder: Path, since: float) -> None:
+    """Refuse an agent that was imported from files written after a moment, as cases before it ran on other code."""
+    for module in list(sys.modules.values()):
+        file = str(getattr(module, "__dict__", {}).get("__file__"))
+        if (
+            file.startswith(f"{folder.parent}/")
+            and "-packages/" not in file
+            and since < Path(file).stat().st_mtime < time.time()
+        ):
+            raise RuntimeError(
+                f"{Path(file).name} was changed during the run, and this agent is imported for each case."
+            )
 
 
 def _import_package(folder: Path, name: str) -> ModuleType:

@@ -110,6 +110,9 @@ class TurnEvents:
             step.raised_at, step.traceback = step.raised_at or raised_at, step.traceback or traceback
             if not raised:
                 self._tree.extend(step, at)
+
+    def end(self, at: float) -> None:
+        """Let the turn last until this moment."""
         self._tree.extend(self.turn, at)
 
     def _begin_event(self, event: dict[str, Any], author: str, at: float | None) -> Step:

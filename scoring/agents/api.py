@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import aiohttp
 
-from scoring.agents.conversation import MEGABYTES_IN_A_TURN, Conversation
+from scoring.agents.conversation import Conversation, check_turn_size
 from scoring.agents.host.tracebacks import exception_text
 from scoring.agents.messages import earlier_events
 from scoring.core.outcomes import AgentProfile
@@ -127,7 +127,7 @@ class ApiClient:
             await _check(response, "text/event-stream")
             async for event in _events(response):
                 turn.add(event, conversation.clock())
-        if _tells_of_lost_session(turn.error or ""):
+        if _tells_of_lost_session(turn.error or "") and not turn.unfinished():
             conversation.end_in_outage(_SESSION_LOST)
 
     async def _json(self, method: str, path: str, body: Any = None) -> Any:
@@ -160,8 +160,7 @@ async def _check(response: aiohttp.ClientResponse, content_type: str) -> None:
 
 async def _chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
     async for chunk in response.content.iter_any():
-        if response.content.total_bytes > MEGABYTES_IN_A_TURN * 1_000_000:
-            raise ValueError(f"one turn is over the limit of {MEGABYTES_IN_A_TURN} MB")
+        check_turn_size(response.content.total_bytes)
         yield chunk
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from scoring.agents.cutting import cut_to_limits
+from scoring.agents.cutting import cut_to_limits, limit_depth
 from scoring.agents.host.tracebacks import exception_fields
 from scoring.agents.messages import approvals, new_message
 from scoring.agents.outages import OutageKind, Pace, outage_in, outage_text
@@ -24,10 +24,16 @@ from scoring.formats.adk.notes import TurnNotes
 
 Events = TypeVar("Events", bound=TurnEvents)
 
-MEGABYTES_IN_A_TURN = 100
+BYTES_IN_A_TURN = 100_000_000
 _LONGEST_CAUSE = 2000
 # In answers, only values too long to be words are masked: hiding the password "postgres" would change scores.
 _SHORTEST_KEY = 16
+
+
+def check_turn_size(size: int) -> None:
+    """Raise `ValueError` if one turn has sent more bytes than the limit."""
+    if size > BYTES_IN_A_TURN:
+        raise ValueError(f"one turn is over the limit of {BYTES_IN_A_TURN // 1_000_000} MB")
 
 
 class Conversation:
@@ -100,7 +106,7 @@ class Conversation:
             approve = self.setup.approve
             while approve is not None and not self.outcome.failure and (requests := events.decide_approvals(approve)):
                 await send(approvals(requests, approve), events)
-            if events.error and not self.outcome.failure:
+            if events.error:
                 self.fail(events.error)
             if self.outcome.failure:
                 return
@@ -129,15 +135,16 @@ class Conversation:
         return again
 
     def fail_with(self, error: BaseException) -> None:
-        """End the attempt with an exception of this process, unless an outage has ended it and so caused that."""
-        if not self.outcome.failure:
-            self.fail(**exception_fields(error))
+        """End the attempt with an exception of this process."""
+        self.fail(**exception_fields(error))
 
-    def fail(self, error: str, raised_at: str = "", traceback: str = "") -> None:
+    def fail(self, error: str, raised_at: str = "", traceback: str = "", from_sdk: bool = False) -> None:
         """End the attempt with an error that came from the agent, which may be that of an outage."""
+        if self.outcome.failure:
+            return
         steps = [step for turn in self.turns[-1:] for step in turn.walk()]
         from_model = any(step.kind is MODEL and step.error and step.error.message == error for step in steps)
-        if kind := outage_in(error, from_model=from_model):
+        if kind := outage_in(error, from_model=from_model or from_sdk):
             self.model_outage = kind
             self.end_in_outage(error)
             self.outcome.root.error = AgentFailure("outage", outage_text(kind, error))
@@ -166,6 +173,9 @@ class Conversation:
         self._end_with(AgentFailure("timeout", f"The agent did not finish within {seconds}.{waiting}"))
 
     def _end_with(self, failure: AgentFailure, raised_at: str = "", traceback: str = "") -> None:
+        # What follows an outage is caused by it.
+        if self.outcome.failure:
+            return
         self.outcome.root.error = failure
         if self.events:
             self.events.fail(failure, self.clock(), raised_at, traceback)
@@ -191,6 +201,7 @@ class Conversations:
         """Return the attempt's outcome, with the agent's profiles added, secrets masked and limits kept."""
         outcome = conversation.outcome
         outcome.agents = outcome.agents or self.profiles
+        limit_depth(outcome.root)
         for step in outcome.root.walk():
             if step.error:
                 step.error.message = self.presentable(step.error.message)

@@ -11,15 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from scoring.agents.conversation import MEGABYTES_IN_A_TURN
+from scoring.agents.conversation import BYTES_IN_A_TURN, check_turn_size
 from scoring.agents.host.__main__ import EXCEPTION_STATUS, OutputTail
 from scoring.core.redaction import redact
 from scoring.formats.values import parse_json
 
 _HOST_PROGRAM = Path(__file__).with_name("host") / "__main__.py"
 _GRACE_SECONDS = 2
-# A tool's result is in two notes: the plugin's own, and ADK's event.
-_BYTES_IN_A_TURN = 2 * MEGABYTES_IN_A_TURN * 1_000_000
 _LAST_LINES = 5
 _LAST_CHARACTERS = 1500
 
@@ -69,11 +67,11 @@ class Copy:
         except (asyncio.IncompleteReadError, ConnectionError):
             self.release()
             raise await asyncio.shield(self.exited) from None
-        except asyncio.LimitOverrunError:
-            self._bytes_in_turn = _BYTES_IN_A_TURN
-        self._bytes_in_turn += len(line)
-        if self._bytes_in_turn >= _BYTES_IN_A_TURN:
-            raise ValueError(f"one turn is over the limit of {MEGABYTES_IN_A_TURN} MB")
+        except asyncio.LimitOverrunError as error:
+            check_turn_size(error.consumed)
+        # Whatever a model or a tool gives comes twice: in the plugin's own note, and in ADK's event.
+        self._bytes_in_turn += len(line) // 2
+        check_turn_size(self._bytes_in_turn)
         note: dict[str, Any] = parse_json(line.decode())
         return note
 
@@ -149,7 +147,7 @@ class HostProcess:
         async with self._forking:
             line, its_line = socket.socketpair()
             with its_line:
-                copy = Copy(await asyncio.open_connection(sock=line, limit=_BYTES_IN_A_TURN))
+                copy = Copy(await asyncio.open_connection(sock=line, limit=BYTES_IN_A_TURN))
                 with suppress(OSError):
                     socket.send_fds(self._requests, [b"+"], [its_line.fileno()])
             forked: asyncio.Future[Any] = asyncio.get_running_loop().create_future()

@@ -7,9 +7,22 @@ import msgspec
 from scoring.core.steps import Step
 
 MOST_STEPS = 2000
+DEEPEST = 40
 MOST_BYTES = 10_000_000
 LONGEST_VALUE = 1_000_000
 _KEPT_OF_A_LONG_VALUE = 100_000
+
+
+def limit_depth(root: Step) -> None:
+    """Put the steps that lie too deep, as when two agents keep calling each other, in one list at the deepest level."""
+    level = [root]
+    for _ in range(DEEPEST - 1):
+        if not (level := [inner for step in level for inner in step.steps]):
+            return
+    for step in level:
+        step.steps = list(step.walk())[1:]
+        for inner in step.steps:
+            inner.steps = []
 
 
 def cut_to_limits(root: Step) -> None:

@@ -96,7 +96,7 @@ class FolderAgent:
                 return
             copy.send(again)
         if note["note"] == "failed":
-            conversation.fail(note["error"], note["raised_at"], note["traceback"])
+            conversation.fail(note["error"], note["raised_at"], note["traceback"], note["from_sdk"])
 
 
 @asynccontextmanager

@@ -26,7 +26,7 @@ class FreshCopies:
         self._host: HostProcess | None = None
         self._starting_host = asyncio.Lock()
         # Copies that have had their case still count until they have ended.
-        self._most = 2 * concurrency + _SPARE
+        self._most = self._ceiling = 2 * concurrency + _SPARE
         self._loading: set[asyncio.Task[None]] = set()
         self._loaded: set[Copy] = set()
         self._ready: asyncio.Queue[Copy | NotLoaded] = asyncio.Queue()
@@ -54,7 +54,7 @@ class FreshCopies:
 
     async def close(self) -> None:
         """End every process of the agent."""
-        self._most = 0
+        self._most = self._ceiling = 0
         for task in self._loading:
             task.cancel()
         await asyncio.gather(*self._loading, return_exceptions=True)
@@ -76,13 +76,14 @@ class FreshCopies:
             self._most = min(self._most, max(len(self._loaded), 1))
             self._failed_loads += alone
             if self._failed_loads == _FAILED_LOADS:
-                self._most = 0
+                self._most = self._ceiling = 0
                 self._ready.put_nowait(error)
             return
         self._failed_loads = 0
         self._ready.put_nowait(copy)
-        if not _memory_for_another(copy):
-            self._most = min(self._most, max(len(self._loaded), 1))
+        # The trouble that lowered the limit may have passed.
+        allowed = self._most + 1 if _memory_for_another(copy) else max(len(self._loaded), 1)
+        self._most = min(allowed, self._ceiling)
 
     async def _load(self) -> Copy:
         copy = None

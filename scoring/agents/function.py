@@ -15,7 +15,7 @@ from functools import partial
 from typing import Any
 
 from scoring.agents.adk_object import ObjectAgent
-from scoring.agents.conversation import MEGABYTES_IN_A_TURN, Conversation, Conversations
+from scoring.agents.conversation import Conversation, Conversations, check_turn_size
 from scoring.agents.in_process import AgentLoop, InProcess, is_adk_agent
 from scoring.agents.recording import Recording, hooks
 from scoring.core.cases import Case, Turn
@@ -142,8 +142,7 @@ class _Stream:
         if self._abandoned.done():
             raise TimeoutError
         self._size += len(piece if isinstance(piece, str) else repr(piece))
-        if self._size > MEGABYTES_IN_A_TURN * 1_000_000:
-            raise ValueError(f"one turn is over the limit of {MEGABYTES_IN_A_TURN} MB")
+        check_turn_size(self._size)
         self._pieces.append(piece)
 
     def joined(self) -> Any:

@@ -6,6 +6,7 @@ import time
 from typing import Literal
 
 from scoring.llm.limiter import Limiter, backoff
+from scoring.llm.protocols import RETRIED_STATUSES
 
 # Longer than a quota that counts by the minute.
 PATIENCE_SECONDS = 70.0
@@ -14,21 +15,19 @@ MOST_TRIES = 7
 
 OutageKind = Literal["quota", "service", "credentials"]
 
-# What providers' SDKs raise, wherever the agent uses one.
-_FROM_AN_SDK: dict[OutageKind, str] = {
-    "quota": r"RESOURCE_EXHAUSTED|ResourceExhausted|RateLimitError",
-    "service": r"^ServerError: 5\d\d"
-    r"|^(\w+\.)?(API(Connection|Timeout)|ServiceUnavailable|InternalServer|Overloaded)Error:",
-    "credentials": r"^ClientError: 40[13] |API key not valid|No API key was provided|Missing key inputs argument"
-    r"|^(DefaultCredentials|Refresh|Authentication)Error:",
+# Matched at the start of an error's text, since its message may quote anything.
+_STATUS = re.compile(r"(?:\w+: )?(?:Error code: |HTTP )?(\d{3})\b")
+_NAMES: dict[OutageKind, str] = {
+    "quota": r"RESOURCE_EXHAUSTED|_?ResourceExhausted\w*|RateLimitError|\w+: (?i:too many requests|rate limit|quota exceeded)",
+    "service": r"UNAVAILABLE|\w*(Connect|Timeout|Disconnected|Transport|Unavailable|Overloaded|InternalServer)\w*"
+    r"|(ClientOS|ClientPayload|Read|Write|RemoteProtocol)Error",
+    "credentials": r"(DefaultCredentials|Refresh|Authentication|PermissionDenied)Error"
+    r"|ValueError: (No API key was provided|Missing key inputs argument)|ClientError: 400 .*API key not valid",
 }
-# From a tool, these may well be the agent's own doing, such as a wrong address.
-_FROM_A_MODEL: dict[OutageKind, str] = {
-    "quota": r"(^|: |HTTP )429\b|(?i:too many requests|rate.limit)",
-    "service": r"(^|: |HTTP )(408|50[0234]|529)\b|\bUNAVAILABLE\b|^\w*(Connect|Timeout|Disconnected|Transport)\w*(:|$)"
-    r"|^(ClientOS|ClientPayload|Read|Write|RemoteProtocol)Error\b",
-    "credentials": r"(^|: |HTTP )40[13]\b",
-}
+# Errors that can only be a provider's, even where nothing tells what raised them.
+_OF_A_PROVIDER = re.compile(
+    r"(Client|Server)Error: \d{3} [A-Z_]+\.|_ResourceExhaustedError|\w+: (litellm\.|Error code: )"
+)
 _CAUSES = {
     "quota": "The agent's model was over its quota.",
     "service": "The agent's model could not be reached.",
@@ -37,13 +36,18 @@ _CAUSES = {
 
 
 def outage_in(error: str, *, from_model: bool, status: object = None) -> OutageKind | None:
-    """Recognise an error that is no fault of the agent's, by its text and HTTP status."""
-    text = f"{error} HTTP {status}" if status else error
-    for patterns in (_FROM_AN_SDK, _FROM_A_MODEL) if from_model else (_FROM_AN_SDK,):
-        for kind, pattern in patterns.items():
-            if re.search(pattern, text):
-                return kind
-    return None
+    """Recognise an error that is no fault of the agent's. From a tool, a network error may be a wrong address."""
+    if not (from_model or _OF_A_PROVIDER.match(error)):
+        return None
+    if not isinstance(status, int) and (stated := _STATUS.match(error)):
+        status = int(stated[1])
+    if status == 429:
+        return "quota"
+    if status in RETRIED_STATUSES:
+        return "service"
+    if status in (401, 403):
+        return "credentials"
+    return next((kind for kind, names in _NAMES.items() if re.match(rf"({names})\b", error)), None)
 
 
 def outage_text(kind: OutageKind, error: str) -> str:

@@ -8,8 +8,8 @@ import asyncio
 import functools
 import threading
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future
-from contextlib import ExitStack, aclosing, contextmanager, suppress
+from concurrent.futures import Future
+from contextlib import ExitStack, aclosing, contextmanager
 from typing import Any
 
 import mlflow
@@ -26,7 +26,7 @@ from opentelemetry.trace import NoOpTracer
 
 from scoring.agents.conversation import Conversation
 from scoring.agents.host.descriptions import describe_agents
-from scoring.agents.host.recorder import encode_note, is_recording, recorded_events
+from scoring.agents.host.recorder import encode_note, recorded_events
 from scoring.agents.thread_context import CarriedValue, carried_into_threads
 from scoring.core.outcomes import AgentProfile
 from scoring.formats.adk.notes import TurnNotes
@@ -57,7 +57,7 @@ class Recording:
             if not self.stopped.done():
                 self._conversation.add_note(self._turn, parse_json(note.decode()))
 
-    def ask_to_retry(self, note: bytes) -> bool:
+    async def ask_to_retry(self, note: bytes) -> bool:
         """Take the note of a model call that failed. Waits, and then says whether to send the call again."""
         with self._lock:
             if self.stopped.done():
@@ -65,9 +65,8 @@ class Recording:
             waiting = self._conversation.wait_to_retry(parse_json(note.decode()))
             answer = asyncio.run_coroutine_threadsafe(waiting, self._run_loop)
             self.stopped.add_done_callback(lambda _: answer.cancel())
-        with suppress(CancelledError):
-            return answer.result()
-        return False
+        await asyncio.wait([asyncio.wrap_future(answer)])
+        return not answer.cancelled() and answer.result()
 
     @contextmanager
     def during(self) -> Iterator[None]:
@@ -147,10 +146,7 @@ async def _run_async(run_async: Callable[..., Any], runner: Runner, **request: A
     if not nested and runner.agent.name not in recording.profiles:
         described = parse_json(encode_note("done", agents=await describe_agents(runner.agent)).decode())
         recording.profiles[runner.agent.name] = profiles_in(described["agents"])
-    # A Runner on a tool's own thread cannot be placed within that tool, and must not pass for the agent's.
-    placed = is_recording() or not nested
-    running = recorded_events(recording, run_async, runner, **request) if placed else run_async(runner, **request)
-    async with aclosing(running) as events:
+    async with aclosing(recorded_events(recording, run_async, runner, bool(nested), **request)) as events:
         while True:
             _within_runner.set(True)
             try:

@@ -1,17 +1,17 @@
 """An attempt as the sequence of things that its agents chose or met, in a form that two attempts can be compared in."""
 
 from collections.abc import Collection, Iterator
+from itertools import groupby
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from scoring.core.cases import TRANSFER
 from scoring.core.outcomes import Outcome, checked_steps
-from scoring.core.steps import AGENT, MODEL, RETRIEVAL, TOOL, Step
+from scoring.core.steps import AGENT, MODEL, RETRIEVAL, TOOL, AgentFailure, Step
 
-TRANSFER = "transfer_to_agent"
-
-# "call" is of a tool, and "run" of a sub-agent or a node. "result" and "error" end a call, and "answer" an agent.
-MoveKind = Literal["call", "transfer", "run", "result", "error", "answer"]
+# "call" is of a tool, and "run" of a sub-agent or a node. A call ends in an error, or in its result and its state change.
+MoveKind = Literal["call", "transfer", "run", "result", "state", "error", "answer"]
 
 
 class Move(Struct, gc=False):
@@ -28,61 +28,104 @@ class Move(Struct, gc=False):
         return self.agent, self.kind, self.name
 
 
-def moves_of(outcome: Outcome, *, flat: bool, ignored: Collection[str] = ()) -> list[Move]:
-    """List the moves, without those of `ignored` tools. `flat` keeps to the calls and answers that all record."""
-    moves: list[Move] = []
-    for turn in outcome.root.steps:
-        if flat:
-            calls = [step for step in checked_steps(turn) if step.kind is TOOL]
-            own = [move for step in calls for move in _of_call(step, "", [])]
-            moves += [*own, Move("", "answer", "", turn.output, turn)]
-        else:
-            moves += _of_agent(turn)
-    if failure := outcome.failure:
-        # Nothing after the failure happened, though the agents around it have ends.
-        last = max((n for n, move in enumerate(moves) if move.kind != "answer" or move.value is not None), default=-1)
-        del moves[last + 1 :]
-        if not moves or moves[-1].kind != "error":
-            moves.append(Move(moves[-1].agent if moves else "", "error", "", failure.kind, outcome.root))
-    return [move for move in moves if move.name not in ignored or move.kind == "error"]
+class Reading(Struct):
+    """What to make of two attempts that are to be compared."""
 
+    # Keep to the calls and answers, which every source records.
+    flat: bool = False
+    ignored_tools: Collection[str] = ()
+    # Whether the order of calls that a model asked for at once is of no account.
+    any_order: bool = False
+    # Agents of which nothing can be said, from `cut_off_agents`.
+    unknown_agents: Collection[str] = ()
 
-def _of_agent(agent: Step) -> Iterator[Move]:
-    yield from _of_steps(agent, agent.name)
-    if agent.error:
-        yield Move(agent.name, "error", "", agent.error.kind, agent)
-    # A turn repeats the answer of whichever sub-agent spoke last.
-    is_own = all(inner.output != agent.output for step in agent.steps if step.kind is AGENT for inner in step.walk())
-    spoken = next((step for step in reversed(agent.steps) if step.kind is MODEL and step.output), agent)
-    yield Move(agent.name, "answer", "", agent.output if is_own else None, spoken)
+    def moves(self, outcome: Outcome) -> list[Move]:
+        """List an attempt's moves."""
+        moves: list[Move] = []
+        for turn in outcome.root.steps:
+            if self.flat:
+                moves += (m for step in checked_steps(turn) if step.kind is TOOL for m in self._of_call(step, ""))
+                moves.append(Move("", "answer", "", turn.output, turn))
+            else:
+                moves += self._of_agent(turn)
+        if failure := outcome.failure:
+            moves = _up_to_failure(moves, failure, outcome.root)
+        return [move for move in moves if move.name not in self.ignored_tools or move.kind == "error"]
 
+    def _of_agent(self, agent: Step) -> Iterator[Move]:
+        if agent.name in self.unknown_agents:
+            return
+        yield from self._of_steps(agent, agent.name)
+        if agent.error:
+            yield Move(agent.name, "error", "", agent.error.kind, agent)
+        # A turn repeats the answer of whichever sub-agent spoke last.
+        inner = (step for outer in agent.steps if outer.kind is AGENT for step in outer.walk())
+        is_own = all(step.output != agent.output for step in inner)
+        spoken = next((step for step in reversed(agent.steps) if step.kind is MODEL and step.output), agent)
+        yield Move(agent.name, "answer", "", agent.output if is_own else None, spoken)
 
-def _of_steps(parent: Step, agent: str) -> Iterator[Move]:
-    asked_for = ""
-    for step in sorted(parent.steps, key=lambda step: step.name) if parent.side_by_side else parent.steps:
-        if step.kind is AGENT:
-            if step.name != asked_for and parent.kind is AGENT:
-                yield Move(agent, "transfer" if step.handed_over else "run", step.name, None, step)
-            yield from _of_agent(step)
-        elif step.kind is MODEL:
-            if step.error:
+    def _of_steps(self, parent: Step, agent: str) -> Iterator[Move]:
+        asked_for = ""
+        for step in self._in_order(parent):
+            if step.kind is AGENT:
+                if step.name != asked_for and parent.kind is AGENT:
+                    yield Move(agent, "transfer" if step.handed_over else "run", step.name, None, step)
+                yield from self._of_agent(step)
+            elif step.kind is not MODEL:
+                asked_for = _target(step) or asked_for
+                yield from self._of_call(step, agent)
+            elif step.error:
                 yield Move(agent, "error", "", step.error.kind, step)
-        else:
-            asked_for = _target(step) or asked_for
-            yield from _of_call(step, agent, list(_of_steps(step, agent)))
+
+    def _of_call(self, step: Step, agent: str) -> Iterator[Move]:
+        if target := _target(step):
+            yield Move(agent, "transfer", target, None, step)
+        elif step.kind is not RETRIEVAL:
+            yield Move(agent, "call", step.name, step.input, step)
+        yield from () if self.flat else self._of_steps(step, agent)
+        if step.error:
+            yield Move(agent, "error", step.name, step.error.kind, step)
+        elif not target:
+            # What an agent within a tool answers or saves is its own move already.
+            has_agent = not self.flat and any(inner.kind is AGENT for inner in step.steps)
+            yield Move(agent, "result", step.name or "retrieval", None if has_agent else step.output, step)
+            if not (self.flat or has_agent):
+                yield Move(agent, "state", step.name, None if step.output is None else step.state_change or {}, step)
+
+    def _in_order(self, parent: Step) -> list[Step]:
+        if parent.side_by_side:
+            return sorted(parent.steps, key=_name)
+        if not (self.any_order and any(step.kind is MODEL for step in parent.steps)):
+            return parent.steps
+        stretches = groupby(parent.steps, lambda step: step.kind is TOOL)
+        return [step for are_calls, some in stretches for step in (sorted(some, key=_name) if are_calls else some)]
 
 
-def _of_call(step: Step, agent: str, within: list[Move]) -> Iterator[Move]:
-    if target := _target(step):
-        yield Move(agent, "transfer", target, None, step)
-    elif step.kind is not RETRIEVAL:
-        yield Move(agent, "call", step.name, step.input, step)
-    yield from within
-    if step.error:
-        yield Move(agent, "error", step.name, step.error.kind, step)
-    elif not target and not any(move.kind == "error" for move in within if step.output is None):
-        # What an agent within a tool answers is its own move already.
-        yield Move(agent, "result", step.name or "retrieval", None if within else step.output, step)
+def cut_off_agents(outcome: Outcome) -> set[str]:
+    """Name the agents that were running beside a step that failed, and so may not have got to their end."""
+    found: set[str] = set()
+    for parent in outcome.root.walk() if outcome.failure else ():
+        beside = (
+            parent.steps if parent.side_by_side else [s for s in parent.steps if s.kind is TOOL and s.output is None]
+        )
+        sound = [step for step in beside if not any(inner.error for inner in step.walk())]
+        if len(sound) < len(beside):
+            found.update(inner.name for step in sound for inner in step.walk() if inner.kind is AGENT)
+    return found - {step.author for step in outcome.root.walk() if step.error}
+
+
+def _up_to_failure(moves: list[Move], failure: AgentFailure, root: Step) -> list[Move]:
+    """Nothing after it happened, though the steps around it have ends."""
+    errors = [n for n, move in enumerate(moves) if move.step.error and move.kind == "error"]
+    fatal = [n for n in errors if (error := moves[n].step.error) and error.message[:80] in failure.message]
+    if fatal:
+        return moves[: fatal[-1] + 1]
+    last = max((n for n, move in enumerate(moves) if move.kind != "answer" or move.value is not None), default=-1)
+    return [*moves[: last + 1], Move(moves[last].agent if moves else "", "error", "", failure.kind, root)]
+
+
+def _name(step: Step) -> str:
+    return step.name
 
 
 def _target(step: Step) -> str:

@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from scoring.analysis.agent_changes import AgentChange
-from scoring.analysis.moves import TRANSFER, Move, MoveKind
+from scoring.analysis.moves import Move, MoveKind
+from scoring.core.cases import TRANSFER
 from scoring.core.steps import AGENT, CODE
 
 # A place, with the argument or the field of a result.
@@ -96,6 +97,9 @@ def first_parting(
         found.append(((not is_changed, is_noise, parting.is_wording), parting))
         if parting.move.kind == "call" and not is_noise and not parting.is_wording:
             break
+    if found and found[-1][1].move.kind == "error":
+        # The same calls were made up to the error, so other words did not cause it.
+        found = [ranked for ranked in found if not ranked[1].is_wording]
     return min(found, key=lambda ranked: ranked[0])[1] if found else None
 
 
@@ -110,12 +114,14 @@ def changes_behind(parting: Parting, changes: Sequence[AgentChange]) -> list[Age
 def _differs_anyway(parting: Parting, field: str, harmless: Collection[Spot]) -> bool:
     moves = (move for move in (parting.before, parting.after) if move)
     values = (move.value.get(field) if field else move.value for move in moves)
-    is_fresh = parting.move.kind == "result" and all(_TIME_OR_ID.fullmatch(str(value)[:100]) for value in values)
+    is_fresh = parting.move.kind in ("result", "state") and all(
+        _TIME_OR_ID.fullmatch(str(value)[:100]) for value in values
+    )
     return is_fresh or (*parting.move.place, field) in harmless
 
 
 def _could_cause(change: AgentChange, move: Move) -> bool:
-    is_tools_own = move.kind in ("result", "error") and bool(move.name)
+    is_tools_own = move.kind in ("result", "state", "error") and bool(move.name)
     if (
         change.kind == "code"
         and not change.name.endswith("_callback")

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from scoring.analysis.moves import TRANSFER
+from scoring.core.cases import TRANSFER
 from scoring.core.identity import digest
 from scoring.core.outcomes import Outcome
 from scoring.core.prices import step_cost
@@ -65,9 +65,10 @@ class PartsTally:
 
     def add(self, position: int, outcome: Outcome, passed: bool | None) -> None:
         """Count one try. `passed` is `None` if no check decided it."""
-        for turn in outcome.root.steps:
+        turns = outcome.root.steps[:1] + list(map(_first_to_act, outcome.root.steps[1:]))
+        for turn in turns:
             self._add_step(turn, frozenset())
-        stops = [stop for stop, _ in groupby(stop for turn in outcome.root.steps for stop in _stops(turn))]
+        stops = [stop for stop, _ in groupby(stop for turn in turns for stop in _stops(turn))]
         key = tuple(stops if len(stops) <= LONGEST_ROUTE else [*stops[: LONGEST_ROUTE - 1], MORE])
         route = self._routes.setdefault(key, Route(key))
         route.positions.append(position)
@@ -93,6 +94,13 @@ class PartsTally:
                 use.seconds, use.cost = _plus(use.seconds, step.seconds), _plus(use.cost, cost)
                 use.unpriced |= unpriced
         return cost, unpriced
+
+
+def _first_to_act(turn: Step) -> Step:
+    """A later turn goes straight to the sub-agent that holds the conversation. Those above it do not run."""
+    while len(turn.steps) == 1 and turn.steps[0].kind is AGENT and not turn.steps[0].handed_over:
+        turn = turn.steps[0]
+    return turn
 
 
 def _stop(step: Step) -> Stop | None:

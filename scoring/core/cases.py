@@ -11,6 +11,8 @@ from scoring.core.text import readable
 
 # Calls that ADK makes itself, to ask the user something. Its evaluators leave them out of a trajectory.
 FRAMEWORK_TOOLS = frozenset({"adk_request_confirmation", "adk_request_credential"})
+# The tool with which one of ADK's agents hands the conversation to another.
+TRANSFER = "transfer_to_agent"
 
 
 class Stored(Struct, array_like=True, gc=False):

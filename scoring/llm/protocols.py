@@ -18,7 +18,7 @@ from scoring.llm.failures import JudgeError, JudgeStopped, Throttled, Unavailabl
 # A service that asks for a longer wait has run out for the hour or the day.
 LONGEST_WAIT = 120.0
 # The statuses that ADK retries, less 429.
-_RETRIED_STATUSES = frozenset({408, 500, 502, 503, 504, 529})
+RETRIED_STATUSES = frozenset({408, 500, 502, 503, 504, 529})
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)|invalid_api_key")
 _NO_MODEL = re.compile(r"model_not_found|unexpected model name|invalid model", re.IGNORECASE)
 _NO_QUOTA = re.compile(r"insufficient_quota|PerDay")
@@ -131,7 +131,7 @@ def refusal(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: b
         if _NO_QUOTA.search(text) or (wait or 0) > LONGEST_WAIT:
             return JudgeStopped(f"The judge's quota is used up. Resume when there is more. {said}")
         return Throttled(f"The judge keeps asking for fewer requests. Check its quota. {said}", wait)
-    if status in _RETRIED_STATUSES:
+    if status in RETRIED_STATUSES:
         return Unavailable(f"The judge is unavailable. {said}", wait and min(wait, LONGEST_WAIT))
     return JudgeError(f"The judge refused this request. {said}")
 

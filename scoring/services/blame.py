@@ -12,7 +12,7 @@ from msgspec import Struct
 from scoring.analysis.agent_changes import AgentChange, agent_changes, sight_of
 from scoring.analysis.comparison import CasePairs, ScorerComparison
 from scoring.analysis.failures import failure_groups
-from scoring.analysis.moves import Move, moves_of
+from scoring.analysis.moves import Move, Reading, cut_off_agents
 from scoring.analysis.partings import Parting, Spot, changes_behind, first_parting, harmless_spots
 from scoring.analysis.tries import most_telling
 from scoring.core.outcomes import AgentProfile, Outcome
@@ -138,5 +138,11 @@ def _are_alike_trees(old: Outcome, new: Outcome) -> bool:
 
 
 def _moves(compared: ScorerComparison, old: Outcome, new: Outcome) -> tuple[list[Move], list[Move]]:
-    flat, ignored = not _are_alike_trees(old, new), compared.scorer.options.get("ignore_tools", ())
-    return moves_of(old, flat=flat, ignored=ignored), moves_of(new, flat=flat, ignored=ignored)
+    options = compared.scorer.options
+    reading = Reading(
+        flat=not _are_alike_trees(old, new),
+        ignored_tools=options.get("ignore_tools", ()),
+        any_order=options.get("match_type", "ANY_ORDER") == "ANY_ORDER",
+        unknown_agents=cut_off_agents(old) | cut_off_agents(new),
+    )
+    return reading.moves(old), reading.moves(new)

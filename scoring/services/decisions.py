@@ -54,7 +54,9 @@ def comparison_checks(
     in_baseline = {c.scorer.name: c.baseline_errors for c in comparison.scorers + comparison.unpaired}
     for name, found in summary.items():
         if errors := found.errors + in_baseline.get(name, 0):
-            problem = f"{counted(errors, 'scorer error')} in the two runs. Resume them to try again."
+            problem = (
+                f"A scorer's error or an outage left {counted(errors, 'result')} of the two runs unscored. Resume them."
+            )
             yield Check(f"{name}: scorer errors", "undecided", problem)
     for old, new in comparison.mismatched:
         yield Check(old.name, "undecided", f"The runs' settings differ ({sentences.option_changes(old, new)}).")

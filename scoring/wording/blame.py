@@ -168,6 +168,8 @@ def _other_values(parting: Parting, old: Move, new: Move, with_values: bool) -> 
     tool, named = backticked(new.name), " and ".join(map(backticked, fields))
     if new.kind == "call":
         sentence = f"It called {tool} with a different {named or 'input'}"
+    elif new.kind == "state":
+        sentence = f"{tool} saved a different {named}"
     else:
         sentence = f"{tool} returned a different {named or 'result'}"
     if not with_values:
@@ -196,6 +198,7 @@ def _did(move: Move, *, present: bool = False) -> str:
         "transfer": f"handed over to {name}",
         "run": f"ran {name}",
         "result": f"got a result from {name}",
+        "state": f"ran {name}",
         "error": "failed",
         "answer": "answered",
     }[move.kind]

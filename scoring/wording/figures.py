@@ -58,7 +58,7 @@ def coverage(summary: ScorerSummary) -> str:
     """Say what a rate rests on. It stands beside the rate wherever that is shown."""
     parts = [f"{summary.scored:,} of {summary.total:,} scored"]
     if summary.errors:
-        parts.append(counted(summary.errors, "scorer error"))
+        parts.append(f"{summary.errors:,} could not be scored")
     if summary.skipped:
         parts.append(f"{summary.skipped:,} skipped")
     if summary.agent_errors:

@@ -82,7 +82,13 @@ def test_a_bad_request_or_a_wrong_model_is_the_agents_own(agent, server, status)
     [
         ("ClientError: 429 RESOURCE_EXHAUSTED. {}", False, "quota"),
         ("RateLimitError: litellm.RateLimitError: slow down", False, "quota"),
-        ("APIConnectionError: Connection error.", False, "service"),
+        ("APIConnectionError: Connection error.", True, "service"),
+        ("TimeoutError", True, "service"),
+        ("AuthenticationError: the customer's PIN is wrong", False, None),
+        ("AttributeError: no attribute 'RateLimitError'", True, None),
+        ("MALFORMED_FUNCTION_CALL: get_rate_limit(", True, None),
+        ("ClientError: 400 INVALID_ARGUMENT. rate_limit: 500 is too high", True, None),
+        ("ClientError: 400 INVALID_ARGUMENT. {'message': 'API key not valid.'}", True, "credentials"),
         ("ClientConnectorError: Cannot connect to host", True, "service"),
         ("RuntimeError: 429 Too Many Requests", True, "quota"),
         ("ValueError: No API key was provided.", True, "credentials"),
@@ -109,3 +115,17 @@ def test_an_outage_is_an_error_of_the_run_which_a_resume_plays_again(server, fol
     counts = resumed["scorers"]["ResponseMatch"]
     assert (counts["passed"], counts["errors"], resumed["scorers"]["ToolTrajectory"]["skipped"]) == (3, 0, 3)
     assert server.stats()["requests"] == 2
+
+
+def test_the_agents_own_retries_do_not_count_as_its_time(server, tmp_path):
+    code = """
+from google.adk.models import Gemini
+root_agent.model = Gemini(model="gemini-2.5-flash", retry_options=types.HttpRetryOptions(initial_delay=60))
+"""
+    folder = write_gemini_agent(tmp_path / "shop")
+    with (folder / "agent.py").open("a") as source:
+        source.write(code)
+    server.script.extend([429])
+    with opened(folder, timeout=20) as agent:
+        outcome = agent.play("Oslo")
+    assert (answer(outcome), outcome.root.steps[0].steps[0].retries) == ("Sunny.", 1)

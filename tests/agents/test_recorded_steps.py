@@ -267,3 +267,90 @@ def test_an_adk_that_is_too_old_says_what_to_upgrade(tmp_path):
     advice = "has ADK 1.15.0, and Scoredeck needs 1.21 or newer.*pip install --upgrade 'google-adk'"
     with pytest.raises(InputError, match=advice), opened(write_agent(tmp_path / "shop")):
         pass
+
+
+AWKWARD = """
+import random, threading
+from google.adk.agents import BaseAgent
+from google.adk.runners import InMemoryRunner
+from google.adk.tools.agent_tool import AgentTool
+
+CHANCE = random.Random()
+inner = LlmAgent(name="inner", model=ScriptedModel(model="scripted"), tools=[lookup])
+
+def draw() -> dict:
+    return {"drawn": CHANCE.random()}
+
+def odd(tool_context: ToolContext) -> dict:
+    tool_context.actions.skip_summarization = True
+    circle = {"half": "\\ud83d", "rows": map(str, range(3))}
+    return circle | {"again": [circle]}
+
+def rows_left(tool, args, tool_context, tool_response):
+    return {"left": list(tool_response["rows"]), "half": tool_response["half"]} if tool.name == "odd" else None
+
+def research(question: str) -> dict:
+    thread = threading.Thread(target=lambda: asyncio.run(InMemoryRunner(inner).run_debug(question, quiet=True)))
+    thread.start()
+    thread.join()
+    return {}
+
+class Caller(BaseLlm):
+    left: int = 70
+
+    async def generate_content_async(self, llm_request, stream=False):
+        self.left -= 1
+        yield respond('call echo {"request": "On"}' if self.left > 0 else "say Back.")
+
+class BestOfThree(BaseAgent):
+    async def _run_async_impl(self, ctx):
+        async def one():
+            return [event async for event in self.sub_agents[0].run_async(ctx)]
+
+        for events in await asyncio.gather(one(), one(), one()):
+            yield events[-1]
+
+class Slow(BaseLlm):
+    async def generate_content_async(self, llm_request, stream=False):
+        await asyncio.sleep(0.05)
+        yield respond("say Draft.")
+
+echo = LlmAgent(name="echo", model=Caller(model="caller"))
+echo.tools.append(AgentTool(echo))
+root_agent = LlmAgent(
+    name="root",
+    model=ScriptedModel(model="scripted"),
+    tools=[draw, odd, research, AgentTool(echo)],
+    after_tool_callback=rows_left,
+    sub_agents=[BestOfThree(name="best", sub_agents=[LlmAgent(name="drafter", model=Slow(model="slow"))])],
+)
+"""
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory):
+    with opened(write_agent(tmp_path_factory.mktemp("awkward") / "shop", code=AWKWARD)) as running:
+        yield running
+
+
+def test_a_generator_made_on_import_gives_each_try_its_own_numbers(awkward):
+    assert len({result(outcome)["drawn"] for outcome in awkward.play_together([call("draw")] * 3)}) == 3
+
+
+def test_recording_neither_uses_up_nor_trips_over_a_tools_result(awkward):
+    assert result(awkward.play(call("odd"))) == {"left": ["0", "1", "2"], "half": "?"}
+
+
+def test_a_runner_on_a_tools_own_thread_lies_within_that_tool(awkward):
+    outcome = awkward.play(call("research", question=call("lookup", city="Oslo")))
+    assert outline(outcome)[2:6] == [" research", "  inner", "   model", "   lookup"] and len(calls(outcome)) == 1
+
+
+def test_an_agent_that_keeps_calling_itself_is_stored_within_the_limit_of_depth(awkward):
+    outcome = awkward.play(call("echo", request="On"))
+    assert max(len(line) - len(line.lstrip()) for line in outline(outcome)) == cutting.DEEPEST - 1
+    assert (outcome.effort.input_tokens, len(calls(outcome))) == (10 * (70 + 69 + 2), 1)
+
+
+def test_one_agent_run_three_times_at_once_has_all_its_tokens(awkward):
+    assert awkward.play(to("best")).effort.input_tokens == 40

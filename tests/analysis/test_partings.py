@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scoring.analysis.agent_changes import AgentChange, agent_changes, sight_of
-from scoring.analysis.moves import moves_of
+from scoring.analysis.moves import Reading, cut_off_agents
 from scoring.analysis.partings import changes_behind, first_parting, harmless_spots
 from scoring.analysis.parts import PartsTally
 from scoring.core.outcomes import AgentMakeup, AgentProfile, Outcome
@@ -29,7 +29,7 @@ def outcome(*steps, error=None):
 
 
 def moves(*steps, error=None):
-    return moves_of(outcome(*steps, error=error), flat=False)
+    return Reading().moves(outcome(*steps, error=error))
 
 
 def told(before, after, *known):
@@ -99,6 +99,44 @@ def test_the_wording_of_a_changed_agent_goes_before_what_an_unchanged_one_made_o
         "broke in `scout`, at the answer",
         changes[1:],
     )
+
+
+def test_a_branch_that_was_cut_off_is_not_blamed_for_its_siblings_crash():
+    old = outcome(agent("both", agent("audit", FIND, tool("log")), agent("billing", REFUND), side_by_side=True))
+    branches = agent("audit", FIND, says=None), agent("billing", tool("refund", error=RAISED, amount=5), says=None)
+    new = outcome(agent("both", *branches, side_by_side=True), error=RAISED)
+    reading = Reading(unknown_agents=cut_off_agents(new))
+    assert told(reading.moves(old), reading.moves(new)).startswith("broke in `billing`, at `refund`. `refund` failed")
+
+
+def test_a_changed_agents_wording_is_not_blamed_for_a_crash():
+    old = moves(agent("greeter", says="Hi."), agent("billing", REFUND))
+    new = moves(agent("greeter", says="Hello."), agent("billing", tool("refund", error=RAISED, amount=5)), error=RAISED)
+    assert first_parting(old, new, [AgentChange("greeter", "instruction")]).step_name == "refund"
+
+
+def test_a_wrong_state_change_is_blamed_before_what_follows_from_it():
+    def version(amount):
+        saved = Step(TOOL, "save", {}, {}, state_change={"amount": amount})
+        return moves(agent("intake", saved), agent("billing", tool("pay", {"paid": amount})))
+
+    assert told(version(5), version(9)) == "broke in `intake`, at `save`. `save` saved a different `amount`: 9, not 5."
+
+
+@pytest.mark.parametrize(("any_order", "parts"), [(True, False), (False, True)])
+def test_the_order_of_calls_made_at_once_counts_only_for_a_check_of_order(any_order, parts):
+    one, other = (
+        Reading(any_order=any_order).moves(outcome(Step(MODEL), *c)) for c in ((FIND, REFUND), (REFUND, FIND))
+    )
+    assert bool(first_parting(one, other)) == parts
+
+
+def test_a_later_turn_does_not_count_the_agents_above_the_one_that_holds_it():
+    first, later = agent("desk", Step(MODEL), agent("billing", handed_over=True)), agent("desk", agent("billing", FIND))
+    tally = PartsTally()
+    tally.add(0, Outcome(Step(steps=[first, later])), True)
+    assert [(use.name, use.calls) for use in tally.parts] == [("desk", 1), ("billing", 2), ("find", 1)]
+    assert [name for _, name in tally.routes[0].stops] == ["desk", "billing", "find"]
 
 
 def test_arguments_that_were_not_recorded_are_no_difference():

@@ -115,7 +115,7 @@ def test_missing_credentials_are_errors_and_the_other_scorers_go_on(file):
     summary = runs.listed()[0].summary
     assert (summary["ResponseEvaluation"].errors, summary["ResponseMatch"].passed) == (4, 3)
     assert "GEMINI_API_KEY" in done.stdout
-    assert "0 of 4 scored, 4 scorer errors" in done.stdout
+    assert "0 of 4 scored, 4 could not be scored" in done.stdout
 
 
 def test_a_dry_run_estimates_and_asks_nothing(file):

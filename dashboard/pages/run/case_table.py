@@ -23,7 +23,7 @@ _STATUSES = {
     "passed": "Passed",
     "flaky": "Flaky",
     "agent_error": "Agent errors",
-    "error": "Scorer errors",
+    "error": "Could not be scored",
     "skipped": "Skipped",
 }
 FILTERS = ("status", "scorer", "cause", "route", "tag", "search", "page")

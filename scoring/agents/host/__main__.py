@@ -14,6 +14,7 @@ import importlib.metadata
 import json
 import logging
 import os
+import random
 import signal
 import socket
 import sys
@@ -149,8 +150,10 @@ def _exit_after(work: Callable[[], None], output: int) -> NoReturn:
         os._exit(EXCEPTION_STATUS)
 
 
-def _count_threads_and_files() -> tuple[int, int]:
-    return threading.active_count(), len(os.listdir("/dev/fd"))  # noqa: PTH208
+def _unshareable() -> tuple[object, ...]:
+    """What a fork does not copy as a new import would make it: threads, open files and random generators."""
+    generators = sum(type(each) is random.Random for each in gc.get_objects())
+    return threading.active_count(), len(os.listdir("/dev/fd")), generators, random.getstate()  # noqa: PTH208
 
 
 def _sibling(name: str) -> Any:
@@ -185,10 +188,10 @@ def main(output: int) -> None:
     agent = cache(lambda: loading.load_agent(Path(folder), app))
     # Only on Linux may a process that has used the system's libraries fork.
     if not late and sys.platform == "linux":
-        before = _count_threads_and_files()
+        before = _unshareable()
         warming.warm_up_agent(playing.root_of(agent()))
-        if _count_threads_and_files() != before:
-            # Copies cannot share the agent's connections or threads, so each will load it for itself.
+        if _unshareable() != before:
+            # Each copy will load the agent for itself.
             os.execv(sys.executable, [*sys.orig_argv, "late"])
     loaded_at = time.time()
 

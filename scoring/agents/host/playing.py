@@ -78,10 +78,13 @@ class _RunLine:
         with self._writing:
             self._connection.sendall(note + b"\n")
 
-    def ask_to_retry(self, note: bytes) -> bool:
-        with self._asking:
-            self.tell(note)
-            return bool(self.next_order())
+    async def ask_to_retry(self, note: bytes) -> bool:
+        def ask() -> bool:
+            with self._asking:
+                self.tell(note)
+                return bool(self.next_order())
+
+        return await asyncio.to_thread(ask)
 
     def next_order(self) -> Any:
         return json.loads(self._lines.readline() or b"null")
@@ -92,13 +95,13 @@ def play_one_case(agent: Any, name: str, connection: socket.socket) -> None:
     if random := sys.modules.get("numpy.random"):
         # Unlike Python's generator, it would give every copy the same numbers.
         random.seed()
-    line, run_async = _RunLine(connection), Runner.run_async
+    line, session, run_async = _RunLine(connection), AgentSession(agent, name), Runner.run_async
 
     def run_recorded(runner: Runner, **request: Any) -> Any:
-        return recorded_events(line, run_async, runner, **request)
+        return recorded_events(line, run_async, runner, runner is not session.runner, **request)
 
     Runner.run_async = run_recorded  # type: ignore[method-assign,assignment]
-    asyncio.run(_obey(AgentSession(agent, name), line))
+    asyncio.run(_obey(session, line))
 
 
 async def _obey(session: AgentSession, line: _RunLine) -> None:

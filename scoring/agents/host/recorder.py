@@ -1,6 +1,5 @@
 """The ADK plugin that notes each step as it begins and ends. `formats/adk/notes.py` reads the notes."""
 
-import asyncio
 import itertools
 import time
 from collections.abc import AsyncGenerator, Callable
@@ -9,10 +8,13 @@ from contextvars import ContextVar
 from typing import Any, Protocol
 
 from google.adk.agents import ParallelAgent
+from google.adk.models.google_llm import Gemini
 from google.adk.plugins.base_plugin import BasePlugin
 from google.adk.runners import Runner
+from google.genai import types
 from pydantic_core import to_json
 
+from .plain_values import plain_value
 from .tracebacks import exception_fields
 
 _numbers = itertools.count(1)
@@ -22,14 +24,14 @@ class Listener(Protocol):
     def tell(self, note: bytes) -> None:
         """Take one note, as JSON."""
 
-    def ask_to_retry(self, note: bytes) -> bool:
+    async def ask_to_retry(self, note: bytes) -> bool:
         """Take the note of a model call that failed. Waits, and then says whether to send the call again."""
 
 
 def encode_note(kind: str, **fields: Any) -> bytes:
     """Write a note, with the time."""
     note = {"note": kind, "at": time.time(), **fields}
-    return to_json(note, by_alias=True, exclude_none=True, bytes_mode="base64", inf_nan_mode="null", fallback=repr)
+    return to_json(plain_value(note), inf_nan_mode="null")
 
 
 class _RunnerRun:
@@ -47,24 +49,25 @@ class _RunnerRun:
 
 _run: ContextVar[_RunnerRun | None] = ContextVar("run", default=None)
 _call: ContextVar[int] = ContextVar("call", default=0)
-_asked_at: ContextVar[float] = ContextVar("asked_at", default=0.0)
-
-
-def is_recording() -> bool:
-    """Tell whether this code runs within a Runner that is being recorded."""
-    return _run.get() is not None
+# The number of the model call that is under way, and when it began.
+_request: ContextVar[tuple[int, float]] = ContextVar("request", default=(0, 0.0))
 
 
 async def recorded_events(
-    listener: Listener, run_async: Callable[..., Any], runner: Runner, **request: Any
+    listener: Listener, run_async: Callable[..., Any], runner: Runner, inner: bool, **request: Any
 ) -> AsyncGenerator[Any, None]:
-    """Stand in for `Runner.run_async`. So no Runner is missed, be it an AgentTool's or one that a tool makes."""
+    """Stand in for `Runner.run_async`. So no Runner is missed, be it an AgentTool's or one that a tool makes.
+
+    `inner` says that it runs within another, which a tool's own thread could not tell from its context.
+    """
     outer, run = _run.get(), _RunnerRun(listener)
     plugins = runner.plugin_manager.plugins
     if PLUGIN not in plugins:
         # First, as a plugin that answers a callback hides it from those after it.
         plugins.insert(0, PLUGIN)
-    listener.tell(encode_note("run", run=run.number, within=outer.number if outer else 0, call=_call.get()))
+    listener.tell(
+        encode_note("run", run=run.number, inner=inner, within=outer.number if outer else 0, call=_call.get())
+    )
     async with aclosing(run_async(runner, **request)) as events:
         while True:
             _run.set(run)
@@ -83,6 +86,13 @@ def _tell(kind: str, context: Any, **fields: Any) -> None:
         run.listener.tell(run.encode(kind, context, **fields))
 
 
+def _leave_retries_to_the_run(agent: Any, config: Any) -> None:
+    """Waits within Gemini's client could not be told from the agent's own time."""
+    model, options = getattr(agent, "model", None), config.http_options or types.HttpOptions()
+    if isinstance(model, Gemini | str) and (options.retry_options or getattr(model, "retry_options", None)):
+        config.http_options = options.model_copy(update={"retry_options": types.HttpRetryOptions(attempts=1)})
+
+
 class _Recorder(BasePlugin):
     """It does nothing outside `recorded_events`, so it may stay on a caller's Runner."""
 
@@ -96,30 +106,32 @@ class _Recorder(BasePlugin):
         _tell("agent", callback_context, above=above[::-1], parallel=isinstance(agent, ParallelAgent))
 
     async def before_model_callback(self, *, callback_context: Any, llm_request: Any) -> None:
-        _asked_at.set(time.time())
-        _tell("model", callback_context, model=llm_request.model)
+        _request.set((next(_numbers), time.time()))
+        _tell("model", callback_context, call=_request.get()[0], model=llm_request.model)
+        if run := _run.get():
+            _leave_retries_to_the_run(run.agents.get(callback_context.agent_name), llm_request.config)
 
     async def after_model_callback(self, *, callback_context: Any, llm_response: Any) -> None:
         if not llm_response.partial:
-            _tell("ended", callback_context, response=llm_response)
+            _tell("ended", callback_context, call=_request.get()[0], response=llm_response)
 
     async def on_model_error_callback(self, *, callback_context: Any, llm_request: Any, error: Exception) -> Any:
-        run, since = _run.get(), _asked_at.get() or time.time()
+        run, (call, since) = _run.get(), _request.get()
         if run is None or not isinstance(error, Exception):
             return None
         for failures in itertools.count(1):
             status = getattr(error, "code", None) or getattr(error, "status_code", None)
             facts = {"model": llm_request.model, "status": status, "failures": failures, "since": since}
             failed = run.encode("model failed", callback_context, **facts, **exception_fields(error))
-            if not await asyncio.to_thread(run.listener.ask_to_retry, failed):
+            if not await run.listener.ask_to_retry(failed):
                 break
-            _tell("retry", callback_context)
+            _tell("retry", callback_context, call=call)
             model, since = run.agents[callback_context.agent_name].canonical_model, time.time()
             try:
                 return [response async for response in model.generate_content_async(llm_request)][-1]
             except Exception as again:
                 error = again
-        _tell("ended", callback_context, **exception_fields(error))
+        _tell("ended", callback_context, call=call, **exception_fields(error))
         return None
 
     async def before_tool_callback(self, *, tool: Any, tool_args: dict[str, Any], tool_context: Any) -> None:

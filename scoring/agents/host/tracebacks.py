@@ -3,9 +3,11 @@
 import sysconfig
 import traceback
 from pathlib import Path
+from typing import Any
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"), "<")
 _OURS = str(Path(__file__).parents[1])
+_MODEL_SDKS = ("google.genai", "google.adk.models", "openai", "anthropic", "litellm")
 _MOST_FRAMES = 30
 
 
@@ -15,8 +17,8 @@ def exception_text(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
 
 
-def exception_fields(error: BaseException) -> dict[str, str]:
-    """Give an exception's `error`, `raised_at` and `traceback`. The last two are empty if no code of the user's ran."""
+def exception_fields(error: BaseException) -> dict[str, Any]:
+    """Describe an exception. `raised_at` and `traceback` are empty if no code of the user's ran."""
     frames = [frame for frame in traceback.extract_tb(_first_of(error).__traceback__) if not _is_machinery(frame)]
     own = [frame for frame in frames if not _is_installed(frame)]
     # An agent may itself be installed.
@@ -27,6 +29,7 @@ def exception_fields(error: BaseException) -> dict[str, str]:
         "error": exception_text(error),
         "raised_at": "".join(map(_place, last)),
         "traceback": "\n".join(lines),
+        "from_sdk": type(_first_of(error)).__module__.startswith(_MODEL_SDKS),
     }
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from typing import Any
 
-from scoring.core.cases import FRAMEWORK_TOOLS
+from scoring.core.cases import FRAMEWORK_TOOLS, TRANSFER
 from scoring.core.steps import CODE, MODEL, RETRIEVAL, TOOL, AgentFailure, Step
 from scoring.core.text import readable
 from scoring.formats.adk.agent_tree import AgentTree
@@ -36,7 +36,7 @@ class TurnEvents:
     def add(self, event: dict[str, Any], at: float | None = None) -> None:
         """Take in the next event."""
         if self._live and "error" in event:
-            self._now, self.error = at, str(event["error"])
+            self._now, self.error = at, str(event["error"]).rstrip(": ")
             return
         author, content = readable(event.get("author")), child(event, "content")
         if self._live and (event.get("partial") or author == "user"):
@@ -75,7 +75,7 @@ class TurnEvents:
             return
         step = Step(TOOL, call.name, call.args, call.result, author=agent.name, started_at=self._now)
         self._awaiting_results[call_key(fields)].append(self._tree.add(agent, step))
-        if not self._live and call.name == "transfer_to_agent":
+        if not self._live and call.name == TRANSFER:
             self._tree.hand_over(agent, readable(call.args.get("agent_name")), None)
 
     def add_result(self, fields: dict[str, Any]) -> Step | None:
@@ -121,7 +121,8 @@ class TurnEvents:
         last_author, since = self._last_event.get(branch) or self._last_event.get("") or ("", self.turn.started_at)
         self._last_event[branch], self._now = (author, at), at
         agent = self._tree.step_of(author, node_path(event), since, anew=author != last_author)
-        problem, running = problem_in(event), [step for step in self.unfinished() if step.author == agent.name]
+        problem = problem_in(event)
+        running = [step for step in self.unfinished() if step.author == agent.name] if problem else []
         if problem and self._live and (running or agent.name != author):
             (running[0] if len(running) == 1 else agent).error = AgentFailure("crash", problem)
         elif problem or _is_from_model(event):
@@ -170,7 +171,7 @@ def read_response(step: Step, response: dict[str, Any]) -> None:
 
 def problem_in(event: dict[str, Any]) -> str:
     """Return an event's error code and message, or nothing."""
-    return ": ".join(readable(said) for key in ("error_code", "error_message") if (said := get(event, key)))
+    return ": ".join(filter(None, (readable(get(event, key)) for key in ("error_code", "error_message"))))
 
 
 def node_path(event: dict[str, Any]) -> str:

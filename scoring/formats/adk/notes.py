@@ -3,6 +3,7 @@
 They hold ADK's events, and add what those leave out: when each step began, what raised, and what ran within a tool.
 """
 
+from itertools import islice
 from typing import Any
 
 from scoring.core.steps import MODEL, TOOL, AgentFailure, Step
@@ -18,7 +19,8 @@ class TurnNotes(TurnEvents):
         self._runs: dict[int, TurnNotes] = {}
         self._going: dict[int, Step] = {}
         self._outer: tuple[TurnNotes, Step] | None = None
-        self._asking: dict[int, Step] = {}
+        # Model calls that have begun, each with its agent.
+        self._asking: dict[int, tuple[Step, Step]] = {}
 
     def add_note(self, note: dict[str, Any], at: float) -> None:
         """Take in the next note."""
@@ -45,16 +47,20 @@ class TurnNotes(TurnEvents):
 
     def unfinished(self) -> list[Step]:
         """List the innermost steps that have begun and not ended."""
-        going = [*self._going.values(), *(step for run in self._runs.values() for step in run._asking.values())]
+        going = list(self._going.values())
         ids = set(map(id, going))
-        return [step for step in going if sum(id(inner) in ids for inner in step.walk()) == 1]
+        return [step for step in going if not any(id(inner) in ids for inner in islice(step.walk(), 1, None))]
 
     def _begin_run(self, note: dict[str, Any], at: float) -> None:
         run = self
-        if outer := self._runs.get(note.get("within", 0)):
+        outer, call = self._runs.get(note["within"]), note["call"]
+        if note["inner"] and not outer:
+            # It is on a tool's own thread.
+            outer, call = self, max((n for n, step in self._going.items() if step.kind is TOOL), default=0)
+        if outer:
             run = TurnNotes(at)
             run._runs, run._going = self._runs, self._going
-            holder = self._going.get(note.get("call", 0), outer._acting)
+            holder = self._going.get(call, outer._acting)
             run.turn.author, run._outer = holder.author, (outer, holder)
             outer._tree.add(holder, run.turn)
         self._runs[note["run"]] = run
@@ -70,19 +76,24 @@ class TurnNotes(TurnEvents):
         if kind == "agent":
             agent.side_by_side = note["parallel"]
         elif kind == "model":
-            self._asking[id(agent)] = self._tree.add(
-                agent, Step(MODEL, model=note.get("model"), author=agent.name, started_at=at)
-            )
-        elif kind == "retry":
-            self._asking[id(agent)].retries += 1
+            step = Step(MODEL, model=note.get("model"), author=agent.name, started_at=at)
+            self._going[note["call"]], self._asking[note["call"]] = self._tree.add(agent, step), (agent, step)
         elif kind == "tool":
             step = self._going[note["call"]] = self._begin_call(note, agent, at)
-        else:
-            step = self._going.pop(note["call"], None) if "call" in note else self._asking.pop(id(agent), None)
-            if step:
-                _end(step, note)
+        elif step := self._still_going(note["call"]):
+            if kind == "retry":
+                step.retries += 1
+            else:
+                _end(self._going.pop(note["call"]), note)
+                self._asking.pop(note["call"], None)
         self._tree.extend(step, at)
         self._now = at
+
+    def _still_going(self, call: int) -> Step | None:
+        if call in self._asking and call not in self._going:
+            # It was taken for unsent, as another run of the same agent spoke meanwhile.
+            self._going[call] = self._tree.add(*self._asking[call])
+        return self._going.get(call)
 
     def _begin_call(self, note: dict[str, Any], agent: Step, at: float) -> Step:
         if waiting := self._awaiting_results.get(call_key(note)):
@@ -96,9 +107,10 @@ class TurnNotes(TurnEvents):
     def _begin_event(self, event: dict[str, Any], author: str, at: float | None) -> Step:
         agent = self._tree.step_of(author, node_path(event), self._now)
         self._now = at
-        if unsent := self._asking.pop(id(agent), None):
-            # A callback answered, or raised, in the model's place.
-            agent.steps[:] = (step for step in agent.steps if step is not unsent)
+        for call, (asker, unsent) in self._asking.items():
+            if asker is agent and self._going.pop(call, None) is not None:
+                # A callback answered, or raised, in the model's place.
+                agent.steps[:] = (step for step in agent.steps if step is not unsent)
         if (problem := problem_in(event)) and agent.name != author:
             agent.error = AgentFailure("crash", problem)
         return agent

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from scoring.core.cases import TRANSFER
 from scoring.core.steps import AGENT, MODEL, RETRIEVAL, TOOL, AgentFailure, Step
 from scoring.core.text import readable
 from scoring.formats.traces.model_spans import said_by
@@ -147,7 +148,7 @@ def _transfer_targets(spans: list[Span]) -> set[Span]:
     for span in spans:
         if span.within_tool:
             continue
-        if span.get("gen_ai.tool.name") == "transfer_to_agent":
+        if span.get("gen_ai.tool.name") == TRANSFER:
             handed_over = True
         elif handed_over and span.kind == "AGENT":
             transfers.add(span)

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import structs
 from pydantic import AfterValidator, Field
 
-from scoring.core.cases import ToolCall, UnapprovedCall
+from scoring.core.cases import TRANSFER, ToolCall, UnapprovedCall
 from scoring.core.outcomes import reply_in
 from scoring.core.scores import Score
 from scoring.core.spec import Need, ScorerSpec
@@ -92,7 +92,7 @@ def _identical(expected: list[ToolCall], actual: list[ToolCall]) -> bool:
 
 
 def _may_be_inside_a_tool(steps: list[AlignedCall]) -> bool:
-    used_a_tool = any(step.actual and step.actual.name != "transfer_to_agent" for step in steps)
+    used_a_tool = any(step.actual and step.actual.name != TRANSFER for step in steps)
     return used_a_tool and any(step.kind == "missing" for step in steps)
 
 

@@ -82,6 +82,7 @@ def _step_json(row: StepRow, turn: int) -> dict[str, Any]:
             "cached_tokens": step.cached_tokens,
             "cost": step_cost(step),
             "retries": step.retries,
+            "waited": step.waited,
         }
     arguments = step.input
     if step.kind in _AS_TOOLS:

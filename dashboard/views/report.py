@@ -114,7 +114,7 @@ def _comparison(comparison: RunComparison, with_cases: bool) -> list[Markup]:
     chart = _chart(charts.differences(result), "The change in each pass rate. The table below has the figures.")
     return [
         *sections,
-        _blame(comparison, with_cases),
+        _blame(comparison),
         _section(
             "How much changed",
             "Each bar is the likely range of the change.",
@@ -128,11 +128,11 @@ def _comparison(comparison: RunComparison, with_cases: bool) -> list[Markup]:
     ]
 
 
-def _blame(comparison: RunComparison, with_text: bool) -> Markup:
-    """An agent's instructions are as private as its cases, and are left out with those."""
+def _blame(comparison: RunComparison) -> Markup:
+    """A report says what changed, but never holds the agent's instructions."""
     groups, changes, commits = comparison.break_groups, comparison.blame.changes, comparison.commits
-    causes = groups and block("blame.causes", groups[:_MOST_GROUPS], bool(changes), with_text=with_text)
-    changed = block("blame.changes", changes[:_MOST_GROUPS], commits, with_text) if changes or commits else []
+    causes = groups and block("blame.causes", groups[:_MOST_GROUPS], bool(changes), with_text=False)
+    changed = block("blame.changes", changes[:_MOST_GROUPS], commits, with_text=False) if changes or commits else []
     return _section("Why cases broke", _shown(len(groups), _MOST_GROUPS, "cause"), causes) + _section(
         "What changed in the agent", _shown(len(changes), _MOST_GROUPS, "change"), changed
     )

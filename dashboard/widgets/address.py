@@ -11,6 +11,7 @@ import streamlit as st
 
 from dashboard.views.urls import Parameter, url
 from dashboard.widgets.page import held
+from scoring.wording.figures import distinct
 
 # With less room than seven page numbers need, Streamlit hides some even when there are only two.
 _PAGINATION_WIDTH = 330
@@ -62,7 +63,7 @@ def choice(
     """Draw a choice, and return its id. `options` maps ids to labels; an unknown id gives the default."""
     wishes = st.query_params.get(name), default, *options
     value = next(wish for wish in wishes if wish is not None and wish in options)
-    widget(label, list(options), format_func=options.get, **bound(name, value, resets=resets), **keywords)
+    widget(label, list(options), format_func=distinct(options).get, **bound(name, value, resets=resets), **keywords)
     return value
 
 

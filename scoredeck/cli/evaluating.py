@@ -87,6 +87,7 @@ def resume(
     run: options.RunName,
     budget: options.Budget = None,
     concurrency: Annotated[int | None, Option(help=_CONCURRENCY)] = None,
+    agent_concurrency: Annotated[int | None, Option(help="The most cases that the agent gets at once.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Do what a run is missing, and try its scorer errors and outages again."""
@@ -96,7 +97,8 @@ def resume(
     from scoring.wording.figures import replays
 
     stored = runs.named(run)
-    changes = {name: value for name, value in (("budget", budget), ("concurrency", concurrency)) if value is not None}
+    given = {"budget": budget, "concurrency": concurrency, "agent_concurrency": agent_concurrency}
+    changes = {name: value for name, value in given.items() if value is not None}
     begun = cases_to_replay(stored)
     try:
         lease = running.resume(COMMAND_LINE, stored, scorers=(), predict_fn=None, **changes)

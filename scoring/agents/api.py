@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
@@ -126,7 +127,7 @@ class ApiClient:
         async with self._request("POST", "/run_sse", request) as response:
             await _check(response, "text/event-stream")
             async for event in _events(response):
-                turn.add(event, conversation.clock())
+                turn.add(event, time.time())
         if _tells_of_lost_session(turn.error or "") and not turn.unfinished():
             conversation.end_in_outage(_SESSION_LOST)
 

@@ -51,8 +51,7 @@ class Conversation:
         self._pace = pace
         self._deadline = asyncio.Timeout(None)
         self._waiting = asyncio.Lock()
-        # When each wait began, and how long it took.
-        self._waits: list[tuple[float, float]] = []
+        self._waited = self._waited_until = 0.0
 
     @property
     def user_id(self) -> str:
@@ -64,18 +63,13 @@ class Conversation:
         """One step for each turn that has been begun."""
         return self.outcome.root.steps
 
-    def clock(self, moment: float | None = None) -> float:
-        """Give a moment, or the present, on the conversation's clock."""
-        moment = moment or time.time()
-        return moment - sum(min(max(moment - began, 0), length) for began, length in self._waits)
-
     def _stop_clock(self) -> None:
-        """The agent's time is that of its turns, without the making of its session."""
-        root, now = self.outcome.root, self.clock()
+        """The agent's time is that of its turns, without the making of its session and the waits."""
+        root, now = self.outcome.root, time.time()
         if self.events:
             self.events.end(now)
         root.started_at = self.turns[0].started_at if self.turns else now
-        root.seconds = max(now - (root.started_at or now), 0)
+        root.seconds = max(now - (root.started_at or now) - self._waited, 0)
 
     @asynccontextmanager
     async def timed(self, timeout: float, source: StepSource) -> AsyncIterator[None]:
@@ -91,7 +85,7 @@ class Conversation:
 
     def begin_turn(self, kind: type[Events]) -> Events:
         """Add a turn, and return what builds its steps."""
-        now = self.clock()
+        now = time.time()
         if self.events:
             self.events.end(now)
         events = self.events = kind(now)
@@ -113,7 +107,7 @@ class Conversation:
 
     def add_note(self, turn: TurnNotes, note: dict[str, Any]) -> None:
         """Add one of the plugin's notes to a turn."""
-        turn.add_note(note, self.clock(note["at"]))
+        turn.add_note(note)
         if "response" in note:
             self._pace.answered(note["agent"])
 
@@ -127,9 +121,9 @@ class Conversation:
             self._deadline.reschedule(None)
             again = await self._pace.wait_to_retry(note["agent"], kind, note["failures"])
             # The failed call was no work of the agent's either. Branches that failed at once share their wait.
-            began = max([note["since"], *map(sum, self._waits[-1:])])
-            self._waits.append((began, time.time() - began))
-            self._deadline.reschedule(deadline and deadline + self._waits[-1][1])
+            began, self._waited_until = max(note["since"], self._waited_until), time.time()
+            self._waited += (waited := self._waited_until - began)
+            self._deadline.reschedule(deadline and deadline + waited)
         if not again:
             self.end_in_outage(outage_text(kind, note["error"]))
         return again
@@ -178,7 +172,7 @@ class Conversation:
             return
         self.outcome.root.error = failure
         if self.events:
-            self.events.fail(failure, self.clock(), raised_at, traceback)
+            self.events.fail(failure, time.time(), raised_at, traceback)
 
 
 class Conversations:

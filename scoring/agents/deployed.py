@@ -14,14 +14,16 @@ from scoring.agents.api import ApiClient, NotBegun, Refused, connect
 from scoring.agents.conversation import Conversation, Conversations
 from scoring.agents.host.tracebacks import exception_text
 from scoring.agents.locations import TOKEN_VARIABLE, split_url
-from scoring.core.cases import Case
+from scoring.core.cases import TRANSFER, Case
 from scoring.core.errors import InputError, ServiceError
 from scoring.core.outcomes import AgentProfile, Outcome
 from scoring.core.steps import CODE, TOOL
+from scoring.core.text import shorten
 
 # Long enough for a cold start, and for a restart.
 _ANSWER_SECONDS = 60.0
 OUTAGE_SECONDS = 20.0
+_QUOTA_ADVICE = "Resume with `--agent-concurrency 1`, or give the agent's folder, whose calls can be sent again."
 
 
 class DeployedAgent:
@@ -55,17 +57,23 @@ class DeployedAgent:
         """Play the case on the server. It is played again only while none of the agent's tools can have run."""
         pace, failures = self._conversations.pace, 0
         conversation = self._conversations.begin(case)
-        async with pace.places:
-            while True:
+        while True:
+            async with pace.places:
                 await self._play_once_begun(conversation)
                 failures += 1
                 if not conversation.model_outage:
                     pace.answered("")
                     break
-                has_acted = any(step.kind in (TOOL, CODE) for step in conversation.outcome.root.walk())
+                if conversation.model_outage == "quota":
+                    # A single call cannot be sent again here, so cases must not take the quota from each other.
+                    pace.places.limit = 1
+                steps = conversation.outcome.root.walk()
+                has_acted = any(step.kind in (TOOL, CODE) and step.name != TRANSFER for step in steps)
                 # Waiting also where it is too late for this case is what slows the run down.
                 if not await pace.wait_to_retry("", conversation.model_outage, failures) or has_acted:
                     break
+        if conversation.model_outage == "quota" and (failure := conversation.outcome.failure):
+            failure.message = f"{shorten(self._conversations.presentable(failure.message), 300)} {_QUOTA_ADVICE}"
         return self._conversations.end(conversation)
 
     async def _play_once_begun(self, conversation: Conversation) -> None:

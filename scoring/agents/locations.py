@@ -2,7 +2,7 @@
 
 import re
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -49,6 +49,19 @@ def agent_label(agent: str) -> str:
         server, app = split_url(agent)
         return f"{app} at {urlsplit(server).netloc}"
     return Path(agent).name
+
+
+def agent_labels(agents: Sequence[str]) -> dict[str, str]:
+    """Name agents so that no two are alike. Folders of one name get as much of their paths as that takes."""
+
+    def label(agent: str) -> str:
+        alike = [other for other in agents if other != agent and agent_label(other) == agent_label(agent)]
+        if not alike or is_url(agent):
+            return agent if alike else agent_label(agent)
+        endings = (Path(*Path(agent).parts[-length:]) for length in range(2, len(Path(agent).parts)))
+        return str(next((end for end in endings if not any(o.endswith(f"/{end}") for o in alike)), agent))
+
+    return {agent: label(agent) for agent in agents}
 
 
 def default_version(agent: str) -> str | None:

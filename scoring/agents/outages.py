@@ -18,7 +18,8 @@ OutageKind = Literal["quota", "service", "credentials"]
 # Matched at the start of an error's text, since its message may quote anything.
 _STATUS = re.compile(r"(?:\w+: )?(?:Error code: |HTTP )?(\d{3})\b")
 _NAMES: dict[OutageKind, str] = {
-    "quota": r"RESOURCE_EXHAUSTED|_?ResourceExhausted\w*|RateLimitError|\w+: (?i:too many requests|rate limit|quota exceeded)",
+    "quota": r"RESOURCE_EXHAUSTED|_?ResourceExhausted\w*|RateLimitError"
+    r"|\w+: (?i:too many requests|rate limit|quota exceeded)",
     "service": r"UNAVAILABLE|\w*(Connect|Timeout|Disconnected|Transport|Unavailable|Overloaded|InternalServer)\w*"
     r"|(ClientOS|ClientPayload|Read|Write|RemoteProtocol)Error",
     "credentials": r"(DefaultCredentials|Refresh|Authentication|PermissionDenied)Error"

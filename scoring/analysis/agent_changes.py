@@ -39,6 +39,10 @@ class AgentChange(Struct, frozen=True):
 
 def agent_changes(before: Mapping[str, AgentProfile], after: Mapping[str, AgentProfile]) -> list[AgentChange]:
     """Compare profiles by name. What only one side recorded is no change."""
+    old_root, new_root = next(iter(before), ""), next(iter(after), "")
+    if old_root not in after and new_root not in before:
+        # The root was only renamed.
+        before = {new_root if name == old_root else name: profile for name, profile in before.items()}
     changes = [change for name in after if name in before for change in _changes(before[name], after[name])]
     return [*changes, *_only_in(after, before, "agent added"), *_only_in(before, after, "agent removed")]
 

@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from scoring.core.cases import TRANSFER
 from scoring.core.outcomes import Outcome, checked_steps
-from scoring.core.steps import AGENT, MODEL, RETRIEVAL, TOOL, AgentFailure, Step
+from scoring.core.steps import AGENT, MODEL, RETRIEVAL, TOOL, AgentFailure, Step, branches_of
 
-# "call" is of a tool, and "run" of a sub-agent or a node. A call ends in an error, or in its result and its state change.
-MoveKind = Literal["call", "transfer", "run", "result", "state", "error", "answer"]
+# "call" is of a tool, and "run" of a sub-agent or a node. A call may ask for "approval". It ends in an "error", or in a
+# "result" and a change of "state".
+MoveKind = Literal["call", "transfer", "run", "approval", "result", "state", "error", "answer"]
 
 
 class Move(Struct, gc=False):
@@ -82,6 +83,8 @@ class Reading(Struct):
             yield Move(agent, "transfer", target, None, step)
         elif step.kind is not RETRIEVAL:
             yield Move(agent, "call", step.name, step.input, step)
+            if not self.flat:
+                yield Move(agent, "approval", step.name, step.approval is not None, step)
         yield from () if self.flat else self._of_steps(step, agent)
         if step.error:
             yield Move(agent, "error", step.name, step.error.kind, step)
@@ -93,24 +96,27 @@ class Reading(Struct):
                 yield Move(agent, "state", step.name, None if step.output is None else step.state_change or {}, step)
 
     def _in_order(self, parent: Step) -> list[Step]:
-        if parent.side_by_side:
-            return sorted(parent.steps, key=_name)
-        if not (self.any_order and any(step.kind is MODEL for step in parent.steps)):
-            return parent.steps
-        stretches = groupby(parent.steps, lambda step: step.kind is TOOL)
+        steps = by_name_where_at_once(parent)
+        if not (self.any_order and any(step.kind is MODEL for step in steps)):
+            return steps
+        stretches = groupby(steps, lambda step: step.kind is TOOL)
         return [step for are_calls, some in stretches for step in (sorted(some, key=_name) if are_calls else some)]
+
+
+def by_name_where_at_once(parent: Step) -> list[Step]:
+    """List a step's steps in an order that does not depend on which parallel branch was quicker."""
+    return [step for group in branches_of(parent) for step in sorted(group, key=_name)]
 
 
 def cut_off_agents(outcome: Outcome) -> set[str]:
     """Name the agents that were running beside a step that failed, and so may not have got to their end."""
     found: set[str] = set()
     for parent in outcome.root.walk() if outcome.failure else ():
-        beside = (
-            parent.steps if parent.side_by_side else [s for s in parent.steps if s.kind is TOOL and s.output is None]
-        )
-        sound = [step for step in beside if not any(inner.error for inner in step.walk())]
-        if len(sound) < len(beside):
-            found.update(inner.name for step in sound for inner in step.walk() if inner.kind is AGENT)
+        unanswered = [step for step in parent.steps if step.kind is TOOL and step.output is None]
+        for beside in (*branches_of(parent), unanswered):
+            sound = [step for step in beside if not any(inner.error for inner in step.walk())]
+            if len(sound) < len(beside):
+                found.update(inner.name for step in sound for inner in step.walk() if inner.kind is AGENT)
     return found - {step.author for step in outcome.root.walk() if step.error}
 
 

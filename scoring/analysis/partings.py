@@ -17,6 +17,7 @@ Spot = tuple[str, MoveKind, str, str]
 _TIME_OR_ID = re.compile(
     r"[12]\d{9}(\.\d+|\d{3})|[\d-]{10}[T ][\d:]{8}\.\d+\S*|(?i:[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12})"
 )
+_TELLING = re.compile(r"\d+|\b(?:no|not|never|cannot)\b|n['’]t\b", re.IGNORECASE)
 
 
 class Parting(Struct, gc=False):
@@ -26,8 +27,9 @@ class Parting(Struct, gc=False):
     after: Move | None
     # Where the same move has other values: the arguments, or a result's fields, that differ.
     fields: list[str] = []
-    # Whether the new version made the same move earlier, and whether it passed over the old version's move.
-    repeats: bool = False
+    # For a move that the new version makes more often: how often each does.
+    repeats: tuple[int, int] | None = None
+    # Whether the new version passed over the old one's move.
     skips: bool = False
 
     @property
@@ -48,9 +50,19 @@ class Parting(Struct, gc=False):
     @property
     def is_wording(self) -> bool:
         """Whether only free text differs, as it nearly always does between two tries of a real model."""
-        step = self.move.step
-        is_free = step.kind is CODE or any(inner.kind is AGENT for inner in step.steps)
-        return bool(self.fields) and (self.move.kind == "answer" or is_free)
+        if not (self.fields and self.before and self.after and self.is_free_text):
+            return False
+        old, new = self.before.value, self.after.value
+        return self.move.kind != "answer" or (
+            isinstance(old or new, str) and _telling_words(old) == _telling_words(new)
+        )
+
+    @property
+    def is_free_text(self) -> bool:
+        """Whether the move is an answer, code, or a request to an agent."""
+        move = self.move
+        is_request = move.step.kind is CODE or any(inner.kind is AGENT for inner in move.step.steps)
+        return move.kind == "answer" or (move.kind in ("call", "result") and is_request)
 
 
 def differences(before: Sequence[Move], after: Sequence[Move]) -> Iterator[Parting]:
@@ -61,12 +73,13 @@ def differences(before: Sequence[Move], after: Sequence[Move]) -> Iterator[Parti
             if fields := _differing_fields(old, new):
                 yield Parting(old, new, fields)
             continue
-        repeats = bool(new and new.kind != "answer" and any(move.place == new.place for move in after[:index]))
         still_due = new and any(move.place == new.place for move in before[index:])
         comes_later = old and any(move.place == old.place for move in after[index:])
         is_action = old is not None and old.kind in ("call", "transfer", "run")
         skips = is_action and not comes_later and bool(new is None or new.kind == "answer" or still_due)
-        yield Parting(old, new, repeats=repeats and not skips, skips=skips)
+        times = [sum(move.place == new.place for move in moves if new) for moves in (before, after)]
+        repeats = new and new.kind in ("call", "transfer", "run") and 0 < times[0] < times[1] and not skips
+        yield Parting(old, new, repeats=(times[0], times[1]) if repeats else None, skips=skips)
         return
 
 
@@ -75,7 +88,7 @@ def harmless_spots(unbroken: Iterable[tuple[Sequence[Move], Sequence[Move]]]) ->
     differing: Counter[Spot] = Counter()
     reached: Counter[tuple[str, MoveKind, str]] = Counter()
     for before, after in unbroken:
-        differing.update({spot for parting in differences(before, after) for spot in parting.spots})
+        differing.update({spot for p in differences(before, after) if not p.is_wording for spot in p.spots})
         reached.update({move.place for move in before} & {move.place for move in after})
     return {spot for spot, count in differing.items() if 2 * count > reached[spot[:3]]}
 
@@ -95,11 +108,11 @@ def first_parting(
         parting.fields = telling or parting.fields
         is_changed = any(_could_cause(change, parting.move) for change in changes)
         found.append(((not is_changed, is_noise, parting.is_wording), parting))
-        if parting.move.kind == "call" and not is_noise and not parting.is_wording:
+        if parting.move.kind in ("call", "approval") and not is_noise and not parting.is_wording:
             break
     if found and found[-1][1].move.kind == "error":
         # The same calls were made up to the error, so other words did not cause it.
-        found = [ranked for ranked in found if not ranked[1].is_wording]
+        found = [ranked for ranked in found if not ranked[1].is_free_text]
     return min(found, key=lambda ranked: ranked[0])[1] if found else None
 
 
@@ -108,7 +121,15 @@ def changes_behind(parting: Parting, changes: Sequence[AgentChange]) -> list[Age
     named = {move.name for move in (parting.before, parting.after) if move}
     own = [change for change in changes if change.agent == parting.move.agent]
     chosen = [c for c in changes if c.agent in named and c.kind in ("description", "agent added", "agent removed")]
-    return sorted(own + chosen, key=lambda change: not _could_cause(change, parting.move))
+    # A change to another tool than those that were called comes last.
+    return sorted(
+        own + chosen, key=lambda c: (not _could_cause(c, parting.move), "tool" in c.kind and c.name not in named)
+    )
+
+
+def _telling_words(text: object) -> set[str]:
+    """Its numbers and whether it denies something, in which two wordings of one answer agree."""
+    return {word if word[0].isdigit() else "not" for word in _TELLING.findall(str(text or ""))}
 
 
 def _differs_anyway(parting: Parting, field: str, harmless: Collection[Spot]) -> bool:

@@ -5,11 +5,12 @@ from itertools import groupby
 
 from msgspec import Struct
 
+from scoring.analysis.moves import by_name_where_at_once
 from scoring.core.cases import TRANSFER
 from scoring.core.identity import digest
 from scoring.core.outcomes import Outcome
 from scoring.core.prices import step_cost
-from scoring.core.steps import AGENT, MODEL, Step, reports_error
+from scoring.core.steps import AGENT, MODEL, Step, branches_of, reports_error
 
 LONGEST_ROUTE = 6
 # Whether it is an agent, and its name. A route that was cut short ends in `MORE`.
@@ -91,7 +92,8 @@ class PartsTally:
             )
             # An agent that got the conversation back lies within its own earlier step.
             if stop not in around:
-                use.seconds, use.cost = _plus(use.seconds, step.seconds), _plus(use.cost, cost)
+                seconds = step.seconds and max(step.seconds - _waited(step), 0)
+                use.seconds, use.cost = _plus(use.seconds, seconds), _plus(use.cost, cost)
                 use.unpriced |= unpriced
         return cost, unpriced
 
@@ -111,8 +113,12 @@ def _stops(step: Step) -> Iterator[Stop]:
     # An AgentTool is the agent within it.
     if (stop := _stop(step)) and not (step.kind is not AGENT and step.steps and step.steps[0].name == step.name):
         yield stop
-    for inner in sorted(step.steps, key=lambda inner: inner.name) if step.side_by_side else step.steps:
+    for inner in by_name_where_at_once(step):
         yield from _stops(inner)
+
+
+def _waited(step: Step) -> float:
+    return step.waited + sum(max(map(_waited, group), default=0) for group in branches_of(step))
 
 
 def _has_error(step: Step) -> bool:

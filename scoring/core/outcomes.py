@@ -110,13 +110,18 @@ def reply_in(turn: Step, *, nested: bool = False) -> Reply:
     reply = Reply(turn.output)
     for step in checked_steps(turn, nested=nested):
         if step.kind is TOOL:
-            made = UnapprovedCall if step.approval == "waiting" else ToolCall
-            reply.tool_calls.append(made(step.name, step.input or {}, step.output, step.input is not None))
+            reply.tool_calls.append(call_of(step))
         elif step.handed_over:
             reply.transfers.append(step.name)
         elif found := _evidence_in(step):
             reply.retrieved = f"{reply.retrieved}\n\n{found}" if reply.retrieved else found
     return reply
+
+
+def call_of(step: Step) -> ToolCall:
+    """Derive the call that a tool's step made."""
+    made = UnapprovedCall if step.approval == "waiting" else ToolCall
+    return made(step.name, step.input or {}, step.output, step.input is not None)
 
 
 def turn_of(reply: Reply) -> Step:

@@ -23,6 +23,8 @@ AGENT, MODEL, TOOL, RETRIEVAL, CODE = StepKind
 # Joins the names of several models in one text.
 MODEL_SEPARATOR = ", "
 
+_CLOCK_SLACK = 1e-4
+
 # What the steps were made from: Scoredeck's plugin inside ADK, ADK's events, or a trace's spans.
 # Empty for a source that lists only answers and calls.
 StepSource = Literal["", "plugin", "events", "spans"]
@@ -56,6 +58,7 @@ _STORED_KEYS = {
     "traceback": "x",
     "approval": "p",
     "retries": "y",
+    "waited": "z",
     "side_by_side": "j",
     "source": "f",
     "steps_cut": "u",
@@ -93,8 +96,10 @@ class Step(Struct, omit_defaults=True, gc=False, rename=_STORED_KEYS):
     traceback: str = ""
     # For a tool that needs someone's approval. It has run only if it was approved.
     approval: Approval | None = None
-    # How often a model call was sent again after a quota or an outage. The waits are in no step's time.
+    # How often a model call was sent again after a quota or an outage, and the seconds that this took. They are in
+    # its time and in that of the steps around it, but not in the root's.
     retries: int = 0
+    waited: float = 0.0
     # True if the steps within it are branches that ran at once, so that their order means nothing.
     side_by_side: bool = False
     # On the root alone: the source, and how many steps lost their results and state changes to the limits.
@@ -116,3 +121,19 @@ def reports_error(result: Any) -> bool:
     if isinstance(result, dict):
         return bool(result.get("error") or result.get("isError")) or result.get("status") == "error"
     return isinstance(result, str) and result[:5].lower() == "error"
+
+
+def branches_of(parent: Step) -> list[list[Step]]:
+    """Group a step's steps in order: agents that ran at once together, and any other step alone."""
+    if parent.side_by_side:
+        return [parent.steps]
+    groups: list[list[Step]] = []
+    running_until = 0.0
+    for step in parent.steps:
+        began = step.started_at if step.kind is AGENT and not step.handed_over else None
+        if began is not None and began < running_until - _CLOCK_SLACK:
+            groups[-1].append(step)
+        else:
+            groups.append([step])
+        running_until = 0.0 if began is None else max(running_until, began + (step.seconds or 0))
+    return groups

@@ -43,7 +43,7 @@ class BreakGroup(Struct):
     @property
     def told(self) -> str:
         """All of it in one line."""
-        beside = (change_sentence(change) for change in self.changes[:1])
+        beside = (change_sentence(change) for change in self.changes[:2])
         return " ".join([f"{broken(self.cause, len(self.positions))}.", self.manner, *beside]).strip()
 
 
@@ -145,4 +145,11 @@ def _moves(compared: ScorerComparison, old: Outcome, new: Outcome) -> tuple[list
         any_order=options.get("match_type", "ANY_ORDER") == "ANY_ORDER",
         unknown_agents=cut_off_agents(old) | cut_off_agents(new),
     )
-    return reading.moves(old), reading.moves(new)
+    before, after = reading.moves(old), reading.moves(new)
+    if before and after:
+        # Versions are often told apart by the name of their root agent or function.
+        old_root, new_root = before[0].agent, after[0].agent
+        if all(move.agent != new_root for move in before):
+            for move in before:
+                move.agent = new_root if move.agent == old_root else move.agent
+    return before, after

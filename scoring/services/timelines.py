@@ -1,5 +1,6 @@
 """A turn's rows as a page shows them: expected calls marked, faults opened, and long quiet stretches folded."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
@@ -7,13 +8,15 @@ from typing import Any
 from msgspec import Struct, structs
 
 from scoring.core.cases import ToolCall
-from scoring.core.outcomes import checked_steps, reply_in
+from scoring.core.outcomes import call_of
 from scoring.core.spending import Spending
 from scoring.core.steps import MODEL, TOOL, Step, reports_error
 from scoring.scorers.tools.alignment import AlignedCall, diff_calls
+from scoring.scorers.tools.branches import calls_in_order
 from scoring.services.step_rows import StepRow
 
 _MOST_OPENED = 3
+_MOST_ALIKE = 3
 _MOST_UNFOLDED = 40
 _SHORTEST_FOLD = 8
 # Rows that stay on show at each end, and on each side of a fault.
@@ -81,10 +84,11 @@ def with_expected_calls(
     `excuse` is for those that were due after the last call, where the turn or its record ends early.
     """
     turn, nested = rows[0].step if rows else Step(), bool(options.get("nested"))
-    made = (step for step in checked_steps(turn, nested=nested) if step.kind is TOOL)
+    calls = calls_in_order(turn, expected, nested=nested)
+    made = iter(calls)
     marks: dict[int, tuple[list[AlignedCall], AlignedCall]] = {}
     due: list[AlignedCall] = []
-    for call in diff_calls(expected, reply_in(turn, nested=nested).tool_calls, options):
+    for call in diff_calls(expected, list(map(call_of, calls)), options):
         if call.actual is None:
             due.append(call)
         else:
@@ -117,13 +121,15 @@ def _tells_something(row: StepRow, limits: Limits) -> bool:
 
 
 def _leading_to_faults(rows: Sequence[StepRow]) -> set[StepRow]:
-    """The rows that went wrong or call for a look, and the rows that they are within."""
+    """The rows that went wrong or call for a look, and the rows that they are within. Of a loop, the first."""
     found: set[StepRow] = set()
     within: list[StepRow] = []
+    alike: Counter[object] = Counter()
     for row in rows:
         within = [*(outer for outer in within if outer.depth < row.depth), row]
         if row.wrong or row.excuse or row.step.approval or (row.step.kind is TOOL and reports_error(row.step.output)):
-            found.update(within)
+            alike[mark := (row.step.name, *row.marks)] += 1
+            found.update(within if alike[mark] <= _MOST_ALIKE else ())
     return found
 
 

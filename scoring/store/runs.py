@@ -92,7 +92,7 @@ def recent_finished(experiment: str, count: int) -> list[Run]:
 
 
 def last_usage(agent: str, experiment: str) -> tuple[str, AgentUsage] | None:
-    """Fetch the version and the usage of the last run that measured this agent.
+    """Fetch the version and the usage of the last run that measured this agent, a finished one if there is any.
 
     All Python functions go by one name, so only the experiment tells one from another.
     """
@@ -102,7 +102,11 @@ def last_usage(agent: str, experiment: str) -> tuple[str, AgentUsage] | None:
         c.summary.is_not(None),
         c.spec.contains(f'"agent":{to_json(agent)}', autoescape=True),
     )
-    query = select(c.spec, c.agent_usage).where(*played, c.agent_usage.is_not(None)).order_by(c.number.desc())
+    query = (
+        select(c.spec, c.agent_usage)
+        .where(*played, c.agent_usage.is_not(None))
+        .order_by(c.status != "finished", c.number.desc())
+    )
     with reading() as connection:
         rows = connection.execute(query.where(c.experiment == experiment) if agent == PYTHON_FUNCTION else query).all()
     found = ((read_spec(spec), _read_agent_usage(usage)) for spec, usage in rows)

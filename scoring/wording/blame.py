@@ -15,6 +15,7 @@ from scoring.wording.text_diff import Mark, merged_diff
 
 SAME_STEPS = "took the same steps as before, and scored lower"
 _FIELDS_NAMED = 3
+_ONLY_RECORDED = " Only what was recorded is counted."
 _LONGEST_CHANGE = 3000
 _OUT_OF_SIGHT = {
     "whole": "Changes to other code, or to data, are not seen.",
@@ -49,7 +50,7 @@ def parting_cause(parting: Parting | None) -> str:
 
 def parting_place(parting: Parting) -> str:
     """Say where one case's two versions part."""
-    return f"The first difference is {_place(parting)}."
+    return f"The versions part {_place(parting)}."
 
 
 def parting_manner(parting: Parting, *, with_values: bool = False) -> str:
@@ -62,7 +63,8 @@ def parting_manner(parting: Parting, *, with_values: bool = False) -> str:
     if old and parting.skips:
         return f"It no longer {_did(old, present=True)}."
     if new and parting.repeats:
-        return f"It {_did(new)} again."
+        before, now = parting.repeats
+        return f"It {_did(new)} {now:,} times, not {before:,}." if with_values else f"It {_did(new)} more often."
     if old and new:
         return f"It {_did(new)}, where the old version {_did(old)}."
     return f"It went on, and {_did(new)}." if new else "It stopped early."
@@ -70,6 +72,8 @@ def parting_manner(parting: Parting, *, with_values: bool = False) -> str:
 
 def change_sentence(change: AgentChange) -> str:
     """Say what changed, without the old and the new text."""
+    if change.kind == "code" and change.name == change.agent:
+        return f"The code of {backticked(change.name)} changed."
     return _CHANGES[change.kind].format(agent=backticked(change.agent), name=backticked(change.name))
 
 
@@ -127,9 +131,8 @@ def about_routes(sampled: int | None) -> str:
 def about_parts(source: StepSource) -> str:
     """Explain the table of agents and tools."""
     unseen = {"plugin": "", "events": " What ran inside an agent that is used as a tool cannot be seen."}
-    return "Time and cost include whatever ran within it. A tool's errors include those that it returned." + unseen.get(
-        source, " Only what was recorded is counted."
-    )
+    counting = "A tool's errors include those that it returned. Handing over to another agent is not listed."
+    return f"Time and cost include whatever ran within it. {counting}{unseen.get(source, _ONLY_RECORDED)}"
 
 
 def part_figures(use: PartUse) -> tuple[str, str, str]:
@@ -154,17 +157,21 @@ def only_route(route: Route) -> str:
 
 def _place(parting: Parting) -> str:
     move = parting.move
-    own = "at the answer" if move.kind == "answer" else "outside any tool"
-    step = f"at {backticked(parting.step_name)}" if parting.step_name else own
-    return f"in {backticked(move.agent)}, {step}" if move.agent else step
+    step = backticked(parting.step_name) if parting.step_name else "the answer" * (move.kind == "answer")
+    parts = move.agent and f"in {backticked(move.agent)}", step and f"at {step}"
+    return ", ".join(filter(None, parts)) or "in the agent"
 
 
 def _other_values(parting: Parting, old: Move, new: Move, with_values: bool) -> str:
     if new.kind == "answer":
-        return "It answered in other words." if new.value else "It gave no answer."
+        if with_values and new.value and old.value and new.agent:
+            return f"It answered {_shown(new.value, 200)}, where the old version answered {_shown(old.value, 200)}."
+        return "It gave a different answer." if new.value else "It gave no answer."
+    if new.kind == "approval":
+        return f"{backticked(new.name)} {'now asks for approval' if new.value else 'ran without asking for approval'}."
     if new.kind == "error":
         return _failure(new, with_values)
-    fields = [field for field in parting.fields if field][:_FIELDS_NAMED]
+    fields = [field for field in parting.fields if field][: 1 if with_values else _FIELDS_NAMED]
     tool, named = backticked(new.name), " and ".join(map(backticked, fields))
     if new.kind == "call":
         sentence = f"It called {tool} with a different {named or 'input'}"
@@ -198,11 +205,12 @@ def _did(move: Move, *, present: bool = False) -> str:
         "transfer": f"handed over to {name}",
         "run": f"ran {name}",
         "result": f"got a result from {name}",
+        "approval": f"called {name}",
         "state": f"ran {name}",
         "error": "failed",
         "answer": "answered",
     }[move.kind]
 
 
-def _shown(value: Any) -> str:
-    return "nothing" if value is None else as_json(value, 60).replace("`", "'")
+def _shown(value: Any, length: int = 60) -> str:
+    return "nothing" if value is None else as_json(value, length).replace("`", "'")

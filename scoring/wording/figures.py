@@ -1,13 +1,17 @@
 """Figures as people read them, the same on every surface."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
+from itertools import count
+from typing import TypeVar
 
 from scoring.core.runs import Rescoring
 from scoring.core.scores import Usage
 from scoring.core.spec import DatasetFacts, ScorerSpec
 from scoring.core.summary import ScorerSummary
 from scoring.core.text import counted
+
+Key = TypeVar("Key")
 
 _MOST_DECIMALS = 4
 _LONGEST_HEADING = 12
@@ -150,6 +154,15 @@ def contents(facts: DatasetFacts) -> str:
         counted(facts.recordings, "recorded answer") if facts.recordings else "no recorded answers",
     ]
     return ", ".join(parts)
+
+
+def distinct(labels: Mapping[Key, str]) -> dict[Key, str]:
+    """Number the labels that repeat. Streamlit knows a choice by its label, and would take one for another."""
+    taken: dict[str, Key] = {}
+    for key, label in labels.items():
+        numbered = (label if number == 1 else f"{label} ({number})" for number in count(1))
+        taken[next(option for option in numbered if option not in taken)] = key
+    return {key: label for label, key in taken.items()}
 
 
 def scorer_labels(scorers: Sequence[ScorerSpec]) -> dict[str, str]:

@@ -14,7 +14,7 @@ from scoring.wording.figures import coverage, percent, percents, points
 VERDICT_WORDS = {"better": "Better", "worse": "Worse", "unclear": "Too close to call"}
 _LEFT_OUT = {
     "extras": "its context or other expectations changed",
-    "error": "the scorer had an error",
+    "error": "a scorer's error or an outage left no score",
     "skipped": "there was nothing to check",
     "unscored": "it has not been scored yet",
 }

@@ -135,7 +135,8 @@ def tokens(step: Step) -> str:
 def retries(step: Step) -> str:
     """Say how often a model call had to be sent again."""
     times = counted(step.retries, "time")
-    return f"Sent again {times} after a quota or an outage. The waits are not counted." if step.retries else ""
+    waited = f"That took {figures.duration(step.waited)}, which is not counted as the agent's time."
+    return f"Sent again {times} after a quota or an outage. {waited}" if step.retries else ""
 
 
 def stretch(steps: Sequence[Step]) -> str:
@@ -174,6 +175,8 @@ def caveats(root: Step) -> list[str]:
     found = [_BLIND_SPOTS[root.source]] if root.steps and root.source in _BLIND_SPOTS else []
     if spending_of(root).input_tokens is not None and (unmeasured := _without_tokens(root)):
         found.append(f"The sums leave out {counted(unmeasured, 'model call')} whose tokens were not recorded.")
+    if any(step.retries for step in root.walk()):
+        found.append("The steps' times include waits for a quota or an outage. The time in all does not.")
     if root.steps_cut:
         last = counted(root.steps_cut, "step")
         found.append(f"This case is too large to store whole, so the results of its last {last} are left out.")

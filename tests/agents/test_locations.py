@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scoring.agents import agent_label, default_version, discover, locate
+from scoring.agents.locations import agent_labels
 from scoring.core.errors import InputError
+from scoring.wording.figures import distinct
 from tests.support.agents import write_agent
 
 
@@ -80,3 +82,9 @@ def test_the_version_is_the_commit(tmp_path):
 def test_the_package_is_light():
     code = "import sys, scoring.agents; assert not {'aiohttp', 'mlflow', 'google.adk'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_agents_of_one_name_get_labels_that_differ():
+    agents = ["/a/old/shop", "/a/new/shop", "/b/new/shop", "/a/desk", "http://h/x/apps/s", "http://h/y/apps/s"]
+    assert list(agent_labels(agents).values()) == ["old/shop", "a/new/shop", "b/new/shop", "desk", *agents[4:]]
+    assert distinct({1: "a", 2: "a", 3: "a (2)"}) == {1: "a", 2: "a (2)", 3: "a (2) (2)"}

@@ -46,7 +46,7 @@ def test_a_call_is_sent_again_and_the_waits_are_not_the_agents_time(agent, serve
     outcome = agent.play("Oslo")
     first, second = (step for step in outcome.root.walk() if step.kind is MODEL)
     assert (answer(outcome), first.retries, second.retries, first.error) == ("Sunny.", 3, 0, None)
-    assert first.input_tokens and first.seconds <= outcome.root.seconds < 3
+    assert first.input_tokens and outcome.root.seconds < 3 < first.waited <= first.seconds
 
 
 def test_a_quota_slows_the_run_and_fails_no_case(agent, server, monkeypatch):

@@ -46,7 +46,7 @@ FIND, REFUND = tool("find", {"price": 5}, order=7), tool("refund", amount=5)
         ([FIND, tool("refund", amount=9)], "`refund`. It called `refund` with a different `amount`: 9, not 5."),
         ([REFUND], "`find`. It no longer calls `find`."),
         ([FIND], "`refund`. It no longer calls `refund`."),
-        ([FIND, FIND, REFUND], "`find`. It called `find` again."),
+        ([FIND, FIND, REFUND], "`find`. It called `find` 2 times, not 1."),
         ([FIND, tool("cancel")], "`cancel`. It called `cancel`, where the old version called `refund`."),
         (
             [tool("find", {"price": 6}, order=7), tool("refund", amount=6)],
@@ -68,9 +68,7 @@ def test_an_error_within_an_agent_that_is_a_tool():
 
 def test_a_crash_outside_any_tool_is_not_taken_for_a_call_left_out():
     broken = moves(agent("billing", FIND, Step(MODEL, error=RAISED), says=None), error=RAISED)
-    assert told(moves(agent("billing", FIND, REFUND)), broken).startswith(
-        "broke in `billing`, outside any tool. It failed"
-    )
+    assert told(moves(agent("billing", FIND, REFUND)), broken).startswith("broke in `billing`. It failed")
 
 
 def test_the_order_of_branches_that_ran_at_once_is_no_difference():
@@ -137,6 +135,26 @@ def test_a_later_turn_does_not_count_the_agents_above_the_one_that_holds_it():
     tally.add(0, Outcome(Step(steps=[first, later])), True)
     assert [(use.name, use.calls) for use in tally.parts] == [("desk", 1), ("billing", 2), ("find", 1)]
     assert [name for _, name in tally.routes[0].stops] == ["desk", "billing", "find"]
+
+
+def test_a_sub_agents_opposite_answer_is_more_than_wording():
+    old = moves(agent("policy", says="Allowed."), agent("billing", REFUND))
+    new = moves(agent("policy", says="Not allowed."), agent("billing"))
+    changes = [AgentChange("billing", "instruction"), AgentChange("policy", "instruction")]
+    assert told(old, new, changes) == (
+        'broke in `policy`, at the answer. It answered "Not allowed.", where the old version answered "Allowed.".'
+    )
+
+
+def test_a_tool_that_no_longer_asks_for_approval():
+    denied = Step(TOOL, "refund", {"amount": 5}, {"error": "Rejected."}, approval="denied")
+    assert told(moves(denied), moves(REFUND)).endswith("`refund` ran without asking for approval.")
+
+
+def test_a_renamed_root_is_the_same_agent():
+    assert agent_changes(profile("shop_v1"), profile("shop_v2", "Other.")) == [
+        AgentChange("shop_v2", "instruction", "", "Help.", "Other.")
+    ]
 
 
 def test_arguments_that_were_not_recorded_are_no_difference():

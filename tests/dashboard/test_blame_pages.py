@@ -7,6 +7,7 @@ from scoredeck import evaluate
 from scoring.core.shares import Subject
 from scoring.services import runs
 from tests.analysis.test_planted_faults import SCORERS, cases_that_pass
+from tests.support.agents import wait_until, write_agent
 from tests.support.browser import chromium
 from tests.support.dashboard import dashboard, settled, signed_in, visit
 from tests.support.help_desk import write_help_desk
@@ -37,8 +38,15 @@ def test_a_changed_instruction_stands_beside_the_step_that_it_broke(tmp_path):
             ["refund 7", "refund 12"]
         )
 
-    both = [runs.get(after), runs.get(before)]
-    whole, private = (report.render(Subject(after, before, with_cases=shown), both) for shown in (True, False))
-    assert (
-        "overpay" in whole and "overpay" not in private and "The instruction of <code>billing</code> changed" in private
-    )
+    shared = report.render(Subject(after, before), [runs.get(after), runs.get(before)])
+    assert "overpay" not in shared and "The instruction of <code>billing</code> changed" in shared
+
+
+def test_run_again_runs_the_same_folder_among_others_of_its_name(tmp_path):
+    folders = [write_agent(tmp_path / version / "shop", answers={"Hi": f"say {version}"}) for version in ("old", "new")]
+    first = evaluate([{"inputs": "Hi", "expected_response": "old"}], SCORERS[1:], agent=folders[0], publish=False)
+    offered = [part for folder in folders for part in ("--agents", folder)]
+    with dashboard(*offered) as served, chromium() as browser, signed_in(browser, served.url) as page:
+        visit(page, f"/new?again={first.id}").get_by_role("button", name="Run", exact=True).click()
+        wait_until(lambda: len(runs.listed()) == 2 and not runs.listed()[0].busy)
+    assert runs.listed()[0].spec.agent == str(folders[0])

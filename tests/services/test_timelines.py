@@ -149,6 +149,12 @@ def test_the_fault_in_a_long_case_is_never_folded_or_left_out(limits):
     assert len(timeline.rows) == limits.steps and timeline.hidden
 
 
+def test_a_loop_of_the_same_fault_is_folded():
+    row = attempt("a", [("find", {})], agent("shop", *(tool("find") for _ in range(250)), said="Done."))
+    timeline = view(row).turns[0].timelines[0][1]
+    assert sum(len(stretch.rows) for stretch in timeline.stretches if not stretch.folded) < 15 and not timeline.hidden
+
+
 CALLS = st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 1)), max_size=4)
 
 

@@ -9,6 +9,7 @@ from dashboard.widgets import address
 from dashboard.widgets.page import panel, refusals_shown, show
 from scoring.core.datasets import Dataset
 from scoring.services import datasets, sources
+from scoring.wording.figures import distinct
 
 _WAYS = {"file": "Upload a file", "typed": "Type a first case", "mlflow": "MLflow dataset", "traces": "MLflow traces"}
 _mlflow_datasets = ttl_cache(1, ttl=10)(sources.mlflow_datasets)
@@ -39,7 +40,7 @@ def _from_mlflow_dataset() -> Dataset | None:
     if not names:
         show("basics.empty", "MLflow has no evaluation datasets", "Create one in MLflow, or upload a file instead.")
         return None
-    chosen = st.selectbox("Evaluation dataset", list(names), format_func=names.__getitem__)
+    chosen = st.selectbox("Evaluation dataset", list(names), format_func=distinct(names).__getitem__)
     return name_and_store(sources.from_mlflow_dataset(chosen, names[chosen]), chosen)
 
 

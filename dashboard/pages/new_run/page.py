@@ -112,7 +112,7 @@ def _dataset(usual: Run | None) -> Dataset | None:
 
 def _answers(dataset: Dataset, like: RunSpec, key: str) -> dict[str, Any]:
     offered = {_RECORDED: "Recorded answers, from the dataset"} if dataset.facts.recordings else {}
-    offered |= {agent: f"Run the agent {agents.agent_label(agent)}" for agent in hosting.current.agents}
+    offered |= {agent: f"Run the agent {label}" for agent, label in agents.agent_labels(hosting.current.agents).items()}
     with panel("answers"):
         show("basics.heading", "2. Answers")
         if not offered:

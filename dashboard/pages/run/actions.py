@@ -14,7 +14,7 @@ from scoring.core.runs import Run
 from scoring.core.shares import Subject
 from scoring.core.text import LONGEST_NAME, LONGEST_NOTE, shorten
 from scoring.services import deleting, exports, planning, running, runs
-from scoring.wording.figures import superseded
+from scoring.wording.figures import distinct, superseded
 
 _EXPORTS = {".xlsx": "Excel (.xlsx)", ".csv": "CSV", ".jsonl": "JSON Lines"}
 
@@ -87,7 +87,7 @@ def _rescore(run: Run) -> None:
     show("basics.small", "The stored answers are scored. The agent is not run, and the run changes only at the end.")
     kinds = scorer_form.offered()
     own = next((list(kinds).index(scorer.kind) for scorer in run.spec.scorers if scorer.kind in kinds), 0)
-    kind = st.selectbox("The check to add or change", list(kinds), own, lambda kind: kinds[kind])
+    kind = st.selectbox("The check to add or change", list(kinds), own, distinct(kinds).__getitem__)
     existing = next((scorer for scorer in run.spec.scorers if scorer.kind == kind), None)
     values = scorer_form.option_form(kind, scorer_form.start_values(existing), f"rescore_{kind}")
     if not (scorer := scorer_form.built(kind, values)):

@@ -105,7 +105,7 @@ def _errors(results: RunResults) -> None:
     if (broken or outages) and run.status == "finished" and not run.rescoring:
         if outages:
             show("basics.small", figures.replays(outages))
-        if st.button("Try those again", icon=":material/refresh:"):
+        if st.button("Resume" if outages else "Try those again", icon=":material/refresh:"):
             progress.resume(run)
 
 

@@ -52,6 +52,7 @@ async def _describe(part: Any, in_tool: bool) -> dict[str, Any]:
     functions[part.name] = functions.get(part.name) or getattr(part, "_func", None) or _own_class(part)
     settings = {name: getattr(part, name, None) for name in _SETTINGS}
     settings["built_in_tools"] = [tool.name for tool, declaration in declared if declaration is None]
+    settings["tools_that_need_approval"] = [t.name for t, _ in declared if getattr(t, "_require_confirmation", False)]
     settings = {name: value for name, value in settings.items() if value and not callable(value)}
     if config := getattr(part, "generate_content_config", None):
         # Its HTTP options may hold a key.

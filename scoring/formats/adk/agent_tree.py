@@ -30,7 +30,8 @@ class AgentTree:
         if known and author not in self._awaited and (not anew or known is self._turn):
             return known
         if author in self._awaited or not above:
-            return self._begin(author, None, now)
+            # An agent that only runs others, such as a sequence, sends no event of its own.
+            return self._begin(author, next(reversed(self._awaited.values()), None), now)
         return self._begin(author, self.step_of(above[-1], "", now, above=above[:-1]), now)
 
     def hand_over(self, giver: Step, target: str, now: float | None) -> None:

@@ -63,6 +63,8 @@ class TurnEvents:
         elif "output" in event and not parts:
             # A workflow's node that is no model answers with a value.
             self.turn.output = agent.output = event["output"]
+        if (route := get(actions, "route")) is not None:
+            agent.output = {"route": route} | ({} if agent.output is None else {"output": agent.output})
         self.error = None if text or calls or results or "output" in event else problem or self.error
         self._tree.extend(agent, at)
 
@@ -118,7 +120,14 @@ class TurnEvents:
     def _begin_event(self, event: dict[str, Any], author: str, at: float | None) -> Step:
         """Return the author's step. Events do not tell when agents and models start, so that is inferred."""
         branch = readable(event.get("branch"))
-        last_author, since = self._last_event.get(branch) or self._last_event.get("") or ("", self.turn.started_at)
+        last_author, _ = self._last_event.get(branch, ("", None))
+        # A branch waits for the one around it and for those within it, but not for those beside it.
+        related = (
+            moment
+            for other, (_, moment) in self._last_event.items()
+            if branch.startswith(other) or other.startswith(branch)
+        )
+        since = max(filter(None, related), default=self.turn.started_at)
         self._last_event[branch], self._now = (author, at), at
         agent = self._tree.step_of(author, node_path(event), since, anew=author != last_author)
         problem = problem_in(event)

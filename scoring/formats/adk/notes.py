@@ -22,8 +22,9 @@ class TurnNotes(TurnEvents):
         # Model calls that have begun, each with its agent.
         self._asking: dict[int, tuple[Step, Step]] = {}
 
-    def add_note(self, note: dict[str, Any], at: float) -> None:
+    def add_note(self, note: dict[str, Any]) -> None:
         """Take in the next note."""
+        at = note["at"]
         if note["note"] == "run":
             self._begin_run(note, at)
         elif run := self._runs.get(note["run"]):
@@ -82,7 +83,7 @@ class TurnNotes(TurnEvents):
             step = self._going[note["call"]] = self._begin_call(note, agent, at)
         elif step := self._still_going(note["call"]):
             if kind == "retry":
-                step.retries += 1
+                step.retries, step.waited = step.retries + 1, at - (step.started_at or at)
             else:
                 _end(self._going.pop(note["call"]), note)
                 self._asking.pop(note["call"], None)

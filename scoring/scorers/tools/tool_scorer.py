@@ -8,12 +8,13 @@ from msgspec import structs
 from pydantic import AfterValidator, Field
 
 from scoring.core.cases import TRANSFER, ToolCall, UnapprovedCall
-from scoring.core.outcomes import reply_in
+from scoring.core.outcomes import call_of
 from scoring.core.scores import Score
 from scoring.core.spec import Need, ScorerSpec
 from scoring.llm.client import JudgeSession
 from scoring.scorers.base import Exchange, Scorer
 from scoring.scorers.tools.alignment import AlignedCall, align
+from scoring.scorers.tools.branches import calls_in_order
 from scoring.scorers.tools.causes import tool_causes, tool_explanation
 from scoring.scorers.tools.matching import Rules
 
@@ -68,14 +69,15 @@ class ToolScorer(Scorer):
 
     async def score_turn(self, exchange: Exchange, judge: JudgeSession) -> Score:
         expected, actual = exchange.turn.expected_tool_calls or [], exchange.reply.tool_calls
-        if self.nested and exchange.number < len(turns := exchange.outcome.root.steps):
-            actual = reply_in(turns[exchange.number], nested=True).tool_calls
+        root = exchange.outcome.root
+        if (self.nested or root.source) and exchange.number < len(root.steps):
+            actual = list(map(call_of, calls_in_order(root.steps[exchange.number], expected, nested=self.nested)))
         if self._lacks_arguments(expected, actual):
             return Score("error", explanation=f"{NOT_CAPTURED} Or compare names only, with args=ignore.")
         if expected and _identical(expected, actual) and not self.ignore_tools:
             return Score("scored", 1.0, "Made the expected calls.")
         steps = align(expected, actual, self.rules)
-        if self.nested and exchange.outcome.root.source == "events" and _may_be_inside_a_tool(steps):
+        if self.nested and root.source == "events" and _may_be_inside_a_tool(steps):
             return Score("error", explanation=_NOT_NESTED)
         return self.score_steps(steps)
 

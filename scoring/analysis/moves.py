@@ -83,8 +83,9 @@ class Reading(Struct):
             yield Move(agent, "transfer", target, None, step)
         elif step.kind is not RETRIEVAL:
             yield Move(agent, "call", step.name, step.input, step)
+            # A call that failed may not have got as far as asking.
             if not self.flat:
-                yield Move(agent, "approval", step.name, step.approval is not None, step)
+                yield Move(agent, "approval", step.name, None if step.error else step.approval is not None, step)
         yield from () if self.flat else self._of_steps(step, agent)
         if step.error:
             yield Move(agent, "error", step.name, step.error.kind, step)

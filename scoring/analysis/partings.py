@@ -138,7 +138,7 @@ def _differs_anyway(parting: Parting, field: str, harmless: Collection[Spot]) ->
     is_fresh = parting.move.kind in ("result", "state") and all(
         _TIME_OR_ID.fullmatch(str(value)[:100]) for value in values
     )
-    return is_fresh or (*parting.move.place, field) in harmless
+    return is_fresh or (parting.move.kind != "approval" and (*parting.move.place, field) in harmless)
 
 
 def _could_cause(change: AgentChange, move: Move) -> bool:

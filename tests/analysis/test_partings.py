@@ -148,7 +148,14 @@ def test_a_sub_agents_opposite_answer_is_more_than_wording():
 
 def test_a_tool_that_no_longer_asks_for_approval():
     denied = Step(TOOL, "refund", {"amount": 5}, {"error": "Rejected."}, approval="denied")
-    assert told(moves(denied), moves(REFUND)).endswith("`refund` ran without asking for approval.")
+    harmless = harmless_spots([(moves(denied), moves(REFUND))])
+    assert told(moves(denied), moves(REFUND), [], harmless).endswith("`refund` ran without asking for approval.")
+    assert "failed with" in told(moves(denied), moves(tool("refund", error=RAISED, amount=5)))
+
+
+def test_a_workflows_router_is_blamed_for_its_route():
+    old, new = (moves(agent("classify", says={"route": way}), agent(way)) for way in ("escalate", "pay"))
+    assert first_parting(old, new).move.agent == "classify"
 
 
 def test_a_renamed_root_is_the_same_agent():

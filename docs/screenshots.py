@@ -23,9 +23,9 @@ with fresh_home(), dashboard(command="demo") as served, chromium() as browser:
     with signed_in(browser, served.url, width=1280) as page:
         take(visit(page, "/"), "overview", 900)
         page.get_by_role("link", name="12 cases broke").click()
-        take(settled(page), "compare", 1000)
+        take(settled(page), "compare", 1150)
         page.get_by_role("link", name="Open this case").nth(1).click()
-        take(settled(page), "case", 820)
+        take(settled(page), "case", 1100)
     link = scoredeck("share", f"{EXPERIMENT}/v3", "--baseline", f"{EXPERIMENT}/v2", "--json").json["path"]
     phone = browser.new_page(viewport={"width": 390, "height": 900}, device_scale_factor=2)
     phone.goto(served.url + link)

@@ -27,6 +27,12 @@ class SpendingTable(Struct):
         """Give each try's value of a measure."""
         return self.measures.get(measure, np.broadcast_to(np.nan, len(self.positions)))
 
+    @property
+    def answered(self) -> Numbers:
+        """The positions of the tries that no outage cut short."""
+        whole: Numbers = self.positions[np.isnan(self.column("outage"))]
+        return whole
+
     def of_cases(self, positions: Numbers) -> "SpendingTable":
         """Keep the tries at these cases."""
         kept = np.isin(self.positions, positions)

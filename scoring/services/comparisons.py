@@ -90,7 +90,7 @@ class RunComparison:
     def _answered(self) -> tuple[Array, Array]:
         """The positions, in each run, of the shared cases that both have answered."""
         old, new = self.result.pairs.baseline, self.result.pairs.candidate
-        both = np.isin(old, self.before.spending.positions) & np.isin(new, self.after.spending.positions)
+        both = np.isin(old, self.before.spending.answered) & np.isin(new, self.after.spending.answered)
         return old[both], new[both]
 
     @property

@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import psutil
@@ -14,7 +13,7 @@ import pytest
 from scoring.agents import fresh_copies
 from scoring.core.errors import InputError, ServiceError
 from tests.agents.playing import answer, calls, case, opened, result
-from tests.support.agents import call, logged, wait_until, write_agent
+from tests.support.agents import call, logged, wait_until, with_oldest_adk, write_agent
 
 KEY = "key-from-the-dotenv-file"
 
@@ -218,11 +217,7 @@ def test_two_versions_of_one_package_at_once_one_in_its_own_environment(tmp_path
         write_agent(folder, code="from .words import ANSWERS\nSETTINGS['answers'] = ANSWERS")
         (folder / "__init__.py").write_text("from . import agent")
         (folder / "words.py").write_text(f"ANSWERS = {{'which': {folder.parent.name!r}}}")
-    venv = tmp_path / "new" / ".venv"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    [packages] = venv.glob("lib/python*/site-packages")
-    (packages / "ours.pth").write_text(sysconfig.get_path("purelib"))
-    (packages / "google").symlink_to(Path(sysconfig.get_path("purelib"), "google"))
+    venv = with_oldest_adk(tmp_path / "new")
 
     with opened(folders[0]) as old, opened(folders[1]) as new:
         assert [answer(agent.play("which")) for agent in (old, new)] == ["old", "new"]

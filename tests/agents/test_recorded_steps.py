@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +10,7 @@ from scoring.core.errors import InputError
 from scoring.core.outcomes import reply_in
 from scoring.core.steps import MODEL
 from tests.agents.playing import answer, calls, opened, outline, result, step_named
-from tests.support.agents import call, write_agent
+from tests.support.agents import call, with_oldest_adk, write_agent
 
 PARTS = """
 from google.adk.agents import LoopAgent, ParallelAgent, SequentialAgent
@@ -74,7 +73,6 @@ root_agent = LlmAgent(
     ],
 )
 """
-OLDEST_ADK = Path(__file__).parents[2] / ".venv" / "oldest-adk"
 
 
 def line_of(folder, text):
@@ -86,8 +84,7 @@ def line_of(folder, text):
 def folder(request, tmp_path_factory):
     project = tmp_path_factory.mktemp("project")
     if request.param == "the oldest":
-        assert (OLDEST_ADK / "ready").exists(), "run `make test-setup` first"
-        (project / ".venv").symlink_to(OLDEST_ADK)
+        with_oldest_adk(project)
     return write_agent(
         project / "shop", code=PARTS, answers={"Doze": f"{call('lookup', city='Oslo')} | {call('nap', seconds=60)}"}
     )

@@ -18,6 +18,7 @@ from scoring.core.shares import Subject
 from scoring.core.spending import Spending, spending_of
 from scoring.core.steps import AGENT, MODEL, TOOL, AgentFailure, Step
 from scoring.services import history
+from scoring.services.comparisons import RunComparison
 from scoring.store import runs, saving, score_tables
 from scoring.wording import spending
 from scoring.wording.figures import dollars
@@ -115,6 +116,12 @@ def test_an_outage_counts_for_money_and_not_for_time(store):
 
     usage = run_of(lasting(1, 10**6), lasting(3, 10**6), lasting(200, 10**5, OUTAGE)).agent_usage
     assert (usage.cost, usage.cost_per_case, usage.p50_seconds, usage.p95_seconds) == (0.21, 0.1, 2, 2.9)
+
+
+def test_a_version_is_not_cheaper_because_an_outage_stopped_its_dear_case(store):
+    cheap, dear = (Step(steps=[Step(steps=[call(LITE, read, 0)])], seconds=1) for read in (10**4, 10**6))
+    comparison = RunComparison(run_of(cheap, dear), run_of(cheap, Step(error=OUTAGE)))
+    assert [usage.cost_per_case for usage in comparison.agent_usages] == [0.001] * 2 and not comparison.spending_change
 
 
 def test_percentiles_are_of_single_tries_and_equal_answers_each_count():

@@ -36,6 +36,14 @@ def write_agent(folder, *, latency=0.0, log=None, answers=None, code=""):
     return folder
 
 
+def with_oldest_adk(project):
+    """Give a project the environment that `make test-setup` made with the oldest ADK that is supported."""
+    made = Path(sys.prefix) / "oldest-adk"
+    assert (made / "ready").exists(), "run `make test-setup` first"
+    (venv := project / ".venv").symlink_to(made)
+    return venv
+
+
 def write_gemini_agent(folder):
     """Write an agent that uses Gemini's real client. The stand-in has it look the question up, and answer "Sunny."."""
     agent = 'LlmAgent(name="shop", model="gemini-2.5-flash", instruction="WEATHER_AGENT", tools=[lookup])'

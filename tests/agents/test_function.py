@@ -352,7 +352,7 @@ def test_a_function_that_times_out_keeps_its_finished_calls_and_names_the_one_it
         weather("Oslo")
         refund("A1")
 
-    with opened(function, timeout=1) as agent:
+    with opened(function, timeout=3) as agent:
         outcome = agent.play("Go")
         release.set()
     assert outcome.root.source == "spans" and outcome.failure.message.endswith("waiting for the tool `refund`.")

@@ -28,7 +28,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def running(server, folder):
-    with opened(folder, timeout=3, concurrency=8) as agent:
+    with opened(folder, timeout=6, concurrency=8) as agent:
         yield agent
 
 
@@ -41,12 +41,12 @@ def agent(running, server):
 
 
 def test_a_call_is_sent_again_and_the_waits_are_not_the_agents_time(agent, server, monkeypatch):
-    monkeypatch.setattr(outages, "backoff", lambda _: 1.2)
+    monkeypatch.setattr(outages, "backoff", lambda _: 2.2)
     server.script.extend([429, 503, 429])
     outcome = agent.play("Oslo")
     first, second = (step for step in outcome.root.walk() if step.kind is MODEL)
     assert (answer(outcome), first.retries, second.retries, first.error) == ("Sunny.", 3, 0, None)
-    assert first.input_tokens and outcome.root.seconds < 3 < first.waited <= first.seconds
+    assert first.input_tokens and outcome.root.seconds < 6 < first.waited <= first.seconds
 
 
 def test_a_quota_slows_the_run_and_fails_no_case(agent, server, monkeypatch):

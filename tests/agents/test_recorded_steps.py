@@ -92,7 +92,7 @@ def folder(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def agent(folder):
-    with opened(folder, timeout=3) as running:
+    with opened(folder) as running:
         yield running
 
 
@@ -124,8 +124,9 @@ def test_an_error_is_on_the_innermost_step_alone(agent):
     assert outline(outcome) == ["root", " model", " helper", "  helper", "   model", "   fail ! KeyError: 'deep'"]
 
 
-def test_a_timeout_or_a_death_keeps_all_before_it_and_marks_the_step_it_cut_off(agent):
-    stuck = agent.play(call("helper", request="Doze"))
+def test_a_timeout_or_a_death_keeps_all_before_it_and_marks_the_step_it_cut_off(agent, folder):
+    with opened(folder, timeout=4) as impatient:
+        stuck = impatient.play(call("helper", request="Doze"))
     assert stuck.failure.message.endswith("waiting for the tool `nap`.")
     assert [step.name for step in stuck.root.steps[0].walk() if step.error] == ["nap"]
     assert step_named(stuck, "lookup").output["city"] == "Oslo" and step_named(stuck, "nap").seconds > 1

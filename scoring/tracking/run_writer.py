@@ -16,6 +16,7 @@ from scoring.tracking import copies, run_fields
 from scoring.tracking.client import batches, progress
 from scoring.tracking.connection import is_server
 from scoring.tracking.drafts import read_attempts
+from scoring.tracking.explanations import error_code
 from scoring.tracking.records import Publication
 from scoring.tracking.run_fields import EDITION_TAG, REPLACED_TAG, TABLE_FILE
 from scoring.tracking.run_traces import RunTraces
@@ -106,4 +107,14 @@ def _log_figures(client: "MlflowClient", run: Any, publication: Publication) -> 
     source = json.dumps({"tags": {"mlflow.source.name": "Scoredeck"}})
     name = publication.dataset_name[:LONGEST_NAME] or "dataset"
     dataset = Dataset(name, publication.dataset_digest[:_LONGEST_DIGEST], "code", source)
-    client.log_inputs(mlflow_run_id, [DatasetInput(dataset, [])])
+    log_dataset(client, mlflow_run_id, DatasetInput(dataset, []))
+
+
+def log_dataset(client: "MlflowClient", mlflow_run_id: str, dataset: Any) -> None:
+    """Note a run's dataset. MLflow looks one up and then adds it, so of two runs that bring it at once, one fails."""
+    try:
+        client.log_inputs(mlflow_run_id, [dataset])
+    except Exception as error:
+        if error_code(error) != "BAD_REQUEST":
+            raise
+        client.log_inputs(mlflow_run_id, [dataset])

@@ -4,13 +4,17 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Barrier
 
 import pytest
+from mlflow import MlflowClient
+from mlflow.entities import Dataset, DatasetInput
 
 from scoring.core import settings
 from scoring.core.errors import InputError, ServiceError
 from scoring.core.scores import Score
 from scoring.tracking.experiments import experiment_names, list_experiments, run_url
+from scoring.tracking.run_writer import log_dataset
 from tests.support.experiments import ensure_experiment, mlflow_client
 from tests.support.mlflow_server import free_port
 from tests.tracking.faulty_proxy import breaking_write, faulty_proxy
@@ -89,6 +93,21 @@ def test_processes_create_the_embedded_store_together_in_silence(tmp_path, home)
     for run in runs:
         assert_whole(mlflow_client(), run)
         assert home.as_uri() in run.info.artifact_uri
+
+
+def test_runs_that_bring_the_same_new_dataset_at_once_all_get_it(tmp_path):
+    client = MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
+    experiment = client.create_experiment("travel", str(tmp_path))
+    runs, together = [client.create_run(experiment).info.run_id for _ in range(2)], Barrier(2, timeout=60)
+
+    def log(run):
+        for number in range(20):
+            together.wait()
+            log_dataset(client, run, DatasetInput(Dataset("cases", f"digest{number}", "code", "{}"), []))
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(log, runs))
+    assert [len(client.get_run(run).inputs.dataset_inputs) for run in runs] == [20, 20]
 
 
 def test_the_caller_never_imports_mlflow(tmp_path):

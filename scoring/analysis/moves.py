@@ -124,7 +124,7 @@ def cut_off_agents(outcome: Outcome) -> set[str]:
 def _up_to_failure(moves: list[Move], failure: AgentFailure, root: Step) -> list[Move]:
     """Nothing after it happened, though the steps around it have ends."""
     errors = [n for n, move in enumerate(moves) if move.step.error and move.kind == "error"]
-    fatal = [n for n in errors if (error := moves[n].step.error) and error.message[:80] in failure.message]
+    fatal = [n for n in errors if (error := moves[n].step.error) and error.is_told_in(failure)]
     if fatal:
         return moves[: fatal[-1] + 1]
     last = max((n for n, move in enumerate(moves) if move.kind != "answer" or move.value is not None), default=-1)

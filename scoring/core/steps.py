@@ -24,6 +24,8 @@ AGENT, MODEL, TOOL, RETRIEVAL, CODE = StepKind
 MODEL_SEPARATOR = ", "
 
 _CLOCK_SLACK = 1e-4
+# Enough of a message to know it again within a longer one.
+_TELLING_LENGTH = 80
 
 # What the steps were made from: Scoredeck's plugin inside ADK, ADK's events, or a trace's spans.
 # Empty for a source that lists only answers and calls.
@@ -35,6 +37,10 @@ class AgentFailure(Stored):
     # A crash or a timeout is the agent's. An outage is not: a quota, the network or a server failed it.
     kind: Literal["crash", "timeout", "outage"]
     message: str
+
+    def is_told_in(self, failure: "AgentFailure") -> bool:
+        """Tell whether a conversation's failure quotes this error of one of its steps."""
+        return self.message[:_TELLING_LENGTH] in failure.message
 
 
 # Steps are stored as JSON without their empty fields, under keys too short for a search to stumble on.

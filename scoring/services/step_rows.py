@@ -8,8 +8,6 @@ from scoring.core.steps import AGENT, TOOL, AgentFailure, Step, reports_error
 from scoring.scorers.tools.alignment import AlignedCall
 from scoring.wording import steps
 
-# Enough of a message to know it again within a longer one.
-_TELLING_LENGTH = 80
 _APPROVAL_STATES = {"waiting": "paused", "approved": "passed", "denied": "cancelled"}
 
 
@@ -81,7 +79,7 @@ def stopped_at(outcome: Outcome, turns: list[list[StepRow]]) -> StepRow | None:
     if not (failure := outcome.failure):
         return None
     failed = [(row, row.error) for rows in turns for row in rows if row.error and row.error.kind == failure.kind]
-    raised = [row for row, error in failed if error.message[:_TELLING_LENGTH] in failure.message]
+    raised = [row for row, error in failed if error.is_told_in(failure)]
     # A step that was cut off may have other words than the conversation.
     cut_off = [row for row, _ in failed if row.number >= turns[-1][0].number and row.step.output is None]
     return next(reversed(raised or cut_off), None)

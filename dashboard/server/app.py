@@ -13,6 +13,7 @@ from dashboard.pages.links.page import page as links
 from dashboard.pages.new_run.page import page as new_run
 from dashboard.pages.overview.page import page as overview
 from dashboard.pages.review.page import page as review
+from dashboard.pages.rules.page import page as rules
 from dashboard.pages.run.page import page as run
 from dashboard.views.blocks import BLOCK_STYLES, STATIC, static_text
 from dashboard.views.urls import url
@@ -37,6 +38,7 @@ def main() -> None:
         st.Page(review, title="Review", icon=":material/rate_review:", url_path="review"),
         st.Page(links, title="Links", icon=":material/link:", url_path="links"),
         st.Page(run, title="Run", url_path="run", visibility="hidden"),
+        st.Page(rules, title="Rules", url_path="rules", visibility="hidden"),
         st.Page(case, title="Case", url_path="case", visibility="hidden"),
     ]
     st.session_state.pages = {page.url_path: page for page in pages}

@@ -15,6 +15,8 @@ DEFAULT_TRACE_LIMIT = 1000
 
 # The `agent` of a run whose answers came from a Python function, which only its own process can call.
 PYTHON_FUNCTION = "python:predict_fn"
+# The `agent` of a run whose tries were read from a baseline file. It cannot be played.
+BASELINE_FILE = "file:baseline"
 
 
 class ScorerSpec(Struct, frozen=True):
@@ -62,6 +64,10 @@ class RunSpec(Struct, frozen=True):
     trace_limit: int = DEFAULT_TRACE_LIMIT
     # The git commit of an agent's folder when the run was planned. Empty if git does not track it.
     commit: str = ""
+    # The id of the run that it was started to be checked against.
+    against: str = ""
+    # Only on a run of fresh tries: the id of the run whose agent made them.
+    tries_of: str = ""
 
 
 Need = Literal["expected_response", "expected_tool_calls"]

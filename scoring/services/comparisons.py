@@ -1,7 +1,7 @@
 """Two stored runs side by side: the one object that the page, the terminal and the report render."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +10,10 @@ from scoring.agents.locations import agent_label
 from scoring.analysis import changes
 from scoring.analysis.changes import SliceChange
 from scoring.analysis.comparison import Comparison, ScorerComparison, compare
-from scoring.analysis.leaderboard import Leaderboard, rank
 from scoring.analysis.rates import summarise
 from scoring.core.errors import InputError
 from scoring.core.prices import price_changed
 from scoring.core.runs import Run
-from scoring.core.spec import ScorerSpec
 from scoring.core.spending import AgentUsage
 from scoring.core.tables import Array, RunScores
 from scoring.core.text import counted
@@ -27,7 +25,7 @@ from scoring.wording import sentences, spending
 from scoring.wording.blame import commits
 from scoring.wording.figures import duration, judge_cost
 
-__all__ = ["BreakGroup", "Comparison", "Leaderboard", "RunComparison", "ScorerComparison", "leaderboard", "settings_of"]
+__all__ = ["BreakGroup", "Comparison", "RunComparison", "ScorerComparison", "settings_of"]
 
 # What is compared, in the baseline and in the candidate.
 Difference = tuple[str, str, str]
@@ -155,11 +153,6 @@ class RunComparison:
         for run, name in ((self.baseline, self.baseline_name), (self.candidate, self.candidate_name)):
             if run.status != "finished":
                 yield f"{name} has not finished: it has {run.done:,} of {run.total:,} results."
-
-
-def leaderboard(ranked: Sequence[Run], scorer: ScorerSpec) -> Leaderboard:
-    """Rank runs on the cases that they all share, at `scorer`'s threshold."""
-    return rank([scores_of(run) for run in ranked], scorer)
 
 
 def settings_of(run: Run, scores: RunScores) -> dict[str, str]:

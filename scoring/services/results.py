@@ -22,7 +22,7 @@ from scoring.core.summary import Summary
 from scoring.core.tables import ERROR, Array, RunScores
 from scoring.services.acts import acting
 from scoring.services.run_parts import RunParts, parts_of_run
-from scoring.store import results, score_tables
+from scoring.store import results, score_tables, searching
 from scoring.store.results import attempts, attempts_at
 
 __all__ = [
@@ -156,4 +156,4 @@ def _stored_scores(run: Run) -> RunScores:
 
 @cached(LRUCache(32), key=lambda run, text: (run.id, run.revision, text), lock=threading.Lock())
 def _holding(run: Run, text: str) -> Array:
-    return results.search(run, text)
+    return searching.search(run, text)

@@ -5,18 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
-import numpy as np
 from sqlalchemy import ColumnElement, Table, func, select
 
 from scoring.core.outcomes import Outcome
 from scoring.core.runs import Run
 from scoring.core.scores import Attempt, Score
-from scoring.core.tables import Array
 from scoring.store import contents, rescorings
 from scoring.store.database import reading
 from scoring.store.encoding import read_outcome
 from scoring.store.manifests import PAGE_CASES, page_slices
-from scoring.store.queries import among, holds_text, in_steps
+from scoring.store.queries import among, in_steps
 from scoring.store.schema import begun_attempts, judge_replies, live_outcomes, rescored_results, results
 
 read_causes = msgspec.json.Decoder(list[str]).decode
@@ -80,18 +78,6 @@ def first_outage(run: Run) -> str:
     with reading() as connection:
         body = connection.scalar(select(live_outcomes.c.body).where(_outages(run)).limit(1))
     return failure.message if body and (failure := read_outcome(body).failure) else ""
-
-
-def search(run: Run, text: str) -> Array:
-    """Find the positions of the cases that hold the text, in the case itself or in what the agent did."""
-    if run.spec.agent:
-        c = live_outcomes.c
-        with reading() as connection:
-            query = select(c.position).where(c.owner == run.number, holds_text(connection, c.body, text))
-            answered = np.array(connection.scalars(query).all(), int)
-    else:
-        answered = contents.search_recordings(run.dataset, text)
-    return np.union1d(contents.search_cases(run.dataset, text), answered)
 
 
 def cached_replies(subjects: Iterable[str]) -> dict[str, dict[str, bytes]]:

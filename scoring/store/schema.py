@@ -6,7 +6,7 @@ from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Larg
 
 from scoring.store.encoding import storable
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -115,6 +115,8 @@ runs = Table(
     Column("agent_usage", Text),
     # What was spent by the tries that ended in an outage and were played again.
     Column("dropped_tries", Text),
+    # Only on a run of fresh tries: the ids of the baseline and the candidate, with a space between them.
+    Column("settles", Text),
     Index("runs_by_id", "id", unique=True),
     Index("runs_by_experiment", "experiment"),
     sqlite_autoincrement=True,
@@ -195,6 +197,10 @@ labels = Table(
     Column("queue", Text, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("published", Boolean, nullable=False),
+)
+
+experiment_rules = Table(
+    "experiment_rules", metadata, Column("experiment", Text, primary_key=True), Column("body", Text, nullable=False)
 )
 
 shares = Table(

@@ -6,7 +6,7 @@ from sqlalchemy import update
 from scoring.core.cases import Case, Turn
 from scoring.core.errors import InputError, ServiceError
 from scoring.core.outcomes import Reply, Row, outcome_of
-from scoring.store import contents, database, datasets, intake, results, runs, saving, schema
+from scoring.store import contents, database, datasets, intake, results, runs, saving, schema, searching
 from tests.store.samples import finished, numbered, row, row_counts
 
 pytestmark = pytest.mark.usefixtures("store")
@@ -103,7 +103,7 @@ def test_search_takes_text_literally_and_in_any_case():
         "пРИВЕТ, 50%_X": [11],
         "'; DROP TABLE cases; --": [],
     }
-    assert {text: results.search(run, text).tolist() for text in wanted} == wanted
+    assert {text: searching.search(run, text).tolist() for text in wanted} == wanted
 
 
 def test_nul_and_half_characters_are_stored_wherever_text_is():
@@ -113,7 +113,7 @@ def test_nul_and_half_characters_are_stored_wherever_text_is():
     attempt = next(results.attempts(run))
     assert (attempt.case.id, attempt.case.turns[0].question, attempt.outcome.replies[0].answer) == ("a\0b?",) * 3
     assert attempt.scores["ResponseMatch"].value == 1
-    assert results.search(run, "a\0b").tolist() == results.search(run, odd).tolist() == [0]
+    assert searching.search(run, "a\0b").tolist() == searching.search(run, odd).tolist() == [0]
     assert saving.add("noted", numbered(1), note=odd).note == "ab?"
     runs.rename(run, "v1", odd)
     runs.postpone_publication(run, 0, error=odd)

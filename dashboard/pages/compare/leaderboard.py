@@ -8,9 +8,9 @@ from dashboard.widgets import address
 from dashboard.widgets.page import chart, go, panel, show
 from scoring.core.runs import Run
 from scoring.core.text import counted, shorten
-from scoring.services import comparisons, datasets
-from scoring.services.comparisons import Leaderboard
+from scoring.services import datasets, leaderboards
 from scoring.services.history import distinct_labels
+from scoring.services.leaderboards import Leaderboard
 from scoring.services.results import scores_of
 from scoring.wording.figures import scorer_labels
 
@@ -27,7 +27,7 @@ def leaderboard(found: list[Run]) -> None:
     # The oldest run's settings and pass mark hold for all, as a baseline's do.
     scorers = {scorer.name: scorer for run in reversed(chosen) for scorer in run.spec.scorers}
     scorer = scorers[address.choice("Check", "scorer", scorer_labels(list(scorers.values())), width=340)]
-    board = comparisons.leaderboard(chosen, scorer)
+    board = leaderboards.leaderboard(chosen, scorer)
     if board.left_out:
         names = ", ".join(chosen[index].spec.version for index in board.left_out)
         show("basics.notice", "warn", "Not ranked:", f"{names}. They lack this check, or have other settings for it.")

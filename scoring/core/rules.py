@@ -1,8 +1,10 @@
 """What a version must meet to ship, besides being no worse. An experiment keeps one set."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, structs
+
+from scoring.core.spec import ScorerSpec
 
 # A limit under this name holds for every scorer that has none of its own.
 EVERY_SCORER = ""
@@ -33,3 +35,8 @@ class Rules(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
 def limit_for(limits: Mapping[str, float], scorer: str) -> float | None:
     """Look up a scorer's own limit, or else the one for every scorer."""
     return limits.get(scorer, limits.get(EVERY_SCORER))
+
+
+def at_marks(scorers: Sequence[ScorerSpec], marks: Mapping[str, float]) -> list[ScorerSpec]:
+    """Return the scorers, each with the pass mark that is given for its name, or else its own."""
+    return [structs.replace(scorer, threshold=marks.get(scorer.name, scorer.threshold)) for scorer in scorers]

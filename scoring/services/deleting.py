@@ -14,7 +14,7 @@ from scoring.core.errors import InputError, ServiceError
 from scoring.core.runs import Run
 from scoring.services import publishing
 from scoring.services.acts import acting
-from scoring.store import copying, datasets, deleting, labels, runs, shares
+from scoring.store import copying, datasets, deleting, labels, rules, runs, shares
 
 
 class Outdated(InputError):
@@ -56,6 +56,7 @@ def delete(actor: Actor, shown: Deletion) -> str | None:
         named = [run.label for run in now.runs]
         act.subject = ", ".join(named if now.kind == "run" else [now.name, *(f"with the run {name}" for name in named)])
         deleting.hide(now.runs, now.name if now.versions else None)
+        rules.drop_unused()
         for link in now.links:
             shares.revoke(link.id)
     try:

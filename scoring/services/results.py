@@ -20,7 +20,7 @@ from scoring.core.spec import ScorerSpec
 from scoring.core.spending import AgentUsage
 from scoring.core.summary import Summary
 from scoring.core.tables import ERROR, Array, RunScores
-from scoring.services.acts import acting
+from scoring.services.rules import save_pass_marks
 from scoring.services.run_parts import RunParts, parts_of_run
 from scoring.store import results, score_tables, searching
 from scoring.store.results import attempts, attempts_at
@@ -117,11 +117,8 @@ class RunResults:
 
 
 def save_thresholds(actor: Actor, run: Run, thresholds: Mapping[str, float]) -> None:
-    """Make these thresholds the run's own."""
-    moved = RunResults(run, thresholds)
-    summary, words = moved.summary, ", ".join(f"{name}={value:g}" for name, value in thresholds.items())
-    with acting(actor, "run.thresholds", f"{run.label} to {words}"):
-        score_tables.save_thresholds(run, moved.scores, summary)
+    """Make these thresholds those of the run's experiment, and of all its runs."""
+    save_pass_marks(actor, [run], thresholds)
 
 
 def cases_to_replay(run: Run) -> int:

@@ -1,11 +1,12 @@
 """Each experiment's rules."""
 
 import msgspec
-from sqlalchemy import select
+from sqlalchemy import delete, insert, select
 
 from scoring.core.rules import Rules
-from scoring.store.database import reading
-from scoring.store.schema import experiment_rules
+from scoring.store.database import reading, writing
+from scoring.store.encoding import to_json
+from scoring.store.schema import experiment_rules, runs
 
 
 def rules_of(experiment: str) -> Rules:
@@ -13,3 +14,17 @@ def rules_of(experiment: str) -> Rules:
     query = select(experiment_rules.c.body).where(experiment_rules.c.experiment == experiment)
     with reading() as connection:
         return msgspec.json.decode(connection.scalar(query) or "{}", type=Rules)
+
+
+def save(experiment: str, rules: Rules) -> None:
+    """Replace an experiment's rules."""
+    with writing(alone=True) as connection:
+        connection.execute(delete(experiment_rules).where(experiment_rules.c.experiment == experiment))
+        connection.execute(insert(experiment_rules).values(experiment=experiment, body=to_json(rules)))
+
+
+def drop_unused() -> None:
+    """Remove the rules of experiments that have no run left, so that whatever takes the name next starts clean."""
+    in_use = select(runs.c.experiment).where(runs.c.status != "deleted")
+    with writing(alone=True) as connection:
+        connection.execute(delete(experiment_rules).where(experiment_rules.c.experiment.not_in(in_use)))

@@ -1,12 +1,13 @@
 """A run's results as the arrays that the analysis works on."""
 
 from array import array
+from collections.abc import Mapping
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 from sqlalchemy import delete, func, insert, select
 
-from scoring.core.errors import InputError
+from scoring.core.rules import at_marks
 from scoring.core.runs import Run
 from scoring.core.spending_table import SpendingTable
 from scoring.core.summary import Summary
@@ -42,27 +43,36 @@ def load(run: Run) -> RunScores:
 
 
 def save_snapshot(run: Run, scores: RunScores, summary: Summary) -> None:
-    """Store the summary and the snapshot of a run that has stopped getting results."""
-    packed, figures = pack_arrays(_Snapshot(scores.results, scores.spending)), _figures(scores, summary)
-    with writing() as connection:
-        if runs.locked_row(connection, run).revision == run.revision:
-            connection.execute(delete(snapshots).where(snapshots.c.run == run.number))
-            connection.execute(insert(snapshots).values(run=run.number, revision=run.revision, body=packed))
-            runs.change(connection, run, **figures)
+    """Store the summary and the snapshot of a run that has stopped getting results.
 
-
-def save_thresholds(run: Run, scores: RunScores, summary: Summary) -> None:
-    """Keep the thresholds that `scores` has on the run, with the summary that follows from them."""
+    If its pass marks were changed since `scores` was read, the summary is left to be worked out when it is needed.
+    """
+    packed, usage = pack_arrays(_Snapshot(scores.results, scores.spending)), to_json(scores.spending.usage())
     with writing() as connection:
         row = runs.locked_row(connection, run)
-        if runs.is_being_worked_on(row) or row.rescoring or row.revision != run.revision:
-            raise InputError("This run is being scored. Save the thresholds when that has finished.")
-        runs.change_spec(connection, run, scorers=scores.scorers)
-        runs.change(connection, run, **_figures(scores, summary))
+        if row.revision == run.revision:
+            connection.execute(delete(snapshots).where(snapshots.c.run == run.number))
+            connection.execute(insert(snapshots).values(run=run.number, revision=run.revision, body=packed))
+            current = runs.read_spec(row.spec).scorers == scores.scorers
+            runs.change(connection, run, summary=to_json(summary) if current else None, agent_usage=usage)
 
 
-def _figures(scores: RunScores, summary: Summary) -> dict[str, str]:
-    return {"summary": to_json(summary), "agent_usage": to_json(scores.spending.usage())}
+def locked(run: Run) -> Run:
+    """Fetch a run as it stands, and keep others from changing it until the enclosing transaction ends."""
+    with writing() as connection:
+        runs.locked_row(connection, run)
+        return runs.get(run.id)
+
+
+def save_thresholds(run: Run, thresholds: Mapping[str, float], summary: Summary | None) -> None:
+    """Keep thresholds on a `locked` run, and on its rescoring, with the summary that follows from them."""
+    with writing() as connection:
+        spec = structs.replace(run.spec, scorers=at_marks(run.spec.scorers, thresholds))
+        columns = {"spec": to_json(spec), "summary": None if summary is None else to_json(summary)}
+        if run.rescoring:
+            scorers = at_marks(run.rescoring.scorers, thresholds)
+            columns["rescoring"] = to_json(structs.replace(run.rescoring, scorers=scorers))
+        runs.change(connection, run, **columns)
 
 
 def _read_results(run: Run, scorer: str) -> Results:

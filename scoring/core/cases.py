@@ -3,6 +3,8 @@
 These are stored as JSON arrays in field order: add new fields last, with a default.
 """
 
+import re
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -13,6 +15,9 @@ from scoring.core.text import readable
 FRAMEWORK_TOOLS = frozenset({"adk_request_confirmation", "adk_request_credential"})
 # The tool with which one of ADK's agents hands the conversation to another.
 TRANSFER = "transfer_to_agent"
+# The tag of a case that a version may not fail.
+MUST_PASS = "must_pass"
+_NO = frozenset({"", "false", "no", "n", "0", "0.0", "off", "none", "null", "-"})
 
 
 class Stored(Struct, array_like=True, gc=False):
@@ -71,3 +76,9 @@ class Case(Stored):
     state: dict[str, Any] = {}
     # `None` rather than an empty one.
     setup: Setup | None = None
+
+
+def must_pass(tags: Mapping[str, str]) -> bool:
+    """Tell whether tags mark a must-pass case. A sheet may say "Must pass" and "x": whatever is not a no is a yes."""
+    marks = (value for name, value in tags.items() if re.fullmatch(r"must[ _-]?pass", name.strip(), re.IGNORECASE))
+    return any(value.strip().lower() not in _NO for value in marks)

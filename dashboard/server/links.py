@@ -17,7 +17,7 @@ from dashboard.views.urls import link_path
 from scoring.core.errors import InputError, ServiceError
 from scoring.core.runs import Run
 from scoring.core.shares import Subject
-from scoring.services import sharing
+from scoring.services import rules, sharing
 
 _CACHED_BYTES = 64 << 20
 # The report of a run that is going is made again this often.
@@ -56,9 +56,10 @@ def _shared_report(request: Request) -> Response:
 
 def _edition(subject: Subject, included: Sequence[Run]) -> Hashable:
     tick = time.time() // _LIVE_SECONDS
-    return subject, *(
+    states = (
         (run.id, run.spec.experiment, run.status, run.pinned, tick if run.active else run.edition) for run in included
     )
+    return subject, rules.rules_file(rules.rules_of(included[0].spec.experiment)), *states
 
 
 # The condition makes viewers who arrive together wait for one rendering.

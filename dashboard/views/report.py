@@ -6,19 +6,23 @@ from itertools import chain, zip_longest
 
 import vl_convert
 from markupsafe import Markup
+from msgspec import structs
 
 from dashboard.views import charts
 from dashboard.views.blocks import block
 from dashboard.views.spending_trends import about_trends, trend_cards
+from scoring.core.rules import EVERY_SCORER
 from scoring.core.runs import Run
 from scoring.core.shares import Subject
+from scoring.core.spec import ScorerSpec
 from scoring.core.text import counted
-from scoring.services import case_views, history
+from scoring.services import case_views, history, rules, sharing
 from scoring.services.baselines import latest_comparison
 from scoring.services.case_pairs import case_pair
 from scoring.services.comparisons import RunComparison, ScorerComparison
 from scoring.services.results import RunResults
 from scoring.wording import blame, figures, sentences, spending
+from scoring.wording.rules import listed
 
 _MOST_CASES = 40
 _MOST_GROUPS = 10
@@ -31,17 +35,19 @@ _CHART_WIDTH = 350
 
 def render(subject: Subject, included: Sequence[Run]) -> str:
     """Write the report on a subject, from the runs that `sharing.runs_in` lists."""
-    run = included[0]
+    run, marks = included[0], dict(subject.thresholds)
     title, below = run.spec.version, f"{run.spec.experiment} · {_about(run)}"
     if subject.experiment is not None:
         title, below = subject.experiment, f"Latest version: {run.spec.version} · {_about(run)}"
         sections = _experiment(included, subject.with_cases)
     elif subject.baseline:
-        comparison = RunComparison(included[1], run)
+        comparison = RunComparison(included[1], run, marks)
         title = f"{comparison.candidate_name} against {comparison.baseline_name}"
         sections = _comparison(comparison, subject.with_cases)
     else:
-        sections = _run(run, subject.with_cases)
+        sections = _run(RunResults(run, marks), subject.with_cases)
+    if tried := sharing.tried_marks(subject, included):
+        sections.insert(0, block("basics.notice", "warn", "What if.", f"This report uses other pass marks. {tried}"))
     return str(block("documents.report", title, below, subject.note, sections, time.time())).lstrip()
 
 
@@ -56,7 +62,7 @@ def _about(run: Run) -> str:
 
 def _experiment(included: Sequence[Run], with_cases: bool) -> list[Markup]:
     comparison = latest_comparison(included)
-    lead, *rest = _comparison(comparison, with_cases) if comparison else _run(included[0], with_cases)
+    lead, *rest = _comparison(comparison, with_cases) if comparison else _run(RunResults(included[0]), with_cases)
     trends = history.trends(included)[:_MOST_GROUPS]
     cards = [
         block("rates.trend_heading", trend)
@@ -78,9 +84,8 @@ def _experiment(included: Sequence[Run], with_cases: bool) -> list[Markup]:
     return [lead, over_time, usage, *rest]
 
 
-def _run(run: Run, with_cases: bool) -> list[Markup]:
-    results = RunResults(run)
-    scores, summary, groups = results.scores, results.summary, results.failure_groups
+def _run(results: RunResults, with_cases: bool) -> list[Markup]:
+    run, scores, summary, groups = results.run, results.scores, results.summary, results.failure_groups
     lead = block("documents.lead", [sentences.standing(run.spec.version, scores.scorers, summary)])
     if run.status != "finished":
         lead += block("basics.notice", "warn", "Not finished.", f"This covers {run.done:,} of {run.total:,} results.")
@@ -102,6 +107,7 @@ def _run(run: Run, with_cases: bool) -> list[Markup]:
         _section("Cost and time", "", facts and block("basics.facts", None, facts, "Cost and time")),
         _slices(results) if with_cases else Markup(),
         _failed_cases(results) if with_cases else _without_cases(),
+        _rules(run, scores.scorers),
         _section("What the words mean", "", block("documents.glossary", scores.scorers, compared=False)),
     ]
 
@@ -124,8 +130,20 @@ def _comparison(comparison: RunComparison, with_cases: bool) -> list[Markup]:
         _section("Cost and time", "", comparison.spending and block("spending.side_by_side", comparison)),
         _slice_changes(comparison, result.by_weight[0]) if with_cases else Markup(),
         _changed_cases(comparison) if with_cases else _without_cases(),
+        _rules(comparison.candidate, [compared.scorer for compared in result.scorers]),
         _section("What the words mean", "", block("documents.glossary", [s.scorer for s in result.scorers], True)),
     ]
+
+
+def _rules(run: Run, used: Sequence[ScorerSpec]) -> Markup:
+    """The pass marks that the report's figures are at, and the limits of the run's experiment on those checks."""
+    saved, marks = rules.rules_of(run.spec.experiment), {scorer.name: scorer.threshold for scorer in used}
+    minimum, drop = (
+        {name: limit for name, limit in limits.items() if name in marks or name == EVERY_SCORER}
+        for limits in (saved.min_pass_rate, saved.max_drop)
+    )
+    in_force = structs.replace(saved, pass_marks=marks, min_pass_rate=minimum, max_drop=drop)
+    return _section("Pass marks and limits", "", block("rules.listed", listed(in_force, used)))
 
 
 def _blame(comparison: RunComparison) -> Markup:

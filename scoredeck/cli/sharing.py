@@ -21,6 +21,9 @@ Baseline = Annotated[str | None, Option(metavar="RUN", help="Compare with this r
 Experiment = Annotated[str | None, Option(help="An experiment's trend, in place of a run.")]
 Note = Annotated[str, Option(help="A note for the readers.")]
 WithCases = Annotated[bool, Option("--cases/--no-cases", help="Include the cases' questions and answers.")]
+Thresholds = Annotated[
+    list[str] | None, Option("--threshold", metavar="SCORER=X", help="Report at another threshold. Repeatable.")
+]
 
 
 @commands.command()
@@ -31,12 +34,13 @@ def report(
     experiment: Experiment = None,
     note: Note = "",
     with_cases: WithCases = True,
+    thresholds: Thresholds = None,
 ) -> None:
     """Write a report as one HTML file."""
     from dashboard.views import report
     from scoring.services import sharing
 
-    subject = _subject(run, baseline, experiment, note, with_cases)
+    subject = _subject(run, baseline, experiment, note, with_cases, thresholds)
     output.write_text(report.render(subject, sharing.runs_in(subject)), encoding="utf-8")
 
 
@@ -47,6 +51,7 @@ def share(
     experiment: Experiment = None,
     note: Note = "",
     with_cases: WithCases = True,
+    thresholds: Thresholds = None,
     days: Annotated[float | None, Option(help="Let the link expire after this many days.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -57,7 +62,7 @@ def share(
     from scoring.services import sharing
 
     base = public_url()
-    token = sharing.create_link(COMMAND_LINE, _subject(run, baseline, experiment, note, with_cases), days)
+    token = sharing.create_link(COMMAND_LINE, _subject(run, baseline, experiment, note, with_cases, thresholds), days)
     if as_json:
         options.print_json({"token": token, "path": link_path(token)})
     else:
@@ -88,13 +93,28 @@ def unshare(token: Annotated[str, Argument(help="A link, its token, or its id fr
     sharing.revoke_link(COMMAND_LINE, token)
 
 
-def _subject(run: str | None, baseline: str | None, experiment: str | None, note: str, with_cases: bool) -> Subject:
+def _subject(
+    run: str | None,
+    baseline: str | None,
+    experiment: str | None,
+    note: str,
+    with_cases: bool,
+    thresholds: list[str] | None,
+) -> Subject:
     from scoring.core.shares import Subject
-    from scoring.services import runs
+    from scoring.services import rules, runs
 
     if bool(run) == bool(experiment) or (baseline and not run):
         raise InputError("Name a run, with or without --baseline, or else an --experiment.")
     if experiment and experiment not in runs.experiments():
         raise InputError(f"No run belongs to an experiment named “{experiment}”.")
-    ids = [runs.named(name).id if name else None for name in (run, baseline)]
-    return Subject(ids[0], ids[1], experiment or None, note, with_cases)
+    if experiment and thresholds:
+        raise InputError("An experiment's report follows its saved pass marks. Name a run to use --threshold.")
+    shown = [runs.named(name) for name in (run, baseline) if name]
+    marks, names = options.fractions("--threshold", thresholds), [check.name for check in rules.checks_of(shown)]
+    if (for_all := marks.pop("", None)) is not None:
+        marks = dict.fromkeys(names, for_all) | marks
+    if unknown := marks.keys() - names:
+        raise InputError(f"This run has no scorer named {min(unknown)}. It has: {', '.join(names)}.")
+    first, second, *_ = *(found.id for found in shown), None, None
+    return Subject(first, second, experiment or None, note, with_cases, tuple(marks.items()))

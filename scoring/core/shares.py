@@ -13,6 +13,8 @@ class Subject(Struct, frozen=True):
     experiment: str | None = None
     note: str = ""
     with_cases: bool = True
+    # Pass marks that were being tried, by scorer name. As pairs, so that a subject can be hashed.
+    thresholds: tuple[tuple[str, float], ...] = ()
 
 
 class Share(Struct):

@@ -18,7 +18,7 @@ from scoring.core.spec import DEFAULT_CONCURRENCY, PYTHON_FUNCTION, RunSpec, Sco
 from scoring.core.text import checked_name, counted
 from scoring.scorers.base import Estimate, Scorer
 from scoring.services.sources import Cases
-from scoring.store import contents, runs
+from scoring.store import contents, rules, runs
 from scoring.wording import forecasts
 from scoring.wording.figures import dollars, duration
 
@@ -71,14 +71,14 @@ def plan(
 ) -> RunSpec:
     """Check what a person chose, and make it a specification. It stores nothing.
 
-    `settings` are RunSpec's other fields.
+    A scorer that was given no threshold takes the experiment's pass mark. `settings` are RunSpec's other fields.
     """
     experiment = checked_name(experiment, "experiment name")
     commit = _commit_of(agent)
     version = checked_name(version or commit or _next_version(experiment), "version name")
     # Cases that are not stored get their number when the run is started.
     dataset_id = dataset.id if isinstance(dataset, Dataset) else 0
-    specs = scorer_specs(dataset, scorers)
+    specs = scorer_specs(dataset, with_pass_marks(experiment, scorers))
     spec = RunSpec(experiment, version, dataset_id, specs, agent, commit=commit, **typed_settings(settings))
     check_settings(spec)
     if spec.agent is None and not dataset.facts.recordings:
@@ -86,6 +86,17 @@ def plan(
     if spec.agent is None and spec.repeats > 1:
         raise InputError("Repeats need an agent. To repeat a recorded case, give several rows the same id and input.")
     return spec
+
+
+def with_pass_marks(experiment: str, scorers: Sequence[Scorer]) -> list[Scorer]:
+    """Give each scorer the experiment's pass mark for it, unless it was given a threshold."""
+    marks = rules.rules_of(experiment).pass_marks
+    return [
+        scorer.model_copy(update={"threshold": marks[name]})
+        if (name := scorer.spec().name) in marks and "threshold" not in scorer.model_fields_set
+        else scorer
+        for scorer in scorers
+    ]
 
 
 def scorer_specs(dataset: Cases, scorers: Sequence[Scorer], kept: Sequence[ScorerSpec] = ()) -> list[ScorerSpec]:

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
+import numpy as np
 from msgspec import structs
 
 from scoring.analysis.rates import summarise
 from scoring.core.actors import Actor
+from scoring.core.cases import must_pass
+from scoring.core.datasets import Dataset
 from scoring.core.errors import InputError, within
 from scoring.core.rules import EVERY_SCORER, Rules, at_marks
 from scoring.core.runs import Run
@@ -17,20 +20,24 @@ from scoring.core.spec import ScorerSpec
 from scoring.core.summary import Summary
 from scoring.core.text import checked_name, printable, quoted, shorten
 from scoring.services.acts import acting
+from scoring.store import contents, datasets, runs, score_tables
 from scoring.store import rules as stored
-from scoring.store import runs, score_tables
 from scoring.store.rules import rules_of
 
 __all__ = [
     "RulesChanged",
     "checked",
     "checks_of",
+    "editable_cases",
     "follow_move",
+    "must_pass_cases",
     "read_rules",
     "rules_file",
     "rules_of",
+    "runs_reached",
     "save_pass_marks",
     "save_rules",
+    "unsaved",
 ]
 
 _LARGEST_FILE = 2**20
@@ -91,6 +98,36 @@ def checks_of(newest_first: Sequence[Run]) -> list[ScorerSpec]:
     return list(found.values())
 
 
+def must_pass_cases(run: Run) -> int:
+    """Count a run's cases that are tagged as ones that must pass."""
+    cases = contents.case_index(run.dataset)
+    return int(np.array([must_pass(tags) for tags in cases.tag_sets])[cases.tag_codes].sum())
+
+
+def editable_cases(run: Run) -> Dataset:
+    """Fetch the latest version of a run's dataset, which is where its cases are tagged."""
+    return datasets.latest(run.dataset.name)
+
+
+def runs_reached(shown: Sequence[Run], marks: Mapping[str, float]) -> list[Run]:
+    """List the runs that would have these pass marks, were they saved for those shown."""
+    found = (run for experiment in _experiments(shown) for run in runs.listed(experiment))
+    return [run for run in found if any(scorer.name in marks for scorer in run.spec.scorers)]
+
+
+def unsaved(shown: Sequence[Run], marks: Mapping[str, float]) -> dict[str, float]:
+    """Pick the pass marks that are for these runs' checks, and are not in force already.
+
+    A mark that is one run's own may still be new to its baseline, or to its experiment.
+    """
+    known = {check.name: marks[check.name] for check in checks_of(shown) if check.name in marks}
+    if not known:
+        return {}
+    saved = {(scorer.name, scorer.threshold) for run in runs_reached(shown, known) for scorer in run.spec.scorers}
+    saved.update(mark for experiment in _experiments(shown) for mark in rules_of(experiment).pass_marks.items())
+    return {name: known[name] for name in known if any(name == of and mark != known[name] for of, mark in saved)}
+
+
 def save_rules(actor: Actor, experiment: str, rules: Rules, shown: Rules | None = None) -> None:
     """Replace an experiment's rules, and give all its runs their pass marks.
 
@@ -109,7 +146,7 @@ def save_pass_marks(actor: Actor, shown: Sequence[Run], marks: Mapping[str, floa
     checked(Rules(dict(marks)))
     if unknown := marks.keys() - (names := [scorer.name for scorer in checks_of(shown)]):
         raise InputError(f"This run has no scorer named {min(unknown)}. It has: {', '.join(names)}.")
-    experiments = list(dict.fromkeys(run.spec.experiment for run in shown))
+    experiments = _experiments(shown)
     ready, words = _summaries(experiments, marks), ", ".join(f"{name}={value:g}" for name, value in marks.items())
     with acting(actor, "experiment.pass_marks", f"{' and '.join(experiments)} to {words}"):
         if any(runs.get(run.id).spec.experiment != run.spec.experiment for run in shown):
@@ -129,6 +166,10 @@ def follow_move(run: Run) -> None:
     moved = runs.get(run.id)
     _give_marks([moved], rules_of(moved.spec.experiment).pass_marks, {})
     stored.drop_unused()
+
+
+def _experiments(shown: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(run.spec.experiment for run in shown))
 
 
 def _runs_of(experiment: str) -> list[Run]:

@@ -1,7 +1,10 @@
 """Reports for other people's eyes, and the links that lead to them."""
 
+from collections.abc import Sequence
+
 from scoring.core.actors import Actor
 from scoring.core.errors import InputError
+from scoring.core.rules import at_marks
 from scoring.core.runs import Run
 from scoring.core.shares import Share, Subject
 from scoring.core.text import shorten
@@ -11,8 +14,9 @@ from scoring.store import runs, shares
 from scoring.store.shares import listed as links
 from scoring.store.shares import subject_of
 from scoring.wording.figures import moment
+from scoring.wording.rules import exact, what_if
 
-__all__ = ["create_link", "exposure", "lifetime", "links", "revoke_link", "runs_in", "subject_of"]
+__all__ = ["create_link", "exposure", "lifetime", "links", "revoke_link", "runs_in", "subject_of", "tried_marks"]
 
 
 def create_link(actor: Actor, subject: Subject, days: float | None = None) -> str:
@@ -43,6 +47,12 @@ def runs_in(subject: Subject) -> list[Run]:
     return found
 
 
+def tried_marks(subject: Subject, included: Sequence[Run]) -> str:
+    """List the pass marks that a report tries in place of its runs' own. Empty if they are the same by now."""
+    marks, saved = dict(subject.thresholds), [scorer for run in included for scorer in run.spec.scorers]
+    return what_if(marks, saved) if at_marks(saved, marks) != saved else ""
+
+
 def exposure(subject: Subject) -> tuple[str, str]:
     """Say what a link is about, and what its reader gets to see."""
     if subject.experiment is not None:
@@ -50,6 +60,8 @@ def exposure(subject: Subject) -> tuple[str, str]:
     else:
         about = " against ".join(_run_name(run) for run in (subject.run, subject.baseline) if run)
     shown = "Figures, and the cases' questions, answers and tool calls." if subject.with_cases else "Figures only."
+    if subject.thresholds:
+        shown += f" Pass marks of its own: {', '.join(f'{name} {exact(mark)}' for name, mark in subject.thresholds)}."
     return about, shown + (f" Note: {shorten(subject.note, 120)}" if subject.note else "")
 
 

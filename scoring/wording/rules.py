@@ -3,8 +3,40 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from scoring.core.rules import EVERY_SCORER, Rules
+from scoring.core.runs import Run
 from scoring.core.spec import ScorerSpec
+from scoring.core.text import counted
 from scoring.wording.figures import scorer_labels
+
+# Each decision's tone, its name, and when it is made.
+DECISIONS = (
+    (
+        "bad",
+        "Don't ship",
+        "When any of these is so:",
+        (
+            "A check got worse, by more than luck explains.",
+            "A case that must pass failed.",
+            "The version went past a limit that is set below.",
+        ),
+    ),
+    (
+        "warn",
+        "Hold",
+        "When it is too soon to say, because:",
+        (
+            "A check fell by over 10 points, which could still be luck.",
+            "There are new crashes, which could still be luck.",
+            "Fewer cases were scored, or errors left some unscored.",
+        ),
+    ),
+    (
+        "good",
+        "Ship",
+        "When none of those is so.",
+        ("It still names any case that broke.", "It says what these cases could not have shown."),
+    ),
+)
 
 
 def listed(rules: Rules, scorers: Sequence[ScorerSpec]) -> list[str]:
@@ -32,6 +64,27 @@ def listed(rules: Rules, scorers: Sequence[ScorerSpec]) -> list[str]:
     return told
 
 
+def what_if(marks: Mapping[str, float], saved: Sequence[ScorerSpec]) -> str:
+    """List pass marks that are being tried, each beside those that its check has in `saved`."""
+    told = []
+    for name, label in scorer_labels(list({scorer.name: scorer for scorer in saved}.values())).items():
+        if name in marks:
+            others = dict.fromkeys(exact(s.threshold) for s in saved if s.name == name and s.threshold != marks[name])
+            told.append(f"{label}: {exact(marks[name])}" + f", not {' or '.join(others)}" * bool(others))
+    return "; ".join(told) + "."
+
+
+def all_runs(count: int) -> str:
+    """Name every run that a change reaches."""
+    return {1: "the 1 run", 2: "both runs"}.get(count, f"all {count:,} runs")
+
+
+def must_pass_count(count: int, run: Run) -> str:
+    """Say how many of a run's cases must pass."""
+    cases = counted(run.dataset.facts.cases, "case")
+    return f"{f'{count:,}' if count else 'None'} of the {cases} in the latest run, {run.spec.version}, must pass."
+
+
 def exact(number: float) -> str:
     """Write a number that a person chose. Rounded like a measurement, it would state another rule."""
     return f"{number:,.10f}".rstrip("0").rstrip(".")
@@ -39,7 +92,7 @@ def exact(number: float) -> str:
 
 def _may_fall(drop: float) -> str:
     size = exact(100 * drop)
-    return f"may fall by at most {size} point{'s' * (size != '1')}" if drop else "may not fall at all"
+    return f"may fall by at most {size} point{'s' * (size != '1')}" if drop else "must stay level or rise"
 
 
 def _amount(dollars: float) -> str:

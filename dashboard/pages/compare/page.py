@@ -6,26 +6,25 @@ import streamlit as st
 from dashboard.pages.compare.causes import cases_of, what_changed, why_cases_broke
 from dashboard.pages.compare.choices import run_labels
 from dashboard.pages.compare.leaderboard import leaderboard
+from dashboard.pages.compare.scoring_again import offer_to_score_again
 from dashboard.pages.links.share_button import share_button
-from dashboard.pages.new_run import scorer_form
 from dashboard.pages.run import thresholds
 from dashboard.views import charts
 from dashboard.views.urls import url
 from dashboard.widgets import address
-from dashboard.widgets.page import actor, chart, go, panel, refusals_shown, show
+from dashboard.widgets.page import chart, panel, show
 from scoring.core.runs import Run
 from scoring.core.shares import Subject
-from scoring.services import running, runs, scorers
+from scoring.services import runs
 from scoring.services.baselines import baseline_for
 from scoring.services.case_pairs import case_pair
 from scoring.services.comparisons import RunComparison, ScorerComparison
 from scoring.wording import sentences
 from scoring.wording.figures import scorer_labels
-from scoring.wording.markdown import literal
 
 _CASES_A_PAGE = 4
 _SLICES_SHOWN = 8
-_WITHIN_A_PAIR = ("page", "groups", "changes", "scorer", "cause", "change", "threshold")
+_WITHIN_A_PAIR = ("page", "groups", "changes", "scorer", "cause", "change", "slices")
 
 
 def page() -> None:
@@ -39,7 +38,8 @@ def page() -> None:
         show("basics.empty", "A comparison needs two runs", advice, "Start a run", url("new"))
         return
     with switch, st.container(horizontal_alignment="right"):
-        view = address.tabs("View", "view", {"pair": "Two runs", "board": "Leaderboard"}, resets=_WITHIN_A_PAIR)
+        views = {"pair": "Two runs", "board": "Leaderboard"}
+        view = address.tabs("View", "view", views, resets=(*_WITHIN_A_PAIR, "threshold"))
     if view == "board":
         leaderboard(found)
         return
@@ -47,11 +47,11 @@ def page() -> None:
     if baseline.id == candidate.id:
         show("basics.empty", "Choose two different runs", "A run compared with itself shows no change.")
         return
-    comparison = RunComparison(baseline, candidate, thresholds.tried(baseline))
+    comparison = RunComparison(baseline, candidate, thresholds.tried(baseline, candidate))
     with st.container():
-        thresholds.what_if_notice(baseline, savable=False)
+        thresholds.what_if_notice(baseline, candidate)
     show("comparisons.verdict", comparison, cause_link=cases_of)
-    _offer_to_score_again(comparison)
+    offer_to_score_again(comparison)
     if comparison.result.scorers:
         # A link to one cause is a question about its cases, so they come first.
         overall = why_cases_broke, _differences
@@ -74,27 +74,10 @@ def _chosen_runs(found: list[Run]) -> tuple[Run, Run]:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         address.choice("Before (the baseline)", "baseline", labels, baseline.id, resets=_WITHIN_A_PAIR)
         address.choice("After (the new version)", "candidate", labels, candidate.id, resets=_WITHIN_A_PAIR)
-        if st.button("Swap", icon=":material/swap_horiz:"):
-            go("compare", baseline=candidate.id, candidate=baseline.id)
+        swapped = dict.fromkeys(_WITHIN_A_PAIR) | {"baseline": candidate.id, "candidate": baseline.id}
+        st.button("Swap", icon=":material/swap_horiz:", on_click=lambda: address.put(**swapped))
         share_button(Subject(run=candidate.id, baseline=baseline.id))
     return baseline, candidate
-
-
-def _offer_to_score_again(comparison: RunComparison) -> None:
-    result = comparison.result
-    offers = [(comparison.candidate, comparison.candidate_name, old) for old, _ in result.mismatched]
-    offers += [(comparison.candidate, comparison.candidate_name, scorer) for scorer in result.only_baseline]
-    offers += [(comparison.baseline, comparison.baseline_name, scorer) for scorer in result.only_candidate]
-    for run, name, scorer in offers:
-        if scorer.kind not in scorer_form.offered() or not len(result.pairs.baseline):
-            continue
-        replaces = any(own.name == scorer.name for own in run.spec.scorers)
-        label = f"Score {name} {'again ' * replaces}for “{scorer.title}”, with the other run's settings"
-        advice = "The agent is not run again." + " The run's present results for this check are replaced." * replaces
-        if st.button(literal(label), key=f"again_{run.id}_{scorer.name}", icon=":material/refresh:", help=advice):
-            with refusals_shown():
-                running.detach(running.rescore(actor(), run, [scorers.from_spec(scorer)]))
-                go("run", run=run.id)
 
 
 def _differences(comparison: RunComparison) -> None:
@@ -142,17 +125,27 @@ def _cases(comparison: RunComparison, compared: ScorerComparison) -> None:
         if not len(indexes):
             show("basics.notice", "plain", f"No case was {change} for this check.")
     pages = address.Pages(len(indexes), _CASES_A_PAGE)
+    links = [(run, _marks_for(run, comparison)) for run in (comparison.baseline, comparison.candidate)]
     for index in indexes[pages.shown]:
         pair = case_pair(comparison, compared, index)
-        for side, run in zip(pair.sides, (comparison.baseline, comparison.candidate), strict=True):
+        for side, (run, marks) in zip(pair.sides, links, strict=True):
             side.href = url(
                 "case",
                 run=run.id,
                 case=side.view.attempt.position + 1,
                 repeat=side.view.attempt.repeat if run.spec.repeats > 1 else None,
+                threshold=marks,
             )
         show("cases.pair_card", pair)
     pages.controls()
+
+
+def _marks_for(run: Run, comparison: RunComparison) -> list[str]:
+    """Also those that the comparison holds the run to unasked, or its case could pass there and fail here."""
+    own = {scorer.name: scorer.threshold for scorer in run.spec.scorers}
+    used = (compared.scorer for compared in comparison.result.scorers)
+    held_to = {scorer.name: scorer.threshold for scorer in used if scorer.threshold != own[scorer.name]}
+    return thresholds.as_parameters(thresholds.tried(comparison.baseline, comparison.candidate) | held_to)
 
 
 def _slices(comparison: RunComparison, compared: ScorerComparison) -> None:

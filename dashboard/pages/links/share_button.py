@@ -6,6 +6,7 @@ import streamlit as st
 from msgspec import structs
 
 from dashboard import hosting
+from dashboard.pages.run import thresholds
 from dashboard.views import report
 from dashboard.views.urls import link_path
 from dashboard.widgets.page import Once, actor, refusals_shown, show
@@ -18,9 +19,10 @@ _LIFETIMES = {"7 days": 7, "30 days": 30, "90 days": 90, "Until I revoke it": No
 
 
 def share_button(subject: Subject) -> None:
-    """Draw the button that opens the dialog."""
+    """Draw the button that opens the dialog. The report takes the pass marks that the page is trying."""
     if st.button("Share", icon=":material/ios_share:"):
-        _dialog(subject, Once())
+        shown = sharing.runs_in(subject) if subject.run else []
+        _dialog(structs.replace(subject, thresholds=tuple(thresholds.tried(*shown).items())), Once())
 
 
 @st.dialog("Share a report", width="medium")
@@ -29,6 +31,9 @@ def _dialog(subject: Subject, once: Once) -> None:
     if subject.run and not subject.baseline:
         advice = "To tell them whether it is better than another version, press Share on Compare or Overview."
         show("basics.notice", "plain", "This report shows this run alone.", advice)
+    if subject.thresholds:
+        marks = sharing.tried_marks(subject, sharing.runs_in(subject))
+        show("basics.notice", "warn", "The report uses this page's unsaved pass marks, and says so.", marks)
     note = st.text_area("A note for your readers (optional)", max_chars=LONGEST_NOTE)
     with_cases = st.checkbox("Include the cases' questions and answers", value=True)
     subject = structs.replace(subject, note=note.strip(), with_cases=with_cases)

@@ -1,49 +1,58 @@
 """Trying other pass marks on stored scores. The what-if lives in the address until it is saved."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 
 import streamlit as st
 
 from dashboard.views import charts
 from dashboard.widgets import address
-from dashboard.widgets.page import actor, chart, panel, refusals_shown, show
+from dashboard.widgets.page import actor, announce, chart, panel, refusals_shown, show
 from scoring.core.runs import Run
 from scoring.core.spec import ScorerSpec
-from scoring.services.results import RunResults, save_thresholds
+from scoring.core.text import quoted
+from scoring.services import rules
+from scoring.services.results import RunResults
 from scoring.wording.markdown import literal
+from scoring.wording.rules import all_runs, what_if
 
 
-def tried(run: Run) -> dict[str, float]:
-    """Read the thresholds in the address that differ from the run's own."""
-    stored, found = {scorer.name: scorer.threshold for scorer in run.spec.scorers}, {}
+def tried(*shown: Run) -> dict[str, float]:
+    """Read the unsaved thresholds in the address, for the checks of the runs that the page shows."""
+    found = {}
     for text in st.query_params.get_all("threshold"):
         name, _, number = text.rpartition("=")
         with suppress(ValueError):
-            if name in stored and 0 <= float(number) <= 1 and float(number) != stored[name]:
+            if 0 <= float(number) <= 1:
                 found[name] = float(number)
-    return found
+    return rules.unsaved(shown, found)
 
 
-def as_parameters(thresholds: dict[str, float]) -> list[str]:
+def as_parameters(thresholds: Mapping[str, float]) -> list[str]:
     """Write thresholds as the address holds them."""
     return [f"{name}={value}" for name, value in thresholds.items()]
 
 
-def what_if_notice(run: Run, *, savable: bool = True) -> None:
+def what_if_notice(*shown: Run, savable: bool = True) -> None:
     """Say that the page uses other pass marks, if it does, and offer to save or reset them."""
-    moved = tried(run)
+    moved = tried(*shown)
     if not moved:
         return
+    marks = what_if(moved, [scorer for run in shown for scorer in run.spec.scorers])
+    words, saving = f"Everything on this page uses other pass marks. {marks}", False
+    if savable:
+        reached = all_runs(len(rules.runs_reached(shown, moved)))
+        experiments = " and ".join(dict.fromkeys(quoted(run.spec.experiment) for run in shown))
+        words += f"\nSaving changes {reached} of {experiments} with such a check, and later runs too."
     with st.container(horizontal=True, vertical_alignment="center"):
-        marks = "; ".join(
-            f"{s.title}: {moved[s.name]:g}, not {s.threshold:g}" for s in run.spec.scorers if s.name in moved
-        )
-        show("basics.notice", "warn", "What if.", f"Everything on this page uses other pass marks. {marks}.")
-        saving = savable and st.button("Save these pass marks", type="primary")
+        show("basics.notice", "warn", "What if.", words)
+        if savable:
+            saving = st.button(f"Save for {reached}", type="primary")
         st.button("Reset", on_click=lambda: address.put(threshold=None))
     if saving:
         with refusals_shown():
-            save_thresholds(actor(), run, moved)
+            rules.save_pass_marks(actor(), shown, moved)
+            announce(f"The pass marks are saved for {reached}.")
             address.put(threshold=None)
             st.rerun()
 

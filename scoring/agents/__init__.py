@@ -1,11 +1,11 @@
-"""Case -> outcome, by running an agent: a folder, a deployed one, a Python function, or an ADK object."""
+"""Case -> outcome, by running an agent: a folder or a commit of it, a URL, a Python function, or an ADK object."""
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
-from scoring.agents.locations import agent_label, default_version, discover, is_url, locate
+from scoring.agents.locations import agent_label, default_version, discover, is_url, locate, split_commit
 from scoring.core.cases import Case
 from scoring.core.outcomes import Outcome
 
@@ -33,6 +33,8 @@ def open_agent(
         from scoring.agents.deployed import open_deployed
 
         return open_deployed(location, timeout, concurrency)
-    from scoring.agents.folder import open_folder
+    from scoring.agents.folder import open_commit, open_folder
 
+    if committed := split_commit(location):
+        return open_commit(*committed, timeout, concurrency)
     return open_folder(Path(location), timeout, concurrency)

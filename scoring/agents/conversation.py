@@ -27,7 +27,7 @@ Events = TypeVar("Events", bound=TurnEvents)
 BYTES_IN_A_TURN = 100_000_000
 _LONGEST_CAUSE = 2000
 # In answers, only values too long to be words are masked: hiding the password "postgres" would change scores.
-_SHORTEST_KEY = 16
+SHORTEST_KEY = 16
 
 
 def check_turn_size(size: int) -> None:
@@ -178,12 +178,17 @@ class Conversation:
 class Conversations:
     """Begins and ends the attempts of one agent."""
 
-    def __init__(self, environment: Mapping[str, str], most_at_once: int = 1) -> None:
+    def __init__(
+        self, environment: Mapping[str, str], most_at_once: int = 1, aliases: Mapping[str, str] | None = None
+    ) -> None:
+        """`aliases` are what to store in place of scratch paths, which would look like changes in the agent."""
         self.profiles: list[AgentProfile] = []
         self.pace = Pace(most_at_once)
         self._environment = environment
-        secrets = (secret for secret in secrets_in(environment) if len(secret) >= _SHORTEST_KEY)
-        self._keys = [msgspec.json.encode(secret)[1:-1] for secret in secrets]
+        secrets = (secret for secret in secrets_in(environment) if len(secret) >= SHORTEST_KEY)
+        self._aliases = aliases or {}
+        replacements = dict.fromkeys(secrets, MASK) | dict(self._aliases)
+        self._replacements = [[msgspec.json.encode(text)[1:-1] for text in pair] for pair in replacements.items()]
         self._begun: Counter[str] = Counter()
 
     def begin(self, case: Case) -> Conversation:
@@ -202,8 +207,8 @@ class Conversations:
                 step.traceback = redact(step.traceback, self._environment)
         # Before anything is cut, since half a secret could not be recognised.
         stored = masked = msgspec.json.encode(outcome)
-        for key in self._keys:
-            masked = masked.replace(key, MASK.encode())
+        for found, replacement in self._replacements:
+            masked = masked.replace(found, replacement)
         if masked != stored:
             outcome = msgspec.json.decode(masked, type=Outcome)
         cut_to_limits(outcome.root)
@@ -212,4 +217,6 @@ class Conversations:
     def presentable(self, cause: str) -> str:
         """Mask the secrets in a cause, and shorten it to one line."""
         text = redact(cause, self._environment).encode(errors="replace").decode()
+        for path, alias in self._aliases.items():
+            text = text.replace(path, alias)
         return shorten(text, _LONGEST_CAUSE)

@@ -7,9 +7,12 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
+from scoring.agents.checkouts import Checkout
 from scoring.agents.locations import TOKEN_VARIABLE
 from scoring.core.errors import InputError
+from scoring.core.redaction import secrets_in
 
+_STARTUP = Path(__file__).with_name("host") / "startup"
 _PROJECT_MARKS = (".git", "pyproject.toml")
 # ADK hides a missing package behind "cannot import name". A module's name need not be its package's.
 _NEEDED_FOR = {
@@ -32,9 +35,12 @@ def python_for(folder: Path) -> str:
     return sys.executable
 
 
-def variables_for(folder: Path, python: str) -> dict[str, str]:
+def variables_for(folder: Path, python: str, checkout: Checkout | None = None) -> dict[str, str]:
     """Build the agent's environment. As in ADK, the nearest .env fills in what the operator has not set."""
-    variables = _nearest_dotenv(folder) | dict(os.environ)
+    variables = _nearest_dotenv(folder, checkout) | dict(os.environ)
+    if checkout:
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_STARTUP), variables.get("PYTHONPATH")]))
+        variables |= {"SCOREDECK_WORKING_TREE": str(checkout.working_tree), "SCOREDECK_CHECKOUT": str(checkout.root)}
     # Tools start programs that were installed beside their Python, such as MCP servers.
     variables["PATH"] = os.pathsep.join([str(Path(python).parent), variables.get("PATH", os.defpath)])
     return {name: value for name, value in variables.items() if name not in _WITHHELD_VARIABLES}
@@ -51,9 +57,20 @@ def installation_advice(cause: str, python: str) -> str:
     return ""
 
 
-def _nearest_dotenv(folder: Path) -> dict[str, str]:
-    for place in (folder, *folder.parents):
-        if (file := place / ".env").is_file():
+def _nearest_dotenv(folder: Path, checkout: Checkout | None) -> dict[str, str]:
+    files = [place / ".env" for place in (folder, *folder.parents)]
+    current = _first_dotenv(files)
+    if not checkout:
+        return current
+    # A .env that is committed is part of the version, as it may name the model. The keys are today's even so.
+    committed = _first_dotenv([old if (old := checkout.place_of(file)).is_file() else file for file in files])
+    keys = secrets_in(current)
+    return committed | {name: value for name, value in current.items() if value in keys}
+
+
+def _first_dotenv(files: list[Path]) -> dict[str, str]:
+    for file in files:
+        if file.is_file():
             try:
                 values = dotenv_values(file, encoding="utf-8-sig")
             except (OSError, UnicodeDecodeError) as error:

@@ -14,7 +14,7 @@ from typing import Any
 
 from xxhash import xxh3_64
 
-from scoring.agents.locations import is_url
+from scoring.agents.locations import is_url, split_commit
 from scoring.core.errors import ScoredeckError
 from scoring.core.outcomes import AgentProfile
 
@@ -28,12 +28,14 @@ _NOT_THE_AGENT = ("__pycache__", "node_modules", "site-packages", "tests")
 def agent_fingerprint(agent: str | Callable[..., Any]) -> str | None:
     """Hash a folder's code and prompts with what they import from beside it, or a function's own code.
 
-    `None` for a URL, whose code cannot be seen.
+    A commit is its own hash. `None` for a URL, whose code cannot be seen.
     """
     if not isinstance(agent, str):
         return xxh3_64(repr(_function_parts(agent)).encode(errors="replace")).hexdigest()
     if is_url(agent):
         return None
+    if committed := split_commit(agent):
+        return committed[1]
     folder = Path(agent)
     contents = _code_in(folder)
     hashed = xxh3_64()

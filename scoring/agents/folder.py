@@ -8,20 +8,24 @@ import asyncio
 import os
 import re
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from scoring.agents import fresh_copies
+from scoring.agents.checkouts import Checkout, check_out
 from scoring.agents.conversation import Conversation, Conversations
 from scoring.agents.copies import Copy, ProcessExited
 from scoring.agents.environment import installation_advice, python_for, variables_for
 from scoring.agents.fresh_copies import FreshCopies, NotLoaded
 from scoring.agents.messages import earlier_events
+from scoring.agents.repositories import top_of
 from scoring.core.cases import Case
 from scoring.core.errors import InputError, ServiceError
 from scoring.core.outcomes import Outcome
+from scoring.core.scratch import scratch_folder
 from scoring.formats.adk.notes import TurnNotes
 from scoring.formats.adk.profiles import profiles_in
 
@@ -29,15 +33,19 @@ _LAST_NOTES = ("done", "failed")
 
 
 class FolderAgent:
-    def __init__(self, folder: Path, timeout: float, concurrency: int) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, timeout: float, concurrency: int, checkout: Checkout | None) -> None:
+        """With a checkout, the code is the checkout's, while the Python and the variables are still the folder's."""
+        self._name = f"The agent in {folder}{f' at {checkout.commit[:7]}' if checkout else ''}"
         self._timeout = timeout
         self._python = python_for(folder)
         app = re.sub(r"^(?![A-Za-z])", "agent_", re.sub(r"\W", "_", folder.name, flags=re.ASCII))
-        variables = variables_for(folder, self._python)
-        self._conversations = Conversations({**os.environ, **variables}, concurrency)
+        variables = variables_for(folder, self._python, checkout)
+        self._conversations = Conversations(
+            {**os.environ, **variables}, concurrency, checkout.aliases if checkout else None
+        )
         self._root_agent = app
-        self.copies = FreshCopies(self._python, folder, app, variables, concurrency)
+        code = checkout.place_of(folder) if checkout else folder
+        self.copies = FreshCopies(self._python, code, app, variables, concurrency)
 
     async def start(self) -> None:
         """Load the agent and have it described. Raises `InputError` if it cannot be loaded."""
@@ -48,7 +56,7 @@ class FolderAgent:
         except (NotLoaded, ProcessExited, TimeoutError) as error:
             cause = self._conversations.presentable(str(error) or "Its tools could not be listed in time.")
             advice = installation_advice(cause, self._python)
-            raise InputError(f"The agent in {self._folder} could not be loaded. {cause}{advice}") from error
+            raise InputError(f"{self._name} could not be loaded. {cause}{advice}") from error
         self._root_agent = described.get("root", self._root_agent)
         self._conversations.profiles = profiles_in(described.get("agents", {}))
 
@@ -68,7 +76,7 @@ class FolderAgent:
             return await self.copies.take()
         except NotLoaded as error:
             cause = self._conversations.presentable(str(error))
-            raise ServiceError(f"The agent in {self._folder} could not be started again. {cause}") from error
+            raise ServiceError(f"{self._name} could not be started again. {cause}") from error
 
     async def _play(self, conversation: Conversation, copy: Copy) -> None:
         case = conversation.case
@@ -100,13 +108,26 @@ class FolderAgent:
 
 
 @asynccontextmanager
-async def open_folder(folder: Path, timeout: float, concurrency: int) -> AsyncIterator[FolderAgent]:
+async def open_folder(
+    folder: Path, timeout: float, concurrency: int, checkout: Checkout | None = None
+) -> AsyncIterator[FolderAgent]:
     """Open the agent in a folder, for at most `concurrency` cases at once."""
     if not hasattr(os, "fork"):
         raise InputError("On Windows, serve the agent with `adk api_server` and give its URL, or use WSL.")
-    agent = FolderAgent(folder, timeout, concurrency)
+    agent = FolderAgent(folder, timeout, concurrency, checkout)
     try:
         await agent.start()
         yield agent
     finally:
         await agent.copies.close()
+
+
+@asynccontextmanager
+async def open_commit(folder: Path, commit: str, timeout: float, concurrency: int) -> AsyncIterator[FolderAgent]:
+    """Open the agent that a folder held at a commit, from a checkout that lasts as long as it is open."""
+    with scratch_folder() as scratch:
+        # Leaving this block waits for the thread, so that a cancelled run removes all that was written.
+        with ThreadPoolExecutor(1) as thread:
+            checkout = await asyncio.wrap_future(thread.submit(check_out, top_of(folder), commit, scratch))
+        async with open_folder(folder, timeout, concurrency, checkout) as agent:
+            yield agent

@@ -1,13 +1,13 @@
 """Where agents are, and what to call them."""
 
 import re
-import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from scoring.agents.repositories import COMMIT, commit_named, git_answer, top_of
 from scoring.core.errors import InputError
-from scoring.core.spec import PYTHON_FUNCTION
+from scoring.core.spec import BASELINE_FILE, PYTHON_FUNCTION
 
 TOKEN_VARIABLE = "SCOREDECK_AGENT_TOKEN"
 _ENTRY_FILES = ("agent.py", "root_agent.yaml")
@@ -19,7 +19,11 @@ def is_url(agent: str) -> bool:
 
 
 def locate(agent: str) -> str:
-    """Return the absolute folder or the tidied URL of one agent. Raises `InputError` if it is neither."""
+    """Return the absolute folder, the tidied URL or the commit of one agent. Raises `InputError` if it is none."""
+    if agent == BASELINE_FILE:
+        raise InputError("This run was read from a baseline file, which holds tries but no agent that could be run.")
+    if committed := split_commit(agent):
+        return _at_commit(*committed)
     if is_url(agent):
         return _checked_url(agent.strip())
     folder = _existing_folder(agent)
@@ -28,6 +32,23 @@ def locate(agent: str) -> str:
     within = ", ".join(str(inner) for inner in _agents_within(folder)[:5])
     advice = f"Name one of the agents inside it: {within}" if within else "Name the folder that holds it."
     raise InputError(f"There is no {' or '.join(_ENTRY_FILES)} in {folder}. {advice}")
+
+
+def at_commit(folder: str, ref: str) -> str:
+    """Locate the agent that a folder held at a commit. `ref` is a branch, a tag or any other revision."""
+    if is_url(folder) or folder == PYTHON_FUNCTION:
+        raise InputError(
+            "An old version can be taken from git only if the new one is a folder in that repository. "
+            "Name the old version by its own folder or URL, a run or a baseline file."
+        )
+    committed = split_commit(folder)
+    return _at_commit(committed[0] if committed else _existing_folder(folder), ref)
+
+
+def split_commit(agent: str) -> tuple[Path, str] | None:
+    """Split the location of an agent at a commit into its folder and that commit. `None` for any other location."""
+    found = re.fullmatch(rf"git:({COMMIT}):(.+)", agent, re.DOTALL)
+    return (Path(found[2]), found[1]) if found else None
 
 
 def discover(locations: Iterable[str]) -> list[str]:
@@ -45,6 +66,10 @@ def agent_label(agent: str) -> str:
     """Name an agent briefly, for people."""
     if agent == PYTHON_FUNCTION:
         return "Python function"
+    if agent == BASELINE_FILE:
+        return "a baseline file"
+    if committed := split_commit(agent):
+        return f"{committed[0].name} at {committed[1][:7]}"
     if is_url(agent):
         server, app = split_url(agent)
         return f"{app} at {urlsplit(server).netloc}"
@@ -66,10 +91,13 @@ def agent_labels(agents: Sequence[str]) -> dict[str, str]:
 
 def default_version(agent: str) -> str | None:
     """Return the short git commit, marked if the folder has changed since. `None` if git does not track it."""
-    if is_url(agent) or not _git(agent, "ls-files", "--", *_ENTRY_FILES):
+    if committed := split_commit(agent):
+        return git_answer(top_of(committed[0]), "rev-parse", "--short", committed[1])
+    folder = Path(agent).expanduser()
+    if is_url(agent) or not git_answer(folder, "ls-files", "--", *_ENTRY_FILES):
         return None
-    commit = _git(agent, "rev-parse", "--short", "HEAD")
-    changes = _git(agent, "status", "--porcelain", "--", ".", ":!*.pyc", ":(exclude,glob)**/.adk/**")
+    commit = git_answer(folder, "rev-parse", "--short", "HEAD")
+    changes = git_answer(folder, "status", "--porcelain", "--", ".", ":!*.pyc", ":(exclude,glob)**/.adk/**")
     return f"{commit}-modified" if commit and changes else commit
 
 
@@ -77,6 +105,18 @@ def split_url(url: str) -> tuple[str, str]:
     """Split an agent's URL into the server's address and the app's name."""
     server, _, app = url.rpartition("/apps/")
     return server, unquote(app)
+
+
+def _at_commit(folder: Path, ref: str) -> str:
+    top = top_of(folder)
+    commit, within = commit_named(top, ref), folder.relative_to(top)
+    entries = (f"{commit}:{(within / name).as_posix()}" for name in _ENTRY_FILES)
+    if all(git_answer(top, "cat-file", "-e", entry) is None for entry in entries):
+        raise InputError(
+            f"The agent did not exist at {ref}: that commit has no {within / _ENTRY_FILES[0]}. "
+            "If it has moved since, check the old version out elsewhere and name its folder."
+        )
+    return f"git:{commit}:{folder}"
 
 
 def _checked_url(url: str) -> str:
@@ -115,12 +155,3 @@ def _agents_within(folder: Path) -> list[Path]:
     if _holds_agent(folder):
         return []
     return sorted(filter(_holds_agent, folder.glob("[!.]*/")))
-
-
-def _git(folder: str, *arguments: str) -> str | None:
-    command = ["git", "--no-optional-locks", "-C", str(Path(folder).expanduser()), *arguments]
-    try:
-        done = subprocess.run(command, capture_output=True, check=True, timeout=10, errors="replace")
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return done.stdout.strip() or None

@@ -1,5 +1,5 @@
 """The agents that a run can use."""
 
-from scoring.agents.locations import agent_labels, discover, locate
+from scoring.agents.locations import agent_labels, at_commit, discover, locate
 
-__all__ = ["agent_labels", "discover", "locate"]
+__all__ = ["agent_labels", "at_commit", "discover", "locate"]

@@ -1,0 +1,36 @@
+"""The command that keeps a run as a file: baseline."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+from scoredeck.cli import options
+
+commands = Typer()
+
+_ADVISED_TRIES = 5
+
+
+@commands.command()
+def baseline(
+    run: options.RunName,
+    output: Annotated[Path, Option("--output", "-o", help="The file to write, such as baseline.jsonl.")],
+) -> None:
+    """Write a finished run as a baseline file, for `check --against FILE`."""
+    from scoredeck.cli import terminal
+    from scoring.core.text import counted
+    from scoring.services import baseline_files, runs
+
+    found = runs.named(run)
+    tries = baseline_files.write(found, output)
+    terminal.say(
+        f"Wrote {found.spec.version} to {output}, with {counted(found.dataset.facts.cases, 'case')}. "
+        "It holds the agent's instructions, answers and tool results, so read it before you commit it."
+    )
+    if tries < _ADVISED_TRIES:
+        more = f"Run it with --repeats {_ADVISED_TRIES}" if found.spec.agent else "Record each case several times"
+        terminal.note(
+            f"It has as few as {counted(tries, 'try', 'tries')} of a case, and a file cannot be tried again. "
+            f"{more}: more tries let a check prove a break in a single case."
+        )

@@ -20,3 +20,5 @@ class Deletion(Struct):
     mlflow_is_embedded: bool
     # Files in which upgrades have kept the whole store as it was.
     backups: list[str]
+    # The experiments that would be left with no run, and so lose the rules that they have.
+    ruled: list[str]

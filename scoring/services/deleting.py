@@ -11,6 +11,7 @@ from scoring.core.actors import Actor
 from scoring.core.datasets import Dataset
 from scoring.core.deletions import Deletion
 from scoring.core.errors import InputError, ServiceError
+from scoring.core.rules import Rules
 from scoring.core.runs import Run
 from scoring.services import publishing
 from scoring.services.acts import acting
@@ -91,6 +92,7 @@ def _deletion(kind: Any, name: str, doomed: list[Run], versions: Sequence[Datase
         shares.ending_with([run.id for run in doomed], emptied),
         settings.mlflow_is_embedded(),
         [str(file) for file in copying.upgrade_backups()],
+        [experiment for experiment in emptied if rules.rules_of(experiment) != Rules()],
     )
 
 

@@ -6,12 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
-import numpy as np
 from msgspec import structs
 
 from scoring.analysis.rates import summarise
 from scoring.core.actors import Actor
-from scoring.core.cases import must_pass
 from scoring.core.datasets import Dataset
 from scoring.core.errors import InputError, within
 from scoring.core.rules import EVERY_SCORER, Rules, at_marks
@@ -100,8 +98,7 @@ def checks_of(newest_first: Sequence[Run]) -> list[ScorerSpec]:
 
 def must_pass_cases(run: Run) -> int:
     """Count a run's cases that are tagged as ones that must pass."""
-    cases = contents.case_index(run.dataset)
-    return int(np.array([must_pass(tags) for tags in cases.tag_sets])[cases.tag_codes].sum())
+    return int(contents.case_index(run.dataset).must_pass().sum())
 
 
 def editable_cases(run: Run) -> Dataset:

@@ -76,4 +76,7 @@ def _for_folder(folder: Path) -> tuple[list[Scorer], list[str]]:
         found, unused = from_adk_config(config)
         return found, [f"The scorers are those of {config}.", *unused]
     defaults = [build(kind, options) for kind, options in default_criteria().scorers]
+    for scorer in defaults:
+        # Nobody chose these thresholds, so an experiment's pass marks go before them.
+        scorer.model_fields_set.discard("threshold")
     return defaults, [f"There is no {CONFIG_NAME} in {folder}, so the scorers are ADK's defaults."]

@@ -4,9 +4,10 @@ import msgspec
 from sqlalchemy import delete, insert, select
 
 from scoring.core.rules import Rules
+from scoring.store import runs
 from scoring.store.database import reading, writing
 from scoring.store.encoding import to_json
-from scoring.store.schema import experiment_rules, runs
+from scoring.store.schema import experiment_rules
 
 
 def rules_of(experiment: str) -> Rules:
@@ -25,6 +26,6 @@ def save(experiment: str, rules: Rules) -> None:
 
 def drop_unused() -> None:
     """Remove the rules of experiments that have no run left, so that whatever takes the name next starts clean."""
-    in_use = select(runs.c.experiment).where(runs.c.status != "deleted")
     with writing(alone=True) as connection:
+        in_use = runs.experiments()
         connection.execute(delete(experiment_rules).where(experiment_rules.c.experiment.not_in(in_use)))

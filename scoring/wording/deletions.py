@@ -23,6 +23,7 @@ def what_goes(deletion: Deletion) -> list[str]:
     for run in runs:
         if run.pinned and deletion.kind != "experiment":
             found.append(f"The pinned baseline of “{shorten(run.spec.experiment, 80)}”")
+    found += (f"The rules and pass marks of “{shorten(experiment, 80)}”" for experiment in deletion.ruled)
     if deletion.labels:
         found.append(counted(deletion.labels, "review label"))
     if deletion.links:

@@ -16,6 +16,7 @@ DECISIONS = (
         "When any of these is so:",
         (
             "A check got worse, by more than luck explains.",
+            "Trying again confirmed that cases broke.",
             "A case that must pass failed.",
             "The version went past a limit that is set below.",
         ),
@@ -25,9 +26,9 @@ DECISIONS = (
         "Hold",
         "When it is too soon to say, because:",
         (
-            "A check fell by over 10 points, which could still be luck.",
-            "There are new crashes, which could still be luck.",
+            "A check fell by over 10 points, or there are new crashes, but that could still be luck.",
             "Fewer cases were scored, or errors left some unscored.",
+            "Something that has a limit was not measured.",
         ),
     ),
     (
@@ -48,7 +49,10 @@ def listed(rules: Rules, scorers: Sequence[ScorerSpec]) -> list[str]:
             every = "Every other check" if len(limits) > 1 else "Every check"
             yield every if name == EVERY_SCORER else f"“{labels.get(name, name)}”", limits[name]
 
-    told = [f"{check} passes with a score of {exact(mark)} or more." for check, mark in each(rules.pass_marks)]
+    told = [
+        f"{check} passes with a score of {exact(mark)}{' or more' * (mark < 1)}."
+        for check, mark in each(rules.pass_marks)
+    ]
     told += [f"{check} must pass at least {exact(100 * rate)}% of cases." for check, rate in each(rules.min_pass_rate)]
     told += [f"{check} {_may_fall(drop)}." for check, drop in each(rules.max_drop)]
     if rules.max_cost is not None:
@@ -76,13 +80,13 @@ def what_if(marks: Mapping[str, float], saved: Sequence[ScorerSpec]) -> str:
 
 def all_runs(count: int) -> str:
     """Name every run that a change reaches."""
-    return {1: "the 1 run", 2: "both runs"}.get(count, f"all {count:,} runs")
+    return {1: "the only run", 2: "both runs"}.get(count, f"all {count:,} runs")
 
 
 def must_pass_count(count: int, run: Run) -> str:
     """Say how many of a run's cases must pass."""
     cases = counted(run.dataset.facts.cases, "case")
-    return f"{f'{count:,}' if count else 'None'} of the {cases} in the latest run, {run.spec.version}, must pass."
+    return f"Marked in the latest run, {run.spec.version}: {f'{count:,}' if count else 'none'} of its {cases}."
 
 
 def exact(number: float) -> str:

@@ -120,15 +120,14 @@ def test_working_with_finished_runs(browser):
         page.get_by_role("slider").press("End")
         shows(page, "v2 is worse at matching the expected wording: 67% against 100%")
         assert runs.get(second.id).spec.scorers[0].threshold == 0.5
-        press(page, "Save these pass marks")
+        press(page, "Save for both runs")
         assert runs.get(second.id).summary["ResponseMatch"].failed == 10
 
         visit(page, "/compare").get_by_role("button", name="Score v2 for “Used the right tools”").click()
-        shows(page, "Failures and cases")
-        wait_until(lambda: not runs.get(second.id).busy)
-        expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
+        page.get_by_role("button", name="Score", exact=True).click()
+        expect(page.get_by_role("rowheader", name="Used the right tools")).to_be_visible()
         assert runs.get(second.id).summary["ToolTrajectory"].passed == 30
-        from_menu(settled(page), "Add or change a check")
+        from_menu(visit(page, f"/run?run={second.id}"), "Add or change a check")
         choose(page, "The check to add or change", "Got the tool calls right")
         page.get_by_role("button", name="Score", exact=True).click()
         wait_until(lambda: "ToolCallF1" in (runs.get(second.id).summary or {}))

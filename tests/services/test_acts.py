@@ -21,6 +21,7 @@ from scoring.services import (
     planning,
     results,
     reviews,
+    rules,
     running,
     runs,
     scorers,
@@ -72,6 +73,8 @@ def test_each_service_records_its_act_once(tmp_path, postgres):
     running.carry_out(do(running.resume, lease.run))
     run = running.carry_out(do(running.rescore, lease.run, check)).run
     do(results.save_thresholds, run, {"ResponseMatch": 0.9})
+    do(rules.save_pass_marks, [run], {"ResponseMatch": 0.8})
+    do(rules.save_rules, "Shop", rules.rules_of("Shop"))
     do(runs.rename, run, "first", "A private note")
     do(runs.pin, run)
     run = do(runs.move, run, "Elsewhere")

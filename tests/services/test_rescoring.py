@@ -63,8 +63,9 @@ def test_a_rescoring_that_uses_up_the_budget_waits_for_a_larger_one(cases, judge
     run = stored(cases, budget=0.005)
     paused = scoredeck("rescore", run.id, *SLOW_JUDGE, check=3).json
     assert (paused["status"], paused["rescoring"]["status"], len(paused["scorers"])) == ("finished", "paused", 1)
-    assert "being scored" in scoredeck("show", run.id, "--threshold", 0.1, "--save", check=2).stderr
-    assert judged_as_expected(scoredeck("resume", run.id, "--budget", 10, "--json").json, cases)
+    scoredeck("show", run.id, "--threshold", 0.99, "--save")
+    assert judged_as_expected(resumed := scoredeck("resume", run.id, "--budget", 10, "--json").json, cases)
+    assert resumed["scorers"]["ToolTrajectory"]["threshold"] == 0.99
     assert judge.stats()["requests"] == 60
 
 

@@ -10,10 +10,11 @@ from sqlalchemy import inspect
 
 from scoring.core.actors import COMMAND_LINE
 from scoring.core.errors import InputError
+from scoring.core.rules import Rules
 from scoring.runner import execution
 from scoring.services import running
 from scoring.services.results import summary_of
-from scoring.store import database, labels, results, runs, saving, schema, score_tables, shares, upgrade
+from scoring.store import database, labels, results, rules, runs, saving, schema, score_tables, shares, upgrade
 from tests.fixtures import write_store
 from tests.store.samples import every_row, finished, row_counts
 from tests.support.commands import scoredeck, started
@@ -77,7 +78,10 @@ def test_a_store_of_any_release_opens_whole(dump, home):
     home.mkdir()
     with closing(sqlite3.connect(home / "scoredeck.db")) as connection:
         connection.executescript(dump.read_text("utf-8"))
-    assert every_row().keys() - row_counts().keys() == write_store.TABLES_OF_UNFINISHED_WORK
+    has_rules = dump.stem >= "store-0003"
+    empty = write_store.TABLES_OF_UNFINISHED_WORK | (set() if has_rules else {"experiment_rules"})
+    assert every_row().keys() - row_counts().keys() == empty
+    assert rules.rules_of("Weather") == (write_store.RULES if has_rules else Rules())
 
     live, recorded = runs.listed("Weather")
     assert (recorded.status, recorded.pinned, recorded.note) == ("finished", True, "The first version")

@@ -40,7 +40,7 @@ def offer_to_score_again(comparison: RunComparison) -> None:
     for run, name, spec in offers:
         if spec.kind in scorer_form.offered() and len(result.pairs.baseline) and not run.busy:
             again = "again " * any(own.name == spec.name for own in run.spec.scorers)
-            label = f"Score {name} {again}for “{spec.title}”, with the other run's settings…"
+            label = f"Score {name} {again}for “{spec.title}”, with the other run's settings"
             if st.button(literal(label), key=f"again_{run.id}_{spec.name}", icon=":material/refresh:"):
                 _confirm(run, name, spec, Once())
 

@@ -42,7 +42,7 @@ _CHECK_LIMITS = (
     ),
 )
 _SPENDING_LIMITS = (
-    _Field("max_cost", "Highest cost of a case, in $", "What the agent's models cost for a case, on average."),
+    _Field("max_cost", "Highest average cost, in $", "What the agent's models cost for a case, on average."),
     _Field("max_cost_rise", "Largest rise in cost, in %", "Against the baseline. 100 allows twice the cost.", 100),
     _Field("max_seconds", "Longest time, in seconds", "95% of cases must end within this time."),
     _Field("max_time_rise", "Largest rise in time, in %", "Of the typical case, against the baseline.", 100),
@@ -75,13 +75,16 @@ def _fields(start: Rules, checks: Sequence[ScorerSpec], key: str) -> _Typed:
 
     def draw(field: _Field, name: str | None, empty: str = "No limit") -> None:
         value: Any = getattr(start, field.rule) if name is None else getattr(start, field.rule).get(name)
+        own_key = f"{key}_{field.rule}_{name}"
+        # Not as the field's `value`, which it would go back to whenever it is emptied.
+        st.session_state.setdefault(own_key, None if value is None else round(float(value * field.scale), 10))
         # Bounds are checked on saving: a field that has them keeps showing a number that it did not take.
         typed[field.rule, name] = st.number_input(
             field.label,
-            value=None if value is None else round(float(value * field.scale), 10),
+            value=None,
             step=0.01 if field.scale == 1 else 1.0,
             format="%g",
-            key=f"{key}_{field.rule}_{name}",
+            key=own_key,
             help=field.about,
             placeholder=empty,
         )
@@ -89,21 +92,26 @@ def _fields(start: Rules, checks: Sequence[ScorerSpec], key: str) -> _Typed:
     show("basics.heading", "Pass marks and limits", "All are optional. Going past a limit is Don't ship.")
     labels, latest = scorer_labels(checks), {check.name: check for check in checks}
     # A rule outlives the last run with its check, and must still be seen to be cleared.
-    names = dict.fromkeys([*latest, *start.pass_marks, *start.min_pass_rate, *start.max_drop, EVERY_SCORER])
+    names = dict.fromkeys([*latest, *start.pass_marks, *start.min_pass_rate, *start.max_drop])
+    names.pop(EVERY_SCORER, None)
+    if len(names) > 1 or EVERY_SCORER in start.min_pass_rate | start.max_drop:
+        names[EVERY_SCORER] = None
     for number, name in enumerate(names):
-        if name == EVERY_SCORER and len(names) == 2 and name not in start.min_pass_rate | start.max_drop:
-            continue
         with panel(f"check_{number}"):
             check = latest.get(name)
             if name == EVERY_SCORER:
                 show("basics.entry", "Every check", "These limits hold wherever a check has none of its own.")
             else:
-                show("basics.entry", labels.get(name, name), check.about if check else "No run has this check now.")
+                show(
+                    "basics.entry",
+                    labels.get(name, name),
+                    check.about if check else "No run has this check now, so a limit on it holds every version.",
+                )
             with st.grid(3, min_column_width=200):
                 if name != EVERY_SCORER:
                     draw(_PASS_MARK, name, f"Each run's own (latest {exact(check.threshold)})" if check else "")
                 for field in _CHECK_LIMITS:
-                    draw(field, name)
+                    draw(field, name, "As for every check" if name and EVERY_SCORER in names else "No limit")
     with panel("spending"):
         show("basics.entry", "Cost and time", "Of the agent, not of the judges.")
         with st.grid(4, min_column_width=200):

@@ -43,7 +43,7 @@ def what_if_notice(*shown: Run, savable: bool = True) -> None:
     if savable:
         reached = all_runs(len(rules.runs_reached(shown, moved)))
         experiments = " and ".join(dict.fromkeys(quoted(run.spec.experiment) for run in shown))
-        words += f"\nSaving changes {reached} of {experiments} with such a check, and later runs too."
+        words += f"\nSaving changes {reached} in {experiments}, and later runs start from them."
     with st.container(horizontal=True, vertical_alignment="center"):
         show("basics.notice", "warn", "What if.", words)
         if savable:

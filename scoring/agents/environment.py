@@ -26,13 +26,13 @@ _WITHHELD_VARIABLES = (TOKEN_VARIABLE, "SCOREDECK_ACCESS_KEY", "SCOREDECK_DATABA
 
 
 def python_for(folder: Path) -> str:
-    """Find the Python of the project's nearest virtual environment with ADK in it, else Scoredeck's own."""
+    """Find the Python of the project's nearest virtual environment with ADK in it, else the operator's or our own."""
     if not folder.is_relative_to(Path(sys.prefix).resolve()):
         for place in _project_folders(folder):
             for venv in (place / ".venv", place / "venv"):
                 if any(venv.glob("lib/python*/site-packages/google/adk")) and (venv / "bin/python").exists():
                     return str(venv / "bin/python")
-    return sys.executable
+    return os.environ.get("SCOREDECK_AGENT_PYTHON") or sys.executable
 
 
 def variables_for(folder: Path, python: str, checkout: Checkout | None = None) -> dict[str, str]:

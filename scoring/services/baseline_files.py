@@ -17,6 +17,7 @@ from scoring.core.cases import Case
 from scoring.core.datasets import Dataset
 from scoring.core.errors import InputError
 from scoring.core.outcomes import Outcome
+from scoring.core.rules import at_marks
 from scoring.core.runs import Run
 from scoring.core.scores import Score
 from scoring.core.spec import BASELINE_FILE, RunSpec, ScorerSpec
@@ -32,7 +33,7 @@ from scoring.formats.baseline_lines import (
 )
 from scoring.services.acts import acting
 from scoring.services.sources import Cases
-from scoring.store import contents, leases, results, runs, score_tables
+from scoring.store import contents, leases, results, rules, runs, score_tables
 from scoring.store.arrivals import Arrivals
 from scoring.store.database import one_moment
 
@@ -84,12 +85,12 @@ def refuse_unless_it_fits(file: BaselineFile, cases: Cases, scorer_specs: Sequen
 def store(actor: Actor, file: BaselineFile, dataset: Dataset, experiment: str) -> Run:
     """Store a file's tries as a finished run that is not published, unless the experiment has that run already."""
     refuse_unless_it_fits(file, dataset, [])
-    heading = file.heading
+    heading, experiment = file.heading, checked_name(experiment, "experiment name")
     spec = RunSpec(
-        checked_name(experiment, "experiment name"),
+        experiment,
         checked_name(heading.version, "version name"),
         dataset.id,
-        file.scorers,
+        at_marks(file.scorers, rules.rules_of(experiment).pass_marks),
         BASELINE_FILE,
         repeats=max(len(case.tries) for case in file.cases),
         timeout=heading.timeout,

@@ -140,6 +140,16 @@ def test_shared_modules_are_the_commits_however_they_are_found(project, scratch,
     assert "No module named 'shared.added'" in at_old.stderr
 
 
+def test_a_python_that_a_tool_starts_with_bare_variables_has_the_commits_modules_too(project, scratch):
+    old = commit(project, {"src/server.py": "print('old')", ".gitignore": ".venv"})
+    commit(project, {"src/server.py": "print('new')"})
+    (new_python(project) / "editable.pth").write_text(str(project / "src"))
+    python = str(project / ".venv/bin/python")
+    tool = "import subprocess, sys; subprocess.run([sys.executable, '-m', 'server'], env={})"
+    variables = variables_for(project, python, check_out(project, old, scratch))
+    assert subprocess.check_output([python, "-c", tool], env=variables) == b"old\n"
+
+
 def test_the_projects_own_sitecustomize_still_runs(project, scratch, monkeypatch):
     old = commit(project, {"sitecustomize.py": "print('old')"})
     commit(project, {"sitecustomize.py": "print('new')"})

@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 
 from scoring.core.actors import COMMAND_LINE
 from scoring.core.errors import InputError
+from scoring.core.rules import Rules
 from scoring.core.spec import BASELINE_FILE
 from scoring.formats import baseline_lines
 from scoring.scorers import registry
 from scoring.services import acts, baseline_files, sources
-from scoring.store import results, runs
+from scoring.store import results, rules, runs
 from tests.support.agents import call, write_agent
 from tests.support.repositories import commit, git, write_files
 from tests.support.stored import row, rows, stored
@@ -77,6 +78,12 @@ def test_recorded_answers_keep_their_uneven_tries(path, tmp_path):
     assert (tries(copy), copy.summary) == (tries(run), run.summary)
     assert baseline_files.write(copy, again := tmp_path / "again") == 1
     assert again.read_bytes() == path.read_bytes()
+
+
+def test_an_experiments_pass_marks_come_before_the_files(path):
+    run = written(path, "+-", scorers=["ResponseMatch:threshold=0.9"])
+    rules.save("ci", Rules(pass_marks={"ResponseMatch": 0.2}))
+    assert [imported(path, run.dataset, name).spec.scorers[0].threshold for name in ("ci", "other")] == [0.2, 0.9]
 
 
 def test_one_changed_answer_changes_only_its_own_lines(path, tmp_path):

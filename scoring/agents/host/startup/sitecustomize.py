@@ -7,14 +7,18 @@ from __future__ import annotations
 
 import json
 import os
+import subprocess
 import sys
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, wraps
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
+
+_VARIABLES = "SCOREDECK_WORKING_TREE", "SCOREDECK_CHECKOUT"
+_HERE = str(Path(__file__).parent)
 
 
 class CommitFinder:
@@ -72,10 +76,30 @@ def _found_in(folders: list[str], name: str) -> ModuleSpec:
     raise ModuleNotFoundError(f"No module named {name!r} at this commit", name=name)
 
 
+def _hand_down(variables: dict[str, str]) -> None:
+    """Reach the programs that are started with variables of their own, as MCP servers are."""
+    start = subprocess.Popen.__init__
+
+    @wraps(start)
+    def start_at_the_commit(*arguments: Any, **options: Any) -> None:
+        if (given := options.get("env")) is not None:
+            path = os.pathsep.join(filter(None, [_HERE, given.get("PYTHONPATH")]))
+            options["env"] = {**given, **variables, "PYTHONPATH": path}
+        start(*arguments, **options)
+
+    subprocess.Popen.__init__ = start_at_the_commit  # type: ignore[method-assign]
+
+
 def _start() -> None:
-    finder = CommitFinder(Path(os.environ["SCOREDECK_WORKING_TREE"]), Path(os.environ["SCOREDECK_CHECKOUT"]))
-    sys.path[:] = [finder.moved(folder) for folder in sys.path if folder != str(Path(__file__).parent)]
+    try:
+        variables = {name: os.environ[name] for name in _VARIABLES}
+        finder = CommitFinder(*map(Path, variables.values()))
+    except Exception as error:
+        # Python would print any other exception, and go on with the working tree's modules.
+        raise SystemExit(f"The commit's modules could not be put in place: {error!r}") from None
+    sys.path[:] = [finder.moved(folder) for folder in sys.path if folder != _HERE]
     sys.meta_path.insert(0, finder)
+    _hand_down(variables)
     # This module has hidden any other of its name.
     if (hidden := PathFinder.find_spec(__name__)) and hidden.loader:
         hidden.loader.exec_module(module_from_spec(hidden))

@@ -15,8 +15,10 @@ from dashboard.pages.overview.page import page as overview
 from dashboard.pages.review.page import page as review
 from dashboard.pages.rules.page import page as rules
 from dashboard.pages.run.page import page as run
+from dashboard.server.menu import Menu
 from dashboard.views.blocks import BLOCK_STYLES, STATIC, static_text
 from dashboard.views.urls import url
+from dashboard.widgets import address, browser
 from dashboard.widgets.page import show, show_announcements
 from scoring.core.errors import ScoredeckError
 from scoring.core.redaction import redact
@@ -41,16 +43,19 @@ def main() -> None:
         st.Page(rules, title="Rules", url_path="rules", visibility="hidden"),
         st.Page(case, title="Case", url_path="case", visibility="hidden"),
     ]
-    st.session_state.pages = {page.url_path: page for page in pages}
     current = st.navigation(pages, position="top")
     st.set_page_config(page_title=f"{current.title} · Scoredeck")
     st.html(_FRAME, unsafe_allow_javascript=True)
     with st.container():
         show_announcements()
+    subjects = address.noted_subjects()
     try:
         current.run()
     except ScoredeckError as error:
         explain(error)
+    asked = st.query_params.to_dict()
+    tabs = st.session_state.setdefault("menu", Menu()).follow(current.url_path, asked | subjects)
+    browser.call("drawn", url(current.url_path), asked, subjects, tabs)
 
 
 def explain(error: Exception) -> bool:

@@ -15,9 +15,11 @@ from dashboard import hosting
 from dashboard.hosting import Hosting
 from dashboard.server import app, background, links
 from dashboard.server.access import AccessGate
+from dashboard.widgets import browser
 from scoring.core import settings
 from scoring.core.errors import InputError
 from scoring.services import installation
+from scoring.wording import figures
 
 _CONFIG = Path(__file__).parents[1] / ".streamlit" / "config.toml"
 _PORTS_TRIED = 20
@@ -38,6 +40,7 @@ def free_port(host: str, wanted: int | None) -> int:
 def serve(chosen: Hosting, key: str, on_ready: Callable[[], None]) -> None:
     """Serve the dashboard until it is stopped."""
     hosting.current = chosen
+    figures.readers_zone = browser.time_zone
     public_url = settings.public_url()
     installation.open_store()
 

@@ -15,6 +15,8 @@ from scoring.wording.figures import distinct
 
 # With less room than seven page numbers need, Streamlit hides some even when there are only two.
 _PAGINATION_WIDTH = 330
+# What a page is about. Their defaults follow the store, so the same address may show another thing a minute later.
+_SUBJECTS = ("experiment", "dataset", "baseline", "candidate", "runs")
 
 
 def get(name: str, default: str = "") -> str:
@@ -26,6 +28,25 @@ def get_number(name: str, default: int, lowest: int, highest: int) -> int:
     """Read a whole number from the address, and keep it within bounds."""
     text = get(name)
     return min(max(int(text), lowest), highest) if text.isdecimal() and len(text) < 12 else default
+
+
+def get_index(name: str, first: int, count: int) -> int | None:
+    """Read which of `count` things, numbered from `first`, the address names. `None` if it names none of them."""
+    index = get_number(name, first - 1, first - 1, first + count) - first
+    return index if 0 <= index < count else None
+
+
+def note_subject(name: str, value: Parameter) -> None:
+    """Note what the page shows for a parameter, whether or not the address says so."""
+    if name in _SUBJECTS and isinstance(value, str):
+        st.session_state.subjects[name] = value
+
+
+def noted_subjects() -> dict[str, str]:
+    """Start a page's notes of what it is about, and return them. They fill as the page is drawn."""
+    subjects: dict[str, str] = {}
+    st.session_state.subjects = subjects
+    return subjects
 
 
 def put(**values: Parameter) -> None:
@@ -47,6 +68,7 @@ def bound(name: str, value: Any, write: Callable[[Any], Parameter] = str, resets
     """Make the keywords that have a widget show `value`, and write its changes to the address."""
     key = _key(name)
     st.session_state[key] = value
+    note_subject(name, write(value))
     return {"key": key, "on_change": lambda: put(**{name: write(st.session_state[key]), **dict.fromkeys(resets)})}
 
 
@@ -79,6 +101,11 @@ def search(label: str) -> str:
     keywords = bound("search", text, resets=["page"])
     st.text_input(label, placeholder=label, icon=":material/search:", label_visibility="collapsed", **keywords)
     return text.strip()
+
+
+def has_words(name: str, text: str) -> bool:
+    """Tell whether a name holds all the words of a search."""
+    return all(word in name.casefold() for word in text.casefold().split())
 
 
 class Pages:

@@ -9,6 +9,8 @@ import streamlit as st
 
 from dashboard.views.blocks import block
 from dashboard.views.charts import Spec
+from dashboard.views.urls import Parameter, url
+from dashboard.widgets import browser
 from scoring.core.actors import KEY_HOLDER, Actor
 from scoring.core.errors import ScoredeckError
 from scoring.core.notices import notices_sent_to
@@ -96,6 +98,7 @@ def refusals_shown() -> Iterator[None]:
         show("basics.notice", "bad", "That did not work.", str(error))
 
 
-def go(page: str, /, **parameters: str) -> NoReturn:
-    """Leave for another page."""
-    st.switch_page(st.session_state.pages[page], query_params=parameters)
+def go(page: str, /, **parameters: Parameter) -> NoReturn:
+    """Leave for another page, as a link does. `st.switch_page` would put a page in the history that nobody saw."""
+    browser.call("go", url(page, **parameters))
+    st.stop()

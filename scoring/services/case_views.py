@@ -8,7 +8,7 @@ from scoring.analysis.tries import most_telling
 from scoring.core.cases import ToolCall, Turn
 from scoring.core.outcomes import Reply, exchanges
 from scoring.core.prices import load_prices
-from scoring.core.scores import Attempt
+from scoring.core.scores import Attempt, Score
 from scoring.core.spec import ScorerSpec
 from scoring.core.text import readable
 from scoring.scorers.registry import BUILT_IN
@@ -60,6 +60,11 @@ class AttemptView(Struct):
     def other_limits(self) -> Limits:
         """For the timelines after a turn's first, which only mark its calls differently."""
         return structs.replace(self.quiet_limits, evidence=False)
+
+    @staticmethod
+    def passes(vote: float, scorer: ScorerSpec) -> bool:
+        """Tell whether a judge's vote reaches its check's pass mark."""
+        return Score("scored", vote).status(scorer.threshold) == "passed"
 
 
 def warm_up() -> None:

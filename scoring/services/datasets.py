@@ -13,7 +13,7 @@ from scoring.core.tables import Array
 from scoring.core.text import shorten
 from scoring.services.acts import acting
 from scoring.services.sources import Source
-from scoring.store import contents, datasets, saving
+from scoring.store import contents, datasets, saving, searching
 from scoring.store.contents import cases_at
 from scoring.store.datasets import get, latest, suggested_scorers, versions
 
@@ -55,7 +55,7 @@ def tags(dataset: Dataset) -> list[tuple[str, str]]:
 
 
 def matching(dataset: Dataset, text: str = "", tag: tuple[str, str] | None = None) -> Sequence[int]:
-    """Find the positions of the cases that hold the text and have the tag."""
+    """Find the positions of the cases that show all the words of the text, and have the tag."""
     if not text and not tag:
         return range(dataset.facts.cases)
     found = _holding(dataset.id, dataset.created_at, text) if text else np.arange(dataset.facts.cases)
@@ -70,4 +70,4 @@ def count_recordings(dataset: Dataset, position: int) -> int:
 
 @lru_cache(maxsize=16)
 def _holding(dataset_id: int, _created_at: float, text: str) -> Array:
-    return contents.search_cases(datasets.get(dataset_id), text)
+    return searching.search_cases(datasets.get(dataset_id), text)

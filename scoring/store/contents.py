@@ -17,7 +17,7 @@ from scoring.core.tables import Array, CaseIndex
 from scoring.store.database import reading
 from scoring.store.encoding import read_case, read_outcome
 from scoring.store.manifests import ID, Manifest, page_slices
-from scoring.store.queries import among, holds_text, in_steps
+from scoring.store.queries import among, in_steps
 from scoring.store.schema import dataset_pages, datasets, recordings, stored_cases
 
 IDS_A_QUERY = 10_000
@@ -78,26 +78,6 @@ def rows(dataset: Dataset, positions: Sequence[int] | None = None) -> Iterator[R
         for outcome in recorded:
             own = structs.replace(case, turns=outcome.turns) if outcome.turns else case
             yield Row(own, structs.replace(outcome, turns=None), place)
-
-
-def search_cases(dataset: Dataset, text: str) -> Array:
-    """Find the positions of the cases that hold the text anywhere."""
-    return np.flatnonzero(_holding(stored_cases, manifest_of(dataset).case_ids, text))
-
-
-def search_recordings(dataset: Dataset, text: str) -> Array:
-    """Find the positions of the cases whose recorded outcomes hold the text."""
-    manifest = manifest_of(dataset)
-    return np.unique(manifest.recording_positions()[_holding(recordings, manifest.recording_ids, text)])
-
-
-def _holding(table: Table, ids: Array, text: str) -> Array:
-    found: list[int] = []
-    with reading() as connection:
-        query = select(table.c.id).where(holds_text(connection, table.c.body, text))
-        for some in in_steps(np.unique(ids).tolist(), IDS_A_QUERY):
-            found += connection.scalars(query.where(among(table.c.id, some)))
-    return np.isin(ids, found)
 
 
 def _bodies(dataset: Dataset, table: Table, ids: Array) -> list[str]:

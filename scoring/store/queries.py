@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Table, Text, exc, func
+from sqlalchemy import Connection, Table, exc
 
 from scoring.store.encoding import to_json
 from scoring.store.locking import is_sqlite
@@ -46,9 +46,6 @@ def among(column: Any, numbers: Sequence[int]) -> Any:
 def holds_text(connection: Connection, body: Any, text: str) -> Any:
     """Make the condition that a JSON column holds the text anywhere, in any letter case."""
     as_stored = to_json(text)[1:-1]
-    # An empty field is stored as null, which is not a word that anyone wrote.
-    if text.lower() in "null":
-        body = func.replace(body, ",null", ",", type_=Text)
     # LIKE is much the faster, but ignores case for ASCII alone in SQLite, and in PostgreSQL's C locale.
     if all(letter.isascii() or letter.lower() == letter.upper() for letter in as_stored):
         return (body.contains if is_sqlite(connection) else body.icontains)(as_stored, autoescape=True)

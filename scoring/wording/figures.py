@@ -1,7 +1,7 @@
 """Figures as people read them, the same on every surface."""
 
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, tzinfo
 from itertools import count
 from typing import TypeVar
 
@@ -15,6 +15,9 @@ Key = TypeVar("Key")
 
 _MOST_DECIMALS = 4
 _LONGEST_HEADING = 12
+
+# The dashboard puts here a way to ask for the time zone of whoever a page is being drawn for.
+readers_zone: Callable[[], tzinfo | None] | None = None
 
 
 def percent(rate: float | None, decimals: int = 0) -> str:
@@ -125,9 +128,10 @@ def duration(seconds: float) -> str:
 
 
 def moment(timestamp: float) -> str:
-    """Write a date and time."""
-    time = datetime.fromtimestamp(timestamp)
-    return f"{time.day} {time:%b %Y, %H:%M}"
+    """Write a date and time in the reader's zone. Where that is unknown, write it in this machine's, and name that."""
+    zone = readers_zone() if readers_zone else None
+    time = datetime.fromtimestamp(timestamp, zone)
+    return f"{time.day} {time:%b %Y, %H:%M}" + ("" if zone else f" {time.astimezone():%Z}")
 
 
 def short_name(name: str, length: int) -> str:

@@ -88,7 +88,7 @@ def test_search_takes_text_literally_and_in_any_case():
     texts = ["100% sure", "100 sure", "a_b", "axb", "it's", 'say "hi"', "C:\\new", "a/b", "ÉCOLE (1+1)", "東京", "ΟΔΟΣ"]
     run = finished([row(text) for text in texts] + [row("other", "Привет, 50%_x")])
     wanted = {
-        "0% s": [0],
+        "0% su": [0],
         "A_B": [2],
         "%": [0, 11],
         "_": [2, 11],
@@ -131,4 +131,4 @@ def test_tabs_line_breaks_and_backslashes_come_back_as_they_were():
 def test_search_for_null_finds_the_word_and_not_empty_fields():
     expecting = Turn("quiet", expected_tool_calls=[])
     dataset = saving.add("cases", [Row(Case("a", [expecting])), Row(Case("b", [Turn("It said NULL.")]))])
-    assert contents.search_cases(dataset, "null").tolist() == [1]
+    assert searching.search_cases(dataset, "null").tolist() == [1]

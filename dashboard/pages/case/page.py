@@ -12,7 +12,7 @@ from dashboard.widgets.page import show
 from scoring.core.identity import given_id
 from scoring.core.runs import Run
 from scoring.core.scores import Attempt
-from scoring.core.text import shorten
+from scoring.core.text import counted, shorten
 from scoring.services import case_views, history, reviews, runs
 from scoring.services.results import RunResults
 
@@ -23,8 +23,17 @@ def page() -> None:
     """Draw the page."""
     run = runs.get(address.get("run"))
     results = RunResults(run, thresholds.tried(run))
-    position = address.get_number("case", 1, 1, run.dataset.facts.cases) - 1
+    position = address.get_index("case", 1, run.dataset.facts.cases) if address.get("case") else 0
+    if position is None:
+        back = address.here("run", case=None, repeat=None)
+        has = f"{run.spec.version} has {counted(run.dataset.facts.cases, 'case')}."
+        show("basics.empty", "There is no such case", has, "List the run's cases", back)
+        return
     attempts = list(results.attempts([position]))
+    if address.get("repeat") not in ("", *(str(attempt.repeat) for attempt in attempts)):
+        has = f"This case was tried {'once' if len(attempts) == 1 else f'{len(attempts):,} times'}."
+        show("basics.empty", "There is no such try", has, "Open the case", address.here("case", repeat=None))
+        return
     _header(results, attempts[0])
     thresholds.what_if_notice(run, savable=False)
     attempt = _chosen_repeat(attempts, results)

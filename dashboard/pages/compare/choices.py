@@ -9,9 +9,10 @@ from scoring.wording.figures import moment, short_name
 def run_labels(runs: Sequence[Run]) -> dict[str, str]:
     """Give runs distinct labels, by their ids."""
     labels: dict[str, str] = {}
+    several = len({run.spec.experiment for run in runs}) > 1
     for run in runs:
         state = "" if run.status == "finished" else f" · {run.status}"
-        names = f"{short_name(run.spec.version, 40)} · {short_name(run.spec.experiment, 40)}"
+        names = short_name(run.spec.version, 40) + f" · {short_name(run.spec.experiment, 40)}" * several
         label = f"{names} · {moment(run.created_at)}{state}"
         labels[f"{label} · {run.id}" if label in labels else label] = run.id
     return {run_id: label for label, run_id in labels.items()}

@@ -90,6 +90,9 @@ def _form(slot: str, case: Case | None) -> CaseDraft:
         with panel(turn.key):
             _turn(draft, turn, number)
     values.add_button("Add a turn to the conversation", draft, lambda: draft.turns.append(TurnDraft()))
+    with panel("must_pass", gap="xsmall"):
+        draft.must_pass = st.checkbox("Must pass", draft.must_pass, key=f"must_pass{draft.key}")
+        show("basics.small", "If this case fails, the decision is “Don't ship”, however well the others do.")
     with panel("tags", gap="xsmall"):
         show("basics.entry", "Tags", "Such as topic and billing. Each tag gets a pass rate of its own.")
         values.items(draft.tags, "tag", typed=False)

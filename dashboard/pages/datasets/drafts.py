@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from msgspec import structs
 
-from scoring.core.cases import Case, Setup, ToolCall, Turn
+from scoring.core.cases import MUST_PASS, Case, Setup, ToolCall, Turn, must_pass
 from scoring.core.errors import InputError, within
 from scoring.core.text import quoted
 from scoring.services.editing import check_case
@@ -161,7 +161,11 @@ class CaseDraft(Part):
         self.stored = case
         self.id = ""
         self.turns = [TurnDraft(turn) for turn in case.turns] if case else [TurnDraft()]
-        self.tags = Value(case.tags if case else {})
+        tags = case.tags if case else {}
+        # The tags that the checkbox stands for, which a sheet may have spelt in its own way.
+        self._marks = {name: value for name, value in tags.items() if must_pass({name: "true"})}
+        self.must_pass = must_pass(tags)
+        self.tags = Value({name: value for name, value in tags.items() if name not in self._marks})
         self.state = Value(case.state if case else {})
         self.setup = SetupDraft(case.setup if case else None)
 
@@ -174,6 +178,11 @@ class CaseDraft(Part):
         with within("Tags"):
             earlier = self.stored.tags if self.stored else {}
             tags = {n: v if v == earlier.get(n) else v.strip() or "yes" for n, v in self.tags.read().items()}
+        if self.must_pass == must_pass(earlier):
+            tags = self._marks | tags
+            tags = {name: tags[name] for name in (*earlier, *tags) if name in tags}
+        elif self.must_pass:
+            tags[MUST_PASS] = "true"
         with within("Starting state"):
             state = self.state.read()
         case = Case(self.stored.id if self.stored else self.id.strip(), turns, tags, state, self.setup.read())

@@ -54,8 +54,8 @@ def _listing(stored: list[Dataset]) -> None:
     for dataset in stored:
         if dataset.name not in newest or dataset.version > newest[dataset.name].version:
             newest[dataset.name] = dataset
-    text = address.search("Search by name").casefold() if len(newest) > _ROWS_A_PAGE or address.get("search") else ""
-    found = [dataset for name, dataset in newest.items() if text in name.casefold()]
+    text = address.search("Search by name") if len(newest) > _ROWS_A_PAGE or address.get("search") else ""
+    found = [dataset for name, dataset in newest.items() if address.has_words(name, text)]
     if not found:
         show("basics.empty", "No dataset matches", "Try other search words.", "Show all datasets", url("datasets"))
         return
@@ -136,8 +136,7 @@ def _case(dataset: Dataset) -> None:
         show("basics.title", "Add a case", "Only the question is needed.", trail)
         _open(case_editor.new_case(dataset, dataset.name), last_page=True)
         return
-    position = address.get_number("case", 0, 0, dataset.facts.cases + 1) - 1
-    if not 0 <= position < dataset.facts.cases:
+    if (position := address.get_index("case", 1, dataset.facts.cases)) is None:
         raise InputError(f"{dataset.label} has no such case. The Datasets page lists its cases.")
     [case] = datasets.cases_at(dataset, [position])
     newest = datasets.latest(dataset.name)

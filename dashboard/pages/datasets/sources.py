@@ -6,6 +6,7 @@ from cachetools.func import ttl_cache
 from dashboard.pages.datasets import case_editor
 from dashboard.pages.datasets.uploads import name_and_store, upload_dataset
 from dashboard.widgets import address
+from dashboard.widgets.numbers import NumberFields
 from dashboard.widgets.page import panel, refusals_shown, show
 from scoring.core.datasets import Dataset
 from scoring.services import datasets, sources
@@ -54,5 +55,6 @@ def _from_traces() -> Dataset | None:
     with st.container(horizontal=True):
         experiment = st.selectbox("Experiment", names)
         wanted = st.text_input("Filter, if any", placeholder="tags.version = 'v2' AND trace.status = 'OK'")
-        limit = st.number_input("Only the newest", 1, value=None, step=100, placeholder="All", width=170)
-    return name_and_store(sources.from_traces(experiment, wanted, limit), experiment)
+        numbers = NumberFields()
+        limit = numbers.ask("Only the newest", None, 1, step=100, placeholder="All", width=170)
+    return None if numbers.problem else name_and_store(sources.from_traces(experiment, wanted, limit), experiment)

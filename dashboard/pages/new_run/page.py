@@ -10,6 +10,7 @@ from dashboard.pages.datasets.uploads import upload_dataset, upload_is_waiting
 from dashboard.pages.new_run import scorer_form
 from dashboard.pages.new_run.experiments import in_mlflow
 from dashboard.widgets import address
+from dashboard.widgets.numbers import NumberFields, within
 from dashboard.widgets.page import Once, actor, folded, go, held, panel, refusals_shown, show
 from scoring.core.datasets import Dataset
 from scoring.core.identity import digest
@@ -34,7 +35,7 @@ def page() -> None:
     earlier = [again] if again else runs.listed(address.get("experiment") or None)
     form, side = st.columns([5, 3], gap="medium")
     with form:
-        dataset = _dataset(earlier[0] if earlier and (again or address.get("experiment")) else None)
+        dataset = _dataset(earlier[0] if earlier and (again or address.get("experiment")) else None, again)
         if not dataset:
             return
         # Otherwise Run would score the dataset in the list, and not the file on the screen.
@@ -44,22 +45,28 @@ def page() -> None:
         # The last run on these cases, so that the new one can be compared with it.
         last = again or next((r for r in earlier if r.dataset.same_as(dataset)), None)
         key = f"{again.id if again else ''}_{dataset.id}"
-        like = held("form_start", _starting_point(dataset, last), while_shown=f"experiment{key}")
-        once = held("form_once", Once(), while_shown=f"experiment{key}")
-        settings = _answers(dataset, like, key)
+        like = held("form_start", _starting_point(dataset, last), while_shown=f"new_name{key}")
+        once = held("form_once", Once(), while_shown=f"new_name{key}")
+        numbers = NumberFields()
+        settings = _answers(dataset, like, numbers, key)
         # Its field is drawn later, and the checks' estimates of time depend on it.
-        settings["concurrency"] = st.session_state.get(f"judges{key}", like.concurrency)
+        settings["concurrency"] = within(st.session_state.get(f"judges{key}", like.concurrency), 1, None)
         scorers, checks, complete = _checks(dataset, like.scorers, settings, key)
     with side, panel("start"):
         show("basics.heading", "4. Name it and run")
         experiment = _experiment(dataset, last, key)
         suggested = planning.suggested_version(experiment, settings["agent"])
         version = st.text_input("Version name", placeholder=suggested, max_chars=LONGEST_NAME)
-        settings |= _limits(like, key, paid=bool(settings["agent"]) or any(scorer.uses_judge for scorer in scorers))
+        paid = bool(settings["agent"]) or any(scorer.uses_judge for scorer in scorers)
+        settings |= _limits(like, numbers, key, paid=paid)
         if played := planning.agent_preflight(dataset, RunSpec(experiment, "", dataset.id, [], **settings), checks):
             show("basics.notice", "plain", "The agent:", played.forecast)
-        lacking = _lacking(bool(settings["agent"] or dataset.facts.recordings), scorers, complete)
-        if st.button("Run", type="primary", icon=":material/play_arrow:", width="stretch", disabled=bool(lacking)):
+        lacking = numbers.problem or _lacking(bool(settings["agent"] or dataset.facts.recordings), checks, complete)
+        pressed = st.button(
+            "Run", type="primary", icon=":material/play_arrow:", width="stretch", disabled=bool(lacking)
+        )
+        # The click may arrive together with the change that turns the button off.
+        if pressed and not lacking:
             with refusals_shown():
                 spec = planning.plan(dataset, scorers, experiment, version.strip() or suggested, **settings)
                 go("run", run=once.do(lambda: _started(spec)))
@@ -73,12 +80,18 @@ def _started(spec: RunSpec) -> str:
     return lease.run.id
 
 
-def _lacking(answered: bool, scorers: list[Scorer], complete: bool) -> str:
+def _lacking(answered: bool, checks: list[Preflight], complete: bool) -> str:
     if not answered:
         return "These cases have no recorded answers, so they need an agent."
     if not complete:
         return "One of the checks needs its settings filled in first."
-    return "" if scorers else "Tick at least one check."
+    if not checks:
+        return "Tick at least one check."
+    if (scoring := [check for check in checks if check.cases]) and all(c.credentials_problem for c in scoring):
+        return (
+            "Nothing could be scored, as the credentials are missing. Tick a check that needs none, or have them set."
+        )
+    return ""
 
 
 def _starting_point(dataset: Dataset, last: Run | None) -> RunSpec:
@@ -89,7 +102,7 @@ def _starting_point(dataset: Dataset, last: Run | None) -> RunSpec:
     return structs.replace(last.spec, agent=None, repeats=1) if answered_since else last.spec
 
 
-def _dataset(usual: Run | None) -> Dataset | None:
+def _dataset(usual: Run | None, again: Run | None) -> Dataset | None:
     with panel("cases"):
         show("basics.heading", "1. Cases")
         stored = {str(dataset.id): dataset for dataset in datasets.listed()}
@@ -97,11 +110,12 @@ def _dataset(usual: Run | None) -> Dataset | None:
         if stored:
             default = next(iter(stored))
             if usual:
-                default = str(usual.dataset.id if address.get("again") else datasets.versions(usual.dataset.name)[0].id)
+                default = str(datasets.latest(usual.dataset.name).id)
             default = address.first_default("dataset", default)
             labels = {number: dataset.label for number, dataset in stored.items()}
             chosen = stored[address.choice("Dataset", "dataset", labels, default, label_visibility="collapsed")]
             show("basics.small", f"{figures.contents(chosen.facts)}.")
+            _other_version(chosen, again)
         if (uploading := folded("Upload a file instead", "upload") if stored else st.container()) is not None:
             with uploading:
                 if added := upload_dataset():
@@ -110,7 +124,19 @@ def _dataset(usual: Run | None) -> Dataset | None:
         return chosen
 
 
-def _answers(dataset: Dataset, like: RunSpec, key: str) -> dict[str, Any]:
+def _other_version(chosen: Dataset, again: Run | None) -> None:
+    other = datasets.latest(chosen.name)
+    if other.id != chosen.id:
+        words = "These cases have been changed since this version."
+    elif again and again.dataset.name == chosen.name and again.dataset.id != chosen.id:
+        words, other = f"The cases have been changed since {again.spec.version}. These are the latest.", again.dataset
+    else:
+        return
+    action = f"Use version {other.version} instead"
+    show("datasets.other_version", words, action, address.here("new", dataset=other.id))
+
+
+def _answers(dataset: Dataset, like: RunSpec, numbers: NumberFields, key: str) -> dict[str, Any]:
     offered = {_RECORDED: "Recorded answers, from the dataset"} if dataset.facts.recordings else {}
     offered |= {agent: f"Run the agent {label}" for agent, label in agents.agent_labels(hosting.current.agents).items()}
     with panel("answers"):
@@ -137,8 +163,8 @@ def _answers(dataset: Dataset, like: RunSpec, key: str) -> dict[str, Any]:
             if agent in (None, _RECORDED):
                 return {"agent": None}
             reason = "Trying each case several times shows which ones pass only sometimes."
-            repeats = st.number_input(
-                "Tries per case", 1, planning.MOST_REPEATS, like.repeats, key=f"repeats{key}", help=reason, width=150
+            repeats = numbers.ask(
+                "Tries per case", like.repeats, 1, planning.MOST_REPEATS, key=f"repeats{key}", help=reason, width=150
             )
         return {"agent": agent, "repeats": repeats}
 
@@ -199,20 +225,30 @@ def _experiment(dataset: Dataset, last: Run | None, key: str) -> str:
     default = asked if fits else DEFAULT_EXPERIMENT
     names = list(dict.fromkeys([default, *used, *in_mlflow.names()]))
     advice = "An MLflow experiment keeps the versions of one agent together. Type a new name to create one."
-    experiment = st.selectbox("Experiment", names, accept_new_options=True, key=f"experiment{key}", help=advice)
+    # By this key, pages.js keeps a name that is typed and not confirmed.
+    typed = st.selectbox("Experiment", names, accept_new_options=True, key=f"new_name{key}", help=advice)
+    experiment = (typed or "").strip() or default
+    address.note_subject("experiment", experiment)
     if problem := in_mlflow.problem:
         show(
             "basics.notice", "warn", "MLflow is not answering.", f"The run is saved here and published later. {problem}"
         )
-    return experiment or default
+    return experiment
 
 
-def _limits(like: RunSpec, key: str, *, paid: bool) -> dict[str, Any]:
+def _limits(like: RunSpec, numbers: NumberFields, key: str, *, paid: bool) -> dict[str, Any]:
     values = {name: getattr(like, name) for name in planning.SETTINGS if name not in ("repeats", "budget")}
     if paid:
         advice = "The run pauses before the agent and the judges cost more. A model of unknown price does not count."
-        values["budget"] = st.number_input(
-            "Budget, in dollars", 0.0001, None, like.budget, 1.0, "%g", f"budget{key}", advice, placeholder="No limit"
+        values["budget"] = numbers.ask(
+            "Budget, in dollars",
+            like.budget,
+            0.0001,
+            key=f"budget{key}",
+            help=advice,
+            placeholder="No limit",
+            step=1.0,
+            format="%g",
         )
     most = planning.MOST_IN_FLIGHT
     if (more := folded("More settings", f"more{key}", type="compact")) is None:
@@ -220,13 +256,13 @@ def _limits(like: RunSpec, key: str, *, paid: bool) -> dict[str, Any]:
     with more:
         values["use_cache"] = st.checkbox("Reuse the judges' earlier replies", like.use_cache, f"cache{key}")
         values["publish"] = st.checkbox("Publish to MLflow", like.publish, f"publish{key}")
-        values["concurrency"] = st.number_input(
-            "Judge requests at once, at most", 1, most, like.concurrency, key=f"judges{key}"
+        values["concurrency"] = numbers.ask(
+            "Judge requests at once, at most", like.concurrency, 1, most, key=f"judges{key}"
         )
-        values["agent_concurrency"] = st.number_input(
-            "Agent cases at once", 1, most, like.agent_concurrency, key=f"cases{key}"
+        values["agent_concurrency"] = numbers.ask(
+            "Agent cases at once", like.agent_concurrency, 1, most, key=f"cases{key}"
         )
-        values["timeout"] = st.number_input(
-            "Seconds allowed for each case", 0.001, None, float(like.timeout), 30.0, "%g", f"timeout{key}"
+        values["timeout"] = numbers.ask(
+            "Seconds allowed for each case", float(like.timeout), 0.001, key=f"timeout{key}", step=30.0, format="%g"
         )
     return values

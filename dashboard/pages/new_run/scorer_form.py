@@ -89,7 +89,8 @@ def _widget(field: FieldInfo, value: Any, key: str) -> Any:
             **common,
         )
     if kind is int:
-        return st.number_input(label, _bound(field.metadata, "ge"), _bound(field.metadata, "le"), value, **common)
+        # Without bounds, so that a number outside them reaches `built`, which refuses it.
+        return st.number_input(label, value=value, step=1, **common)
     return st.text_input(label, value, **common)
 
 

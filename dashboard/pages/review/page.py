@@ -34,8 +34,8 @@ def _choose_run() -> None:
     if not ready:
         show("basics.empty", "Nothing to review yet", "Run your agent first.", "Start a run", url("new"))
         return
-    text = address.search("Search by version or experiment").casefold()
-    found = [run for run in ready if text in f"{run.spec.version} {run.spec.experiment}".casefold()]
+    text = address.search("Search by version or experiment")
+    found = [run for run in ready if address.has_words(f"{run.spec.version} {run.spec.experiment}", text)]
     if not found:
         show("basics.empty", "No run matches", "Try other search words.", "Show all runs", url("review"))
         return

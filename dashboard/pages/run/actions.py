@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from uuid import uuid4
 
 import streamlit as st
 
 from dashboard.pages.deletion import confirm_deletion
 from dashboard.pages.links.share_button import share_button
 from dashboard.pages.new_run import scorer_form
+from dashboard.views.urls import url
 from dashboard.widgets.page import actor, announce, go, refusals_shown, show
 from scoring.core.errors import InputError
 from scoring.core.runs import Run
@@ -46,15 +48,29 @@ def _pin(run: Run) -> None:
     st.rerun()
 
 
-@st.dialog("Rename or add a note")
 def _rename(run: Run) -> None:
-    with st.form("rename", border=False):
-        version = st.text_input("Version name", run.spec.version, max_chars=LONGEST_NAME)
-        note = st.text_area("Note", run.note, max_chars=LONGEST_NOTE, placeholder="What changed in this version?")
-        if st.form_submit_button("Save", type="primary"):
-            with refusals_shown():
-                runs.rename(actor(), run, version, note.strip())
-                st.rerun()
+    # Each opening has fields of its own, or they would still hold a draft that was abandoned.
+    key, seen = uuid4().hex, run
+
+    @st.dialog("Rename or add a note")
+    def dialog() -> None:
+        nonlocal seen
+        with st.form(f"rename{key}", border=False):
+            version = st.text_input("Version name", run.spec.version, LONGEST_NAME, f"name{key}").strip()
+            advice = "What changed in this version?"
+            note = st.text_area("Note", run.note, max_chars=LONGEST_NOTE, key=f"note{key}", placeholder=advice).strip()
+            if st.form_submit_button("Save", type="primary"):
+                # A field that was left alone overrules nobody, even at the second press.
+                version = seen.spec.version if version == run.spec.version else version
+                with refusals_shown():
+                    try:
+                        runs.rename(actor(), seen, version, seen.note if note == run.note else note)
+                    except runs.RenamedMeanwhile as refusal:
+                        seen = refusal.now
+                        raise
+                    st.rerun()
+
+    dialog()
 
 
 @st.dialog("Move to another experiment")
@@ -75,11 +91,17 @@ def _move(run: Run) -> None:
 
 @st.dialog("Export results")
 def _export(run: Run) -> None:
+    # A click on a button draws this again, and the download's own failure gives no reason.
+    try:
+        runs.get(run.id)
+    except InputError:
+        show("basics.empty", "This run has been deleted", "There is nothing to export.", "Go to the overview", url(""))
+        return
     show("basics.small", "One row for each case and check, with its result, score and reason.")
     for suffix, label in _EXPORTS.items():
         name = f"scoredeck-{run.id}{suffix}"
         data = partial(exports.in_memory, partial(exports.export_run, run), name)
-        st.download_button(label, data, name, icon=":material/download:", on_click="ignore", width="stretch")
+        st.download_button(label, data, name, icon=":material/download:", width="stretch")
 
 
 @st.dialog("Add or change a check", width="medium")
@@ -94,9 +116,8 @@ def _rescore(run: Run) -> None:
         return
     with refusals_shown():
         live, repeats, at_once = bool(run.spec.agent), run.spec.repeats, run.spec.concurrency
-        show(
-            "rates.preflight", planning.preflight(run.dataset, scorer, live=live, repeats=repeats, concurrency=at_once)
-        )
+        check = planning.preflight(run.dataset, scorer, live=live, repeats=repeats, concurrency=at_once)
+        show("rates.preflight", check)
         spec = scorer.spec()
         if any(old.name == spec.name and not old.measures_like(spec) for old in run.spec.scorers):
             advice = "To keep both, give this one another name."
@@ -105,6 +126,9 @@ def _rescore(run: Run) -> None:
             show("basics.small", "This run stopped short, so only the cases that it has answered are scored now.")
         if run.rescoring and not run.busy:
             show("basics.notice", "warn", "", superseded(run.rescoring))
-        if st.button("Score", type="primary"):
+        if (
+            st.button("Score", type="primary", disabled=bool(check.credentials_problem))
+            and not check.credentials_problem
+        ):
             running.detach(running.rescore(actor(), run, [scorer]))
             st.rerun()

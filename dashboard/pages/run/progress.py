@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 
 from dashboard.views.urls import url
+from dashboard.widgets.numbers import NumberFields
 from dashboard.widgets.page import actor, panel, refusals_shown, show
 from scoring.core import settings
 from scoring.core.runs import Rescoring, Run
@@ -63,15 +64,18 @@ def stopped_notice(run: Run) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         show("basics.notice", tone, lead, "\n".join(map(str, told)))
         changes: dict[str, Any] = {}
+        numbers = NumberFields()
         if progress.status == "paused":
             doubled = 2 * max(run.spec.budget or 0, run.spent, 0.01)
-            changes["budget"] = st.number_input("New budget, in dollars", 0.01, value=doubled, step=1.0, width=180)
+            changes["budget"] = numbers.ask("New budget, in dollars", doubled, 0.01, step=1.0, width=180)
         # Under the count that was shown, so that a press on an outdated page only brings it up to date.
-        resuming = st.button("Resume", f"resume_{replays}", icon=":material/play_arrow:", type="primary")
+        resuming = st.button(
+            "Resume", f"resume_{replays}", icon=":material/play_arrow:", type="primary", disabled=bool(numbers.problem)
+        )
         if run.rescoring and st.button("Drop it"):
             running.cancel(actor(), run)
             st.rerun()
-    if resuming:
+    if resuming and not numbers.problem:
         resume(run, **changes)
 
 

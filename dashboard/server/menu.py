@@ -23,7 +23,8 @@ class Menu:
 
     def follow(self, page: str, view: Mapping[str, str]) -> dict[str, str]:
         """Take note of a page's parameters, and give the address for each tab, by its path."""
-        run = _stored(view.get("run") or view.get("candidate") or view.get("again") or _ranked(view)[0])
+        compared = _ranked(view)[0] if view.get("view") == "board" else view.get("candidate", "")
+        run = _stored(view.get("run") or view.get("again") or compared)
         named = view.get("experiment", "")
         looked_at = run.spec.experiment if run else ""
         # New run may be filled in from a run of one experiment, and start in another.
@@ -50,7 +51,7 @@ class Menu:
         return {
             "/": url("", experiment=experiment),
             "/new": url("new", experiment=experiment),
-            "/compare": url("compare", **(self._compared or {"candidate": newest})),
+            "/compare": url("compare", experiment=experiment, **(self._compared or {"candidate": newest})),
         }
 
 

@@ -16,7 +16,7 @@ from scoring.wording.figures import distinct
 # With less room than seven page numbers need, Streamlit hides some even when there are only two.
 _PAGINATION_WIDTH = 330
 # What a page is about. Their defaults follow the store, so the same address may show another thing a minute later.
-_SUBJECTS = ("experiment", "dataset", "baseline", "candidate", "runs")
+_SUBJECTS = ("experiment", "dataset", "baseline", "candidate")
 
 
 def get(name: str, default: str = "") -> str:

@@ -4,6 +4,7 @@ from scoring.core.actors import Actor
 from scoring.core.errors import InputError
 from scoring.core.runs import Run
 from scoring.core.text import checked_name, shorten
+from scoring.services import rules
 from scoring.services.acts import acting
 from scoring.store import runs, shares
 from scoring.store.runs import experiments, get, listed, named, recent_finished, unfinished
@@ -43,11 +44,12 @@ def pin(actor: Actor, run: Run, pinned: bool = True) -> None:
 
 
 def move(actor: Actor, run: Run, experiment: str) -> Run:
-    """Put a run in another experiment, which may be new. Links to the one that it leaves empty end."""
+    """Put a run in another experiment, at that one's pass marks. Links to the one that it leaves empty end."""
     experiment, run = checked_name(experiment, "experiment name"), runs.get(run.id)
     if experiment != run.spec.experiment:
         with acting(actor, "run.move", f"{run.label} to {experiment}"):
             runs.move(run, experiment)
+            rules.follow_move(run)
             # Or they would show whatever takes the name next.
             if run.spec.experiment not in runs.experiments():
                 for link in shares.ending_with([], [run.spec.experiment]):

@@ -1,5 +1,7 @@
 """What a form shows is what its button acts on, in a real browser."""
 
+import json
+import re
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -13,11 +15,11 @@ from scoring.core.actors import COMMAND_LINE
 from scoring.core.cases import Case, Turn
 from scoring.core.scores import Score
 from scoring.core.shares import Subject
-from scoring.services import case_views, datasets, deleting, editing, runs, sharing
+from scoring.services import case_views, datasets, deleting, editing, planning, rules, runs, scorers, sharing
 from scoring.services.results import RunResults
 from tests.support.agents import wait_until
 from tests.support.browser import chromium
-from tests.support.dashboard import dashboard, settled, signed_in, visit
+from tests.support.dashboard import choose, dashboard, settled, signed_in, visit
 from tests.support.shared_dashboard import fill, press, shows
 from tests.support.stored import stored
 
@@ -149,6 +151,41 @@ def test_exporting_a_run_that_was_deleted_meanwhile_says_so(page):
     csv.click()
     shows(page, "This run has been deleted")
     assert "Failed" not in settled(page).get_by_role("dialog").inner_text()
+
+
+def test_a_tried_pass_mark_is_kept_by_a_case_an_export_and_a_comparison(page):
+    first, run = (stored("+-", version, experiment="tried") for version in ("v1", "v2"))
+    tried = f"/run?run={run.id}&threshold=ToolTrajectory%3D0"
+    shows(press(visit(page, tried), "Question 1", "link"), "What if.")
+    assert "Failed" not in page.inner_text("body")
+    shows(press(page, "v1", "link"), "What if.")
+    assert first.id in page.url
+    shows(more(visit(page, tried), "Export results"), "unsaved pass marks")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="JSON Lines").click()
+    records = [json.loads(line) for line in download.value.path().read_text().splitlines()]
+    assert [(record["status"], record["threshold"]) for record in records] == [("passed", 0)] * 2
+    shows(more(visit(page, tried), "Compare with…"), "What if.")
+    assert "/compare" in page.url
+
+
+def test_a_new_run_and_a_moved_one_take_the_experiments_pass_marks(page):
+    rules.save_pass_marks(COMMAND_LINE, [stored("+", experiment="lenient")], {"ToolTrajectory": 0.25})
+    run = stored("+-", experiment="strict")
+    visit(page, f"/new?again={run.id}").get_by_text("Pass mark and settings").click()
+    choose(settled(page), "Experiment", "lenient")
+    expect(page.get_by_test_id("stSlider")).to_contain_text("0.25")
+    run_button(page).click()
+    for placed in (started(page), runs.move(COMMAND_LINE, run, "lenient")):
+        assert [scorer.threshold for scorer in placed.spec.scorers] == [0.25]
+
+
+def test_a_judges_estimate_follows_the_requests_at_once_and_is_in_cents():
+    dataset, judge = stored("+-" * 32).dataset, scorers.build("ResponseEvaluation", {"model": "gemini-2.5-flash"})
+    one, eight = (planning.preflight(dataset, judge, live=False, concurrency=at_once) for at_once in (1, 8))
+    assert one.estimate.seconds == pytest.approx([8 * seconds for seconds in eight.estimate.seconds])
+    decimals = re.findall(r"\$\d+\.(\d+)", one.forecast)
+    assert decimals and max(map(len, decimals)) <= 4
 
 
 def test_a_page_has_the_readers_time_and_a_link_names_its_zone(page):

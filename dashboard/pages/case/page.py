@@ -10,6 +10,7 @@ from dashboard.views.urls import url
 from dashboard.widgets import address
 from dashboard.widgets.page import show
 from scoring.core.identity import given_id
+from scoring.core.rules import at_marks
 from scoring.core.runs import Run
 from scoring.core.scores import Attempt
 from scoring.core.text import counted, shorten
@@ -22,7 +23,8 @@ _RUNS_IN_HISTORY = 10
 def page() -> None:
     """Draw the page."""
     run = runs.get(address.get("run"))
-    results = RunResults(run, thresholds.tried(run))
+    moved = thresholds.tried(run)
+    results = RunResults(run, moved)
     position = address.get_index("case", 1, run.dataset.facts.cases) if address.get("case") else 0
     if position is None:
         back = address.here("run", case=None, repeat=None)
@@ -44,7 +46,7 @@ def page() -> None:
     show("cases.conversation", view)
     accept_answer(run, attempt)
     _labels(run, attempt)
-    _history(run, attempt)
+    _history(run, attempt, moved)
 
 
 def _header(results: RunResults, attempt: Attempt) -> None:
@@ -107,19 +109,20 @@ def _labels(run: Run, attempt: Attempt) -> None:
             show("basics.notice", "good" if label.is_right else "bad", verdict, label.comment)
 
 
-def _history(run: Run, attempt: Attempt) -> None:
+def _history(run: Run, attempt: Attempt, moved: dict[str, float]) -> None:
     siblings = [other for other in runs.listed(run.spec.experiment) if other.id == run.id or other.summary]
     start = max(0, [other.id for other in siblings].index(run.id) - _RUNS_IN_HISTORY // 2)
     found = history.case_history(run, attempt.position, attempt.case.id, siblings[start : start + _RUNS_IN_HISTORY])
     if len(found) < 2:
         return
-    rows = []
+    rows, marks = [], thresholds.as_parameters(moved)
     for seen in found:
-        first, own = seen.attempts[0], {scorer.name: scorer for scorer in seen.run.spec.scorers}
+        first, own = seen.attempts[0], {scorer.name: scorer for scorer in at_marks(seen.run.spec.scorers, moved)}
         rows.append(
             {
                 "run": seen.run,
-                "href": seen.run.id != run.id and url("case", run=seen.run.id, case=first.position + 1),
+                "href": seen.run.id != run.id
+                and url("case", run=seen.run.id, case=first.position + 1, threshold=marks),
                 "answer": first.outcome.replies[-1].answer if first.outcome.replies else "",
                 "differs": seen.differs,
                 "standings": [
@@ -127,5 +130,6 @@ def _history(run: Run, attempt: Attempt) -> None:
                 ],
             }
         )
-    show("basics.heading", "This case across versions", "Each at its own run's settings and pass marks.")
+    but = ", but for those being tried" * bool(moved)
+    show("basics.heading", "This case across versions", f"Each at its own run's settings and pass marks{but}.")
     show("cases.history", rows, run.spec.scorers)

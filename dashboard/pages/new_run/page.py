@@ -17,7 +17,7 @@ from scoring.core.identity import digest
 from scoring.core.runs import Run
 from scoring.core.spec import DEFAULT_EXPERIMENT, DEMO_PREFIX, RunSpec, ScorerSpec
 from scoring.core.text import LONGEST_NAME
-from scoring.services import agents, datasets, planning, running, runs
+from scoring.services import agents, datasets, planning, rules, running, runs
 from scoring.services.planning import Preflight
 from scoring.services.scorers import BUILT_IN, Scorer
 from scoring.wording import figures
@@ -47,14 +47,18 @@ def page() -> None:
         key = f"{again.id if again else ''}_{dataset.id}"
         like = held("form_start", _starting_point(dataset, last), while_shown=f"new_name{key}")
         once = held("form_once", Once(), while_shown=f"new_name{key}")
+    # Before the checks, which start from its pass marks.
+    with side, (start := panel("start")):
+        show("basics.heading", "4. Name it and run")
+        experiment = _experiment(dataset, last, key)
+    with form:
         numbers = NumberFields()
         settings = _answers(dataset, like, numbers, key)
         # Its field is drawn later, and the checks' estimates of time depend on it.
         settings["concurrency"] = within(st.session_state.get(f"judges{key}", like.concurrency), 1, None)
-        scorers, checks, complete = _checks(dataset, like.scorers, settings, key)
-    with side, panel("start"):
-        show("basics.heading", "4. Name it and run")
-        experiment = _experiment(dataset, last, key)
+        marks = rules.rules_of(experiment).pass_marks
+        scorers, checks, complete = _checks(dataset, like.scorers, marks, settings, key)
+    with start:
         suggested = planning.suggested_version(experiment, settings["agent"])
         version = st.text_input("Version name", placeholder=suggested, max_chars=LONGEST_NAME)
         paid = bool(settings["agent"]) or any(scorer.uses_judge for scorer in scorers)
@@ -170,7 +174,7 @@ def _answers(dataset: Dataset, like: RunSpec, numbers: NumberFields, key: str) -
 
 
 def _checks(
-    dataset: Dataset, like: list[ScorerSpec], settings: dict[str, Any], key: str
+    dataset: Dataset, like: list[ScorerSpec], marks: dict[str, float], settings: dict[str, Any], key: str
 ) -> tuple[list[Scorer], list[Preflight], bool]:
     """The chosen scorers, their pre-flights, and whether all of them are filled in."""
     kinds = scorer_form.offered()
@@ -188,22 +192,23 @@ def _checks(
             show("basics.small", f"Not offered by this dashboard: {', '.join(lost)}. Name it with `serve --scorer`.")
         for kind, spec in rows:
             row = f"{key}_{kind}_{spec.name if spec else ''}"
-            name = spec.name if spec else kind.rpartition("::")[2]
+            name = scorer_form.name_of(kind, spec)
             label = f"**{literal(kinds[kind])}**" + (f" :gray[{literal(name)}]" if name != kinds[kind] else "")
             ticked = bool(spec) if earlier else kind in usual
             if st.checkbox(label, ticked, key=f"use{row}", help=scorer_form.about(kind)):
-                filled = _settings_and_preflight(dataset, kind, spec, settings, row)
+                filled = _settings_and_preflight(
+                    dataset, kind, scorer_form.start_values(kind, spec, marks), settings, row
+                )
                 chosen += [filled] if filled else []
                 complete &= filled is not None
     return [scorer for scorer, _ in chosen], [check for _, check in chosen], complete
 
 
 def _settings_and_preflight(
-    dataset: Dataset, kind: str, spec: ScorerSpec | None, settings: dict[str, Any], key: str
+    dataset: Dataset, kind: str, values: dict[str, Any], settings: dict[str, Any], key: str
 ) -> tuple[Scorer, Preflight] | None:
     with st.container(key=f"indented_{digest(key):x}", gap="xsmall"):
         line = st.container()
-        values = scorer_form.start_values(spec)
         lacking = bool(scorer_form.unfilled(kind, values))
         if (options := folded("Pass mark and settings", f"options{key}", expanded=lacking, type="compact")) is not None:
             with options:

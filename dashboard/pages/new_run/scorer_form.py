@@ -42,9 +42,15 @@ def built(kind: str, values: Mapping[str, Any]) -> Scorer | None:
         return None
 
 
-def start_values(spec: ScorerSpec | None) -> dict[str, Any]:
-    """Give the values that a stored scorer's form starts with."""
-    return {**spec.options, "threshold": spec.threshold, "name": spec.name} if spec else {}
+def name_of(kind: str, spec: ScorerSpec | None) -> str:
+    """Give a stored scorer's name, or the one that a new one of its kind gets."""
+    return spec.name if spec else kind.rpartition("::")[2]
+
+
+def start_values(kind: str, spec: ScorerSpec | None, pass_marks: Mapping[str, float]) -> dict[str, Any]:
+    """Give the values that a form starts with: a stored scorer's, if any, at the experiment's pass mark."""
+    values = {**spec.options, "threshold": spec.threshold, "name": spec.name} if spec else {}
+    return values | {"threshold": pass_marks[name]} if (name := name_of(kind, spec)) in pass_marks else values
 
 
 def option_form(kind: str, start: Mapping[str, Any], key: str) -> dict[str, Any]:
@@ -80,6 +86,8 @@ def _widget(field: FieldInfo, value: Any, key: str) -> Any:
     if kind is bool:
         return st.checkbox(label, value, **common)
     if kind is float:
+        # Choosing another experiment may change where a pass mark starts, and only a new key moves the slider.
+        common["key"] = f"{key}_{value}"
         return st.slider(
             label,
             float(_bound(field.metadata, "ge")),

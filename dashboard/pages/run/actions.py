@@ -1,6 +1,6 @@
 """What can be done with a run: share, export, run again, rename, pin, move, score again and delete."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from uuid import uuid4
 
@@ -9,13 +9,14 @@ import streamlit as st
 from dashboard.pages.deletion import confirm_deletion
 from dashboard.pages.links.share_button import share_button
 from dashboard.pages.new_run import scorer_form
+from dashboard.pages.run import thresholds
 from dashboard.views.urls import url
 from dashboard.widgets.page import actor, announce, go, refusals_shown, show
 from scoring.core.errors import InputError
 from scoring.core.runs import Run
 from scoring.core.shares import Subject
 from scoring.core.text import LONGEST_NAME, LONGEST_NOTE, shorten
-from scoring.services import deleting, exports, planning, running, runs
+from scoring.services import deleting, exports, planning, rules, running, runs
 from scoring.wording.figures import distinct, superseded
 
 _EXPORTS = {".xlsx": "Excel (.xlsx)", ".csv": "CSV", ".jsonl": "JSON Lines"}
@@ -25,12 +26,14 @@ def run_actions(run: Run) -> None:
     """Draw the run's buttons and its menu."""
     pinning = "Unpin as baseline" if run.pinned else "Pin as baseline"
     actions: dict[str, Callable[[], None]] = {
-        "Compare with…": lambda: go("compare", candidate=run.id),
+        "Compare with…": lambda: go(
+            "compare", candidate=run.id, threshold=thresholds.as_parameters(thresholds.tried(run))
+        ),
         "Review cases": lambda: go("review", run=run.id),
         pinning: lambda: _pin(run),
         "Add or change a check": lambda: _rescore(run),
         "Rename or add a note": lambda: _rename(run),
-        "Export results": lambda: _export(run),
+        "Export results": lambda: _export(run, thresholds.tried(run)),
         "Move to another experiment": lambda: _move(run),
         "Delete": lambda: confirm_deletion(deleting.of_run(run), "", experiment=run.spec.experiment),
     }
@@ -75,7 +78,8 @@ def _rename(run: Run) -> None:
 
 @st.dialog("Move to another experiment")
 def _move(run: Run) -> None:
-    show("basics.small", f"It keeps its results, labels and links{', but is no longer a baseline' * run.pinned}.")
+    kept = f"It keeps its scores, labels and links{', but is no longer a baseline' * run.pinned}."
+    show("basics.small", f"{kept} It takes any pass marks that the other experiment has saved.")
     others = [name for name in runs.experiments() if name != run.spec.experiment]
     with st.form("move", border=False):
         chosen = st.selectbox("An experiment that exists", others, None) if others else None
@@ -90,7 +94,7 @@ def _move(run: Run) -> None:
 
 
 @st.dialog("Export results")
-def _export(run: Run) -> None:
+def _export(run: Run, moved: Mapping[str, float]) -> None:
     # A click on a button draws this again, and the download's own failure gives no reason.
     try:
         runs.get(run.id)
@@ -98,9 +102,10 @@ def _export(run: Run) -> None:
         show("basics.empty", "This run has been deleted", "There is nothing to export.", "Go to the overview", url(""))
         return
     show("basics.small", "One row for each case and check, with its result, score and reason.")
+    thresholds.export_notice(run, moved)
     for suffix, label in _EXPORTS.items():
         name = f"scoredeck-{run.id}{suffix}"
-        data = partial(exports.in_memory, partial(exports.export_run, run), name)
+        data = partial(exports.in_memory, partial(exports.export_run, run, thresholds=moved), name)
         st.download_button(label, data, name, icon=":material/download:", width="stretch")
 
 
@@ -111,7 +116,8 @@ def _rescore(run: Run) -> None:
     own = next((list(kinds).index(scorer.kind) for scorer in run.spec.scorers if scorer.kind in kinds), 0)
     kind = st.selectbox("The check to add or change", list(kinds), own, distinct(kinds).__getitem__)
     existing = next((scorer for scorer in run.spec.scorers if scorer.kind == kind), None)
-    values = scorer_form.option_form(kind, scorer_form.start_values(existing), f"rescore_{kind}")
+    start = scorer_form.start_values(kind, existing, rules.rules_of(run.spec.experiment).pass_marks)
+    values = scorer_form.option_form(kind, start, f"rescore_{kind}")
     if not (scorer := scorer_form.built(kind, values)):
         return
     with refusals_shown():

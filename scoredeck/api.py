@@ -1,4 +1,4 @@
-"""Evaluating and comparing from Python."""
+"""Evaluating from Python."""
 
 import asyncio
 import logging
@@ -8,16 +8,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from scoredeck.json_forms import comparison_json, run_json
+from scoredeck.json_forms import decided_run_json
 from scoring.core.actors import COMMAND_LINE
 from scoring.core.errors import InputError
 from scoring.core.runs import Run
 from scoring.core.spec import DEFAULT_EXPERIMENT
 from scoring.services import exports, planning, python_agents, running, runs, sources
 from scoring.services.case_steps import find_attempt
-from scoring.services.comparisons import RunComparison
 from scoring.services.results import agent_usage_of, cases_to_replay, summary_of
 from scoring.services.running import Lease
 from scoring.services.scorers import Scorer, found_beside, from_python
@@ -25,6 +24,7 @@ from scoring.wording.figures import coverage, percent, replays
 
 Data = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 PredictFn = Callable[..., Any]
+T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class RunResult:
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `scoredeck show --json` prints."""
-        return run_json(self._run, self.scorers)
+        return decided_run_json(self._run, self.scorers)
 
     def __repr__(self) -> str:
         rates = "; ".join(f"{name} {percent(s.pass_rate)} ({coverage(s)})" for name, s in self.scorers.items())
@@ -141,16 +141,11 @@ async def resume_async(
 
 def get_run(run: str) -> RunResult:
     """Fetch a stored run by its id, or as EXPERIMENT/VERSION."""
-    return RunResult(_stored(run))
+    return RunResult(stored_run(run))
 
 
-def compare(baseline: RunResult | str, candidate: RunResult | str) -> dict[str, Any]:
-    """Compare two runs. Returns what `scoredeck compare --json` prints."""
-    comparison = RunComparison(_stored(baseline), _stored(candidate))
-    return comparison_json(comparison, comparison.gate({}, {}))
-
-
-def _stored(run: RunResult | str) -> Run:
+def stored_run(run: RunResult | str) -> Run:
+    """Fetch the run that a result or a name stands for."""
     return runs.named(run if isinstance(run, str) else run.id)
 
 
@@ -166,6 +161,17 @@ def _start(
     loop: asyncio.AbstractEventLoop | None,
 ) -> _Begun:
     answers, answering = python_agents.chosen(predict_fn, agent, loop)
+    source, built = source_and_scorers(data, scorers, experiment, dataset)
+    label = None if version is None else str(version)
+    with source.checked() as cases:
+        spec = planning.plan(cases, built, experiment, label, agent=answers, **settings)
+        return _Begun(running.start(COMMAND_LINE, spec, cases), built, answering)
+
+
+def source_and_scorers(
+    data: Data, scorers: Iterable[Any] | None, experiment: str, dataset: str | None
+) -> tuple[sources.Source, list[Scorer]]:
+    """Open the data, and build the scorers, which ADK's files may bring with them."""
     built = [] if scorers is None else from_python(scorers)
     if isinstance(data, str | os.PathLike):
         source = sources.from_location(os.fspath(data))
@@ -176,10 +182,7 @@ def _start(
     else:
         source = sources.from_python(data, f"{experiment} cases")
     source.name = dataset or source.name
-    label = None if version is None else str(version)
-    with source.checked() as cases:
-        spec = planning.plan(cases, built, experiment, label, agent=answers, **settings)
-        return _Begun(running.start(COMMAND_LINE, spec, cases), built, answering)
+    return source, built
 
 
 def _take_up(
@@ -190,7 +193,7 @@ def _take_up(
     settings: dict[str, Any],
     loop: asyncio.AbstractEventLoop | None,
 ) -> _Begun:
-    stored, built = _stored(run), from_python(scorers)
+    stored, built = stored_run(run), from_python(scorers)
     answers, answering = python_agents.chosen(predict_fn, agent, loop)
     if agent and answers != stored.spec.agent:
         raise InputError("A run keeps its agent. Start a new run for another.")
@@ -209,16 +212,22 @@ def _result(report: running.Report) -> RunResult:
 
 
 def _carry_out(begun: _Begun) -> running.Report:
+    return waited_for(begun.carry_out, begun.lease.run)
+
+
+def waited_for(job: Callable[[], T], *working_on: Run) -> T:
+    """Do work that has an event loop of its own, also where one is running already."""
     if not _in_event_loop():
-        return begun.carry_out()
+        return job()
     # A notebook's own loop is running in this thread.
     with ThreadPoolExecutor(1) as pool:
-        work = pool.submit(begun.carry_out)
+        work = pool.submit(job)
         for at_once in (False, True):
             try:
                 return work.result()
             except KeyboardInterrupt:
-                running.cancel(COMMAND_LINE, begun.lease.run, at_once=at_once)
+                for run in working_on:
+                    running.cancel(COMMAND_LINE, run, at_once=at_once)
         return work.result()
 
 

@@ -1,4 +1,4 @@
-"""Runs and comparisons in the JSON that scripts read. docs/command-line.md describes the fields."""
+"""Runs and decisions in the JSON that scripts read. docs/command-line.md describes the fields."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from scoring.core.spending import AgentUsage
     from scoring.core.summary import Summary
     from scoring.services.comparisons import BreakGroup, RunComparison
-    from scoring.services.decisions import Check
+    from scoring.services.decisions import Decision
 
 
 def run_json(run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None) -> dict[str, Any]:
@@ -41,11 +41,57 @@ def run_json(run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None
     }
 
 
-def comparison_json(comparison: RunComparison, checks: list[Check]) -> dict[str, Any]:
-    """Write a comparison and its gate."""
-    from scoring.services.decisions import overall
+def decided_run_json(
+    run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None, thresholds: dict[str, float] | None = None
+) -> dict[str, Any]:
+    """Write a run as `run_json` does, led by the decision that its page shows."""
+    from scoring.services import decisions, runs
 
-    result = comparison.result
+    decision = decisions.decision_on(run, runs.listed(run.spec.experiment), thresholds)
+    baseline = decision.comparison and decision.comparison.baseline.id
+    return {"decision": decision.choice, "baseline": baseline} | run_json(run, summary, scorers)
+
+
+def decision_json(decision: Decision, tries: int | None = None) -> dict[str, Any]:
+    """Write a decision with its comparison, or with its run if it has no baseline."""
+    from scoring.services.results import summary_of
+
+    run, comparison = decision.run, decision.comparison
+    changed = [
+        {
+            "case": case.case,
+            "name": case.name,
+            "scorer": case.scorer.name.strip(),
+            "finding": case.finding,
+            **{side: dict(zip(("passed", "tries"), counts, strict=True)) for side, counts in sides},
+        }
+        for case in decision.changed_cases
+        for sides in [(("baseline", case.before), ("candidate", case.after))]
+    ]
+    return {
+        "decision": decision.choice,
+        "headline": decision.headline,
+        "outlook": decision.outlook,
+        "baseline": comparison and comparison.baseline.id,
+        "candidate": run.id,
+        **(_comparison_json(comparison) if comparison else run_json(run, summary_of(run))),
+        **({} if tries is None else {"tries": tries}),
+        "stopped_early": run.status == "stopped_early",
+        "confirmed_broken": decision.confirmed(broken=True),
+        "confirmed_fixed": decision.confirmed(broken=False),
+        "changed_cases": changed,
+        "left_out": decision.cautions,
+        "gate": decision.gate,
+        "checks": to_builtins(decision.checks),
+    }
+
+
+def act_json(act: Act) -> dict[str, Any]:
+    """Write one entry of the record of acts."""
+    return {"at": _iso(act.at), "actor": act.actor, "action": act.action, "subject": act.subject}
+
+
+def _comparison_json(comparison: RunComparison) -> dict[str, Any]:
     usages = dict(zip(("baseline", "candidate"), comparison.agent_usages, strict=True))
     scorers = {
         compared.scorer.name: {
@@ -63,26 +109,15 @@ def comparison_json(comparison: RunComparison, checks: list[Check]) -> dict[str,
             "threshold": compared.scorer.threshold,
             "causes": list(map(_cause_json, comparison.causes(compared))),
         }
-        for compared in result.scorers
+        for compared in comparison.result.scorers
     }
     return {
-        "baseline": comparison.baseline.id,
-        "candidate": comparison.candidate.id,
-        "verdict": result.verdict,
-        "headline": comparison.headline,
+        "verdict": comparison.result.verdict,
         "scorers": scorers,
         "agent_usage": {side: usage.headline() for side, usage in usages.items()},
         "agent_cost": {side: _cost_json(usage) for side, usage in usages.items()},
         "agent_changes": to_builtins(comparison.blame.changes),
-        "left_out": comparison.cautions,
-        "gate": overall(checks),
-        "checks": to_builtins(checks),
     }
-
-
-def act_json(act: Act) -> dict[str, Any]:
-    """Write one entry of the record of acts."""
-    return {"at": _iso(act.at), "actor": act.actor, "action": act.action, "subject": act.subject}
 
 
 def _worked_out(run: Run) -> AgentUsage:

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from scoredeck.cli import cases, evaluating, inspecting, operating, serving, sharing, tidying
+from scoredeck.cli import baselines, cases, deciding, evaluating, inspecting, operating, serving, sharing, tidying
 from scoredeck.cli.exits import BAD_INPUT, UNFINISHED
 from scoring.core.errors import InputError, ScoredeckError
 from scoring.core.redaction import redact
@@ -21,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (serving, evaluating, inspecting, cases, sharing, tidying, operating):
+for group in (serving, evaluating, deciding, baselines, inspecting, cases, sharing, tidying, operating):
     app.add_typer(group.commands)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option, Typer
 
@@ -21,11 +21,12 @@ from scoring.core.spec import (
 
 if TYPE_CHECKING:
     from scoring.core.runs import Run
-    from scoring.services.running import Lease
+    from scoring.core.spec import RunSpec
+    from scoring.services.running import Lease, Report
     from scoring.services.scorers import Scorer
+    from scoring.services.sources import Cases
 
 commands = Typer()
-_CONCURRENCY = "The most judge requests in flight."
 
 
 @commands.command()
@@ -33,19 +34,19 @@ def run(
     dataset: options.DatasetName,
     more_scorers: options.MoreScorers = None,
     scorers: options.Scorers = None,
-    config: Annotated[Path | None, Option(help="An ADK test_config.json to take scorers from.")] = None,
-    experiment: Annotated[str, Option(help="The MLflow experiment; created if new.")] = DEFAULT_EXPERIMENT,
-    version: Annotated[str | None, Option(help="A name for this version; by default the agent's commit.")] = None,
-    agent: Annotated[str | None, Option(metavar="DIR_OR_URL", help="An ADK agent to answer the cases.")] = None,
-    repeats: Annotated[int, Option(help="How often the agent answers each case.")] = 1,
-    concurrency: Annotated[int, Option(help=_CONCURRENCY)] = DEFAULT_CONCURRENCY,
-    agent_concurrency: Annotated[int, Option(help="Cases that the agent gets at once.")] = DEFAULT_AGENT_CONCURRENCY,
-    timeout: Annotated[float, Option(help="Seconds that the agent gets for one case.")] = DEFAULT_TIMEOUT,
+    config: options.Config = None,
+    experiment: options.Experiment = DEFAULT_EXPERIMENT,
+    version: options.Version = None,
+    agent: options.Agent = None,
+    repeats: options.Repeats = 1,
+    concurrency: options.Concurrency = DEFAULT_CONCURRENCY,
+    agent_concurrency: options.AgentConcurrency = DEFAULT_AGENT_CONCURRENCY,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
     budget: options.Budget = None,
-    cache: Annotated[bool, Option(help="Use judge replies from earlier runs.")] = True,
-    publish: Annotated[bool, Option(help="Publish the run to MLflow.")] = True,
-    trace_limit: Annotated[int, Option(help="The most traces to publish.")] = DEFAULT_TRACE_LIMIT,
-    dry_run: Annotated[bool, Option("--dry-run", help="Show the checks and the estimate; store nothing.")] = False,
+    cache: options.Cache = True,
+    publish: options.Publish = True,
+    trace_limit: options.TraceLimit = DEFAULT_TRACE_LIMIT,
+    dry_run: options.DryRun = False,
     encoding: options.Encoding = "utf-8-sig",
     columns: options.Columns = None,
     sheet: options.Sheet = None,
@@ -58,35 +59,28 @@ def run(
     if publish and not dry_run:
         # It then loads while the engine does, and the cases are read.
         mlflow.start_early()
-    from scoredeck.cli import terminal
     from scoring.services import agents, planning, running
 
-    chosen = _scorers([*(scorers or []), *(more_scorers or [])], config, dataset)
+    chosen = chosen_scorers([*(scorers or []), *(more_scorers or [])], config, dataset)
     location = agents.locate(agent) if agent else None
     source = options.source(dataset, encoding, columns, sheet, trace_filter)
     limits = {"concurrency": concurrency, "agent_concurrency": agent_concurrency, "timeout": timeout, "budget": budget}
     switches = {"use_cache": cache, "publish": publish, "trace_limit": trace_limit}
     with source.checked() as cases:
         spec = planning.plan(cases, chosen, experiment, version, agent=location, repeats=repeats, **limits, **switches)
-        checks = [
-            planning.preflight(cases, s, live=bool(agent), repeats=repeats, concurrency=concurrency) for s in chosen
-        ]
-        played = planning.agent_preflight(cases, spec, checks)
-        terminal.show_preflight(checks, played)
+        estimates = show_estimates(cases, spec, chosen)
         lease = None if dry_run else running.start(COMMAND_LINE, spec, cases)
     if lease:
         _carry_out(lease, chosen, as_json)
     elif as_json:
-        from msgspec import to_builtins
-
-        options.print_json([to_builtins(check) | {"agent": to_builtins(played)} for check in checks])
+        options.print_json(estimates)
 
 
 @commands.command()
 def resume(
     run: options.RunName,
     budget: options.Budget = None,
-    concurrency: Annotated[int | None, Option(help=_CONCURRENCY)] = None,
+    concurrency: Annotated[int | None, Option(help="The most judge requests in flight.")] = None,
     agent_concurrency: Annotated[int | None, Option(help="The most cases that the agent gets at once.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -123,7 +117,7 @@ def rescore(
     from scoring.services import running, runs
     from scoring.wording.figures import superseded
 
-    chosen = _scorers([*(scorers or []), *(more_scorers or [])], None)
+    chosen = chosen_scorers([*(scorers or []), *(more_scorers or [])], None)
     stored = runs.named(run)
     lease = running.rescore(COMMAND_LINE, stored, chosen)
     if stored.rescoring:
@@ -140,7 +134,8 @@ def publish(run: options.RunName) -> None:
     terminal.say(f"Published as MLflow run {running.publish(COMMAND_LINE, runs.named(run))}.")
 
 
-def _scorers(specs: list[str], config: Path | None, dataset: str = "") -> list[Scorer]:
+def chosen_scorers(specs: list[str], config: Path | None, dataset: str = "") -> list[Scorer]:
+    """Build the scorers that a command names, or else those of the ADK config beside its dataset."""
     from scoredeck.cli import terminal
     from scoring.services import scorers
 
@@ -160,16 +155,27 @@ def _scorers(specs: list[str], config: Path | None, dataset: str = "") -> list[S
     return chosen
 
 
-def _carry_out(lease: Lease, scorers: list[Scorer], as_json: bool) -> None:
+def show_estimates(cases: Cases, spec: RunSpec, scorers: list[Scorer]) -> list[dict[str, Any]]:
+    """Print what a run's scorers and its agent can do and may cost. Returns that as `--dry-run --json` prints it."""
+    from msgspec import to_builtins
+
     from scoredeck.cli import terminal
-    from scoring.core import settings
-    from scoring.core.text import counted
+    from scoring.services import planning
+
+    pace = {"repeats": spec.repeats, "concurrency": spec.concurrency}
+    checks = [planning.preflight(cases, scorer, live=bool(spec.agent), **pace) for scorer in scorers]
+    played = planning.agent_preflight(cases, spec, checks)
+    terminal.show_preflight(checks, played)
+    return [to_builtins(check) | {"agent": to_builtins(played)} for check in checks]
+
+
+def watch(lease: Lease, scorers: list[Scorer]) -> Report:
+    """Do a lease's work, with its progress on standard error."""
+    from scoredeck.cli import terminal
     from scoring.services import running
 
     terminal.note(f"Run {lease.run.id}")
-    # A log, unlike a terminal, shows no progress bar until the end.
-    if lease.runs_ahead() >= (limit := settings.most_runs_at_once()):
-        terminal.note(f"Waiting its turn: SCOREDECK_MAX_RUNS lets {counted(limit, 'run')} go at once.")
+    terminal.announce_wait(lease)
     report = running.carry_out(
         lease,
         scorers=scorers,
@@ -180,17 +186,22 @@ def _carry_out(lease: Lease, scorers: list[Scorer], as_json: bool) -> None:
         terminal.note(f"{problem}\nThe results are stored. `scoredeck publish {report.run.id}` tries again.")
     if lease.run.rescoring and lease.ended_as == "cancelled":
         terminal.note("Scoring was cancelled. The run is as it was before.")
+    return report
+
+
+def _carry_out(lease: Lease, scorers: list[Scorer], as_json: bool) -> None:
+    report = watch(lease, scorers)
     _report(report.run, as_json, completed=report.completed)
 
 
 def _report(run: Run, as_json: bool, *, completed: bool = True) -> None:
     from scoredeck.cli import terminal
-    from scoredeck.json_forms import run_json
+    from scoredeck.json_forms import decided_run_json
     from scoring.services.results import RunResults, summary_of
 
     summary = summary_of(run)
     if as_json:
-        options.print_json(run_json(run, summary))
+        options.print_json(decided_run_json(run, summary))
     else:
         terminal.show_run(RunResults(run))
     whole = completed and run.progress.status == "finished" and not any(s.errors for s in summary.values())

@@ -1,12 +1,11 @@
-"""Commands that only read: inspect, runs, show, export and compare."""
+"""Commands that only read: inspect, runs, show and export."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Option, Typer
 
 from scoredeck.cli import options
-from scoredeck.cli.exits import DONE, GATE_FAILED, UNFINISHED
 from scoring.core.actors import COMMAND_LINE
 
 commands = Typer()
@@ -66,7 +65,7 @@ def show(
 ) -> None:
     """Show a run's pass rates and what failed."""
     from scoredeck.cli import terminal
-    from scoredeck.json_forms import run_json
+    from scoredeck.json_forms import decided_run_json
     from scoring.services import runs
     from scoring.services.results import RunResults, save_thresholds
 
@@ -77,9 +76,9 @@ def show(
     if save:
         save_thresholds(COMMAND_LINE, stored, moved)
     if as_json:
-        options.print_json(run_json(stored, results.summary, results.scorers))
+        options.print_json(decided_run_json(stored, results.summary, results.scorers, moved))
     else:
-        terminal.show_run(results)
+        terminal.show_run(results, moved)
 
 
 @commands.command()
@@ -90,40 +89,3 @@ def export(
     from scoring.services import exports, runs
 
     exports.export_run(runs.named(run), output)
-
-
-@commands.command()
-def compare(
-    baseline: Annotated[str, Argument(help="The run to measure against.")],
-    candidate: Annotated[str, Argument(help="The new run.")],
-    min_pass_rate: Annotated[
-        list[str] | None, Option(metavar="[SCORER=]X", help="Fail below this pass rate. Repeatable.")
-    ] = None,
-    max_drop: Annotated[
-        list[str] | None, Option(metavar="[SCORER=]X", help="Fail if a pass rate drops by more. Repeatable.")
-    ] = None,
-    junit: Annotated[Path | None, Option(help="Write the gate's checks as JUnit XML.")] = None,
-    markdown: Annotated[Path | None, Option(help="Write a summary for a pull request.")] = None,
-    as_json: options.AsJson = False,
-) -> None:
-    """Say whether the candidate is better. Exits 1 if it is worse, and 3 if that cannot be said."""
-
-    from scoredeck import gate_files
-    from scoredeck.cli import terminal
-    from scoredeck.json_forms import comparison_json
-    from scoring.services import runs
-    from scoring.services.comparisons import RunComparison
-    from scoring.services.decisions import overall
-
-    limits = options.fractions("--min-pass-rate", min_pass_rate), options.fractions("--max-drop", max_drop)
-    comparison = RunComparison(runs.named(baseline), runs.named(candidate))
-    checks = comparison.gate(*limits)
-    if junit:
-        junit.write_bytes(gate_files.junit(comparison, checks))
-    if markdown:
-        markdown.write_text(gate_files.markdown(comparison, checks), encoding="utf-8")
-    if as_json:
-        options.print_json(comparison_json(comparison, checks))
-    else:
-        terminal.show_comparison(comparison, checks)
-    raise Exit({"passed": DONE, "failed": GATE_FAILED, "undecided": UNFINISHED}[overall(checks)])

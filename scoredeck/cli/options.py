@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -46,6 +47,18 @@ Scorers = Annotated[
 # The SPECs after the first, in `--scorer A B`.
 MoreScorers = Annotated[list[str] | None, Argument(hidden=True, metavar="")]
 Budget = Annotated[float | None, Option(metavar="DOLLARS", help="Pause before the agent and the judges cost more.")]
+Config = Annotated[Path | None, Option(help="An ADK test_config.json to take scorers from.")]
+Experiment = Annotated[str, Option(help="The MLflow experiment; created if new.")]
+Version = Annotated[str | None, Option(help="A name for this version; by default the agent's commit.")]
+Agent = Annotated[str | None, Option(metavar="DIR_OR_URL", help="An ADK agent to answer the cases.")]
+Repeats = Annotated[int, Option(help="How often the agent answers each case.")]
+Concurrency = Annotated[int, Option(help="The most judge requests in flight.")]
+AgentConcurrency = Annotated[int, Option(help="Cases that the agent gets at once.")]
+Timeout = Annotated[float, Option(help="Seconds that the agent gets for one case.")]
+Cache = Annotated[bool, Option(help="Use judge replies from earlier runs.")]
+Publish = Annotated[bool, Option(help="Publish the run to MLflow.")]
+TraceLimit = Annotated[int, Option(help="The most traces to publish.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Show the checks and the estimate; store nothing.")]
 
 
 def source(dataset: str, encoding: str, columns: list[str] | None, sheet: str | None, trace_filter: str) -> Source:
@@ -66,16 +79,28 @@ def fractions(option: str, texts: list[str] | None) -> dict[str, float]:
     found = {}
     for text in texts or []:
         name, _, number = text.rpartition("=")
-        try:
-            found[name] = float(number[:-1]) / 100 if number.endswith("%") else float(number)
-        except ValueError:
-            found[name] = -1
+        found[name] = _share(number)
         if not 0 <= found[name] <= 1:
             raise InputError(f"{option} takes a number from 0 to 1, as in ResponseMatch=0.8, not “{text}”.")
     return found
+
+
+def rise(option: str, text: str | None) -> float | None:
+    """Parse how much something may grow, as `0.5` or `50%`."""
+    if text is not None and not 0 <= _share(text) < float("inf"):
+        raise InputError(f"{option} takes a share from 0 up, as in 0.5 or 50%, not “{text}”.")
+    return None if text is None else _share(text)
 
 
 def print_json(value: Any) -> None:
     """Print the command's one JSON value."""
     with open(_json_descriptor, "w", encoding="ascii", closefd=False) as output:
         print(json.dumps(value), file=output)
+
+
+def _share(text: str) -> float:
+    """Below zero if it is no number."""
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        return -1

@@ -10,20 +10,22 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len, set_cell_size
 
+from scoring.core import settings
 from scoring.core.errors import ScoredeckError
 from scoring.core.repeating import repeating
 from scoring.core.runs import Run
-from scoring.core.text import counted, printable, shorten
+from scoring.core.text import counted, printable, quoted, shorten
 from scoring.services import runs
 from scoring.wording import figures, spending
 
 if TYPE_CHECKING:
-    from scoring.services.comparisons import RunComparison
-    from scoring.services.decisions import Check
+    from scoring.services.decisions import Decision
     from scoring.services.planning import AgentPreflight, Preflight
     from scoring.services.results import RunResults
+    from scoring.services.running import Lease
 
 _GROUPS_SHOWN = 5
+_CASES_SHOWN = 15
 _REFRESH_SECONDS = 0.25
 
 
@@ -53,6 +55,12 @@ def show_preflight(checks: Sequence[Preflight], agent: AgentPreflight | None) ->
         note(
             " ".join(filter(None, (f"{check.scorer.name}:", check.reach, check.credentials_problem or check.forecast)))
         )
+
+
+def announce_wait(lease: Lease) -> None:
+    """Say if other runs go first. A log, unlike a terminal, shows no progress bar until the end."""
+    if lease.runs_ahead() >= (limit := settings.most_runs_at_once()):
+        note(f"Waiting its turn: SCOREDECK_MAX_RUNS lets {counted(limit, 'run')} go at once.")
 
 
 @contextmanager
@@ -114,18 +122,19 @@ def show_runs(found: Sequence[Run]) -> None:
     )
 
 
-def show_run(results: RunResults) -> None:
-    """Print a run's verdict, pass rates and failures."""
-    from scoring.services.baselines import against_baseline
+def show_run(results: RunResults, thresholds: dict[str, float] | None = None) -> None:
+    """Print a run's decision, pass rates and failures."""
+    from scoring.services.decisions import decision_on
     from scoring.services.results import cases_to_replay
     from scoring.wording import sentences
 
     run, summary = results.run, results.summary
-    say(f"{run.spec.version} in {run.spec.experiment}: {counted(run.dataset.facts.cases, 'case')}, {run.status}")
-    if comparison := against_baseline(run, runs.listed(run.spec.experiment), results.moved_thresholds):
-        say(f"Against {comparison.baseline_name}: {comparison.headline}")
-        for group in comparison.break_groups[:1]:
-            say(group.told)
+    decision = decision_on(run, runs.listed(run.spec.experiment), thresholds)
+    say(decision.headline)
+    for group in decision.causes[:1]:
+        say(group.told)
+    status = run.status.replace("_", " ")
+    say(f"{decision.subject} in {run.spec.experiment}: {counted(run.dataset.facts.cases, 'case')}, {status}")
     say()
     table(
         ("Scorer", "Pass rate", "Likely range", "Mean score", "Passed", "Failed", "Based on"),
@@ -168,22 +177,36 @@ def show_run(results: RunResults) -> None:
         say(f"\n{line}")
 
 
-def show_comparison(comparison: RunComparison, checks: list[Check]) -> None:
-    """Print a comparison and its gate."""
-    from scoring.services.decisions import overall
-    from scoring.wording import blame
+def show_decision(decision: Decision) -> None:
+    """Print a decision, and all that it rests on."""
+    from scoring.wording import blame, settling
 
-    say(f"{comparison.candidate_name} against {comparison.baseline_name}\n{comparison.headline}")
-    if change := comparison.spending_change:
-        say(change)
-    show_list("Checks", [f"{check.result:<9}  {check.name}: {check.message}" for check in checks])
-    show_list("Why cases broke", [group.told for group in comparison.break_groups[:_GROUPS_SHOWN]])
-    show_list("What changed in the agent", [blame.change_line(change) for change in comparison.blame.changes])
-    spent = [f"{what}: {old} -> {new}" + f" ({by})" * bool(by) for what, old, new, by in comparison.spending]
-    show_list("Cost and time", spent + comparison.spending_notes)
-    show_list("Settings that differ", [f"{what}: {old} -> {new}" for what, old, new in comparison.setting_changes])
-    show_list("Not covered", comparison.cautions)
-    say(f"\nGate: {overall(checks)}")
+    run, comparison = decision.run, decision.comparison
+    ids = f"{comparison.baseline.id} {run.id}" if comparison else run.id
+    say(f"{decision.headline}\n{decision.subject} ({ids})")
+    if comparison and comparison.spending_change:
+        say(comparison.spending_change)
+    show_list("Checks", [f"{check.result:<9}  {check.name}: {check.message}" for check in decision.checks])
+    show_list("Why cases broke", [group.told for group in decision.causes[:_GROUPS_SHOWN]])
+    if comparison and decision.was_tried_again:
+        names = comparison.baseline_name, comparison.candidate_name
+        told = (
+            f"{c.words}: {quoted(c.name)}. {names[0]} passed {settling.passes(*c.before)}, "
+            f"and {names[1]} {settling.passes(*c.after)}."
+            for c in decision.changed_cases[:_CASES_SHOWN]
+        )
+        show_list("Cases that changed", list(told))
+    command = [f"`scoredeck settle {ids}` does that."] if decision.can_go_on else []
+    show_list(decision.outlook_heading, decision.outlook + command * (decision.choice == "hold"))
+    if comparison:
+        show_list("What changed in the agent", [blame.change_line(change) for change in comparison.blame.changes])
+        spent = [f"{what}: {old} -> {new}" + f" ({by})" * bool(by) for what, old, new, by in comparison.spending]
+        show_list("Cost and time", spent + comparison.spending_notes)
+        differing = [f"{what}: {old} -> {new}" for what, old, new in comparison.setting_changes]
+        show_list("Settings that differ", differing)
+    completing = [f"`scoredeck settle {ids}` plays the rest."] * (run.status == "stopped_early")
+    show_list("Not covered", decision.cautions + completing)
+    say(f"\nGate: {decision.gate} ({decision.word})")
 
 
 def show_list(heading: str, lines: Sequence[str]) -> None:

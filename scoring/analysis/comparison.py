@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from scoring.analysis import statistics
+from scoring.analysis.evidence import Tally
 from scoring.analysis.statistics import Interval
 from scoring.core.scores import TOLERANCE
 from scoring.core.spec import ScorerSpec
@@ -35,6 +36,8 @@ class ScorerComparison(Struct):
     candidate_positions: np.ndarray
     before: np.ndarray
     after: np.ndarray
+    tries_before: np.ndarray
+    tries_after: np.ndarray
     # Shared cases that this scorer could not pair, by reason.
     left_out: dict[str, int]
     # On shared cases.
@@ -64,6 +67,13 @@ class ScorerComparison(Struct):
     @property
     def difference(self) -> float:
         return float(self.differences.mean()) if self.paired else 0.0
+
+    @property
+    def tallies(self) -> tuple[Tally, Tally]:
+        """The baseline's and the candidate's tries at each paired case."""
+        sides = (self.before, self.tries_before), (self.after, self.tries_after)
+        old, new = (np.rint(shares * n).astype(int) for shares, n in sides)
+        return Tally(old, self.tries_before - old), Tally(new, self.tries_after - new)
 
     def changed(self, *, improved: bool) -> Array:
         """Find the indexes of the paired cases that were fixed, or broken; the largest changes first."""
@@ -130,7 +140,7 @@ def compare(baseline: RunScores, candidate: RunScores) -> Comparison:
     compared = [_pair_scores(old, baseline, candidate, pairs) for old, new in named_alike if old.measures_like(new)]
     tested = [scorer for scorer in compared if scorer.paired]
     for scorer in tested:
-        _measure(scorer, baseline, candidate, len(tested))
+        _measure(scorer, len(tested))
     for scorer, adjusted in zip(tested, statistics.holm([scorer.p_value for scorer in tested]), strict=True):
         scorer.adjusted_p_value = adjusted
         if adjusted <= statistics.SIGNIFICANCE:
@@ -175,6 +185,8 @@ def _pair_scores(scorer: ScorerSpec, baseline: RunScores, candidate: RunScores, 
         *positions,
         before[usable],
         after[usable],
+        tries[0][usable],
+        tries[1][usable],
         left_out,
         baseline_errors=int(errors[0].sum()),
         lost_coverage=int((growth > 0).sum()) if growth.sum() > TOLERANCE else 0,
@@ -182,11 +194,9 @@ def _pair_scores(scorer: ScorerSpec, baseline: RunScores, candidate: RunScores, 
     )
 
 
-def _measure(scorer: ScorerComparison, baseline: RunScores, candidate: RunScores, tests: int) -> None:
+def _measure(scorer: ScorerComparison, tests: int) -> None:
     differences, seen = scorer.differences, abs(scorer.difference)
-    tries_before = baseline.tries(scorer.scorer)[scorer.baseline_positions]
-    tries_after = candidate.tries(scorer.scorer)[scorer.candidate_positions]
-    scorer.p_value = statistics.change_p_value(scorer.before, scorer.after, tries_before, tries_after)
+    scorer.p_value = statistics.change_p_value(scorer.before, scorer.after, scorer.tries_before, scorer.tries_after)
     scorer.interval = statistics.paired_interval(differences)
     scorer.detectable = statistics.detectable_change(differences, tests)
     worth_confirming = min(_CHANGE_WORTH_KNOWING, scorer.detectable / 2) <= seen < scorer.detectable

@@ -13,7 +13,8 @@ from scoring.core.spending import AgentUsage
 from scoring.core.summary import Summary
 
 # `interrupted` is work that was queued or running when its process went.
-RunStatus = Literal["queued", "running", "finished", "cancelled", "paused", "failed", "interrupted"]
+# `stopped_early` has played a random sample of its cases, which was enough to decide on.
+RunStatus = Literal["queued", "running", "finished", "stopped_early", "cancelled", "paused", "failed", "interrupted"]
 ACTIVE = ("queued", "running")
 
 
@@ -55,10 +56,17 @@ class Run(Struct):
     agent_fingerprint: str | None
     # Missing whenever the summary is.
     agent_usage: AgentUsage | None
+    # Only on a run of fresh tries, which no list shows: the ids of the baseline and the candidate.
+    settles: tuple[str, str] | None
 
     @property
     def active(self) -> bool:
         return self.status in ACTIVE
+
+    @property
+    def concluded(self) -> bool:
+        """Whether it went on until there could be a decision."""
+        return self.status in ("finished", "stopped_early")
 
     @property
     def progress(self) -> "Run | Rescoring":

@@ -7,10 +7,12 @@ import numpy as np
 from msgspec import Struct, structs
 from numpy.typing import NDArray
 
+from scoring.core.cases import must_pass
 from scoring.core.errors import InputError
 from scoring.core.identity import digest
+from scoring.core.rules import at_marks
 from scoring.core.scores import State, lowest_pass
-from scoring.core.spec import ScorerSpec
+from scoring.core.spec import ScorerSpec, told_apart
 from scoring.core.spending_table import SpendingTable
 
 Array = NDArray[Any]
@@ -35,6 +37,11 @@ class CaseIndex(Struct):
         found = np.flatnonzero(self.keys == np.uint64(digest(case_id)))
         return int(found[0]) if len(found) else None
 
+    def must_pass(self) -> Array:
+        """Mark the cases that a version may not fail."""
+        marked: Array = np.array(list(map(must_pass, self.tag_sets)))[self.tag_codes]
+        return marked
+
     def tagged(self, tag: str, value: str) -> Array:
         """Mark the cases that have a tag with this value."""
         matching: Array = np.array([tags.get(tag) == value for tags in self.tag_sets])[self.tag_codes]
@@ -50,6 +57,11 @@ class Results(Struct):
     values: np.ndarray
     cause_codes: np.ndarray
     cause_sets: list[list[str]]
+
+    def where(self, chosen: Array) -> "Results":
+        """Keep the chosen results."""
+        columns = {name: getattr(self, name)[chosen] for name in self.__struct_fields__ if name != "cause_sets"}
+        return structs.replace(self, **columns)
 
     def decided(self) -> Array:
         """Mark the results that passed or failed."""
@@ -97,6 +109,10 @@ class RunScores(Struct):
         """Find a scorer by its name."""
         return next((scorer for scorer in self.scorers if scorer.name == name), None)
 
+    def at_marks(self, pass_marks: Mapping[str, float]) -> "RunScores":
+        """Return the same scores under those of the pass marks that are for its scorers."""
+        return structs.replace(self, scorers=at_marks(self.scorers, pass_marks))
+
     def at(self, thresholds: Mapping[str, float]) -> "RunScores":
         """Return the same scores under other thresholds."""
         for name, threshold in thresholds.items():
@@ -105,7 +121,7 @@ class RunScores(Struct):
             if not 0 <= threshold <= 1:
                 raise InputError(f"The threshold of {name} must be from 0 to 1, not {threshold}.")
         moved = [structs.replace(s, threshold=thresholds.get(s.name, s.threshold)) for s in self.scorers]
-        return structs.replace(self, scorers=moved)
+        return structs.replace(self, scorers=told_apart(moved))
 
 
 def ratio(numerators: Array, denominators: Array) -> Array:

@@ -32,7 +32,7 @@ def work_left(run: Run, scorers: Sequence[Scorer] = (), predict_fn: Callable[...
                 f"The scorer {stored.name} has changed since this run began, so its results would not be alike. "
                 "Start a new run, or score this one's answers again with the new scorer."
             )
-    if work.agent and answered and _agent_changed(run, work.agent):
+    if work.agent and answered and agent_changed(run, work.agent):
         raise CodeChanged(
             "The agent's code has changed since this run began, so going on would mix two versions. "
             "Start a new run, or put the code back as it was."
@@ -40,7 +40,8 @@ def work_left(run: Run, scorers: Sequence[Scorer] = (), predict_fn: Callable[...
     return work
 
 
-def _agent_changed(run: Run, agent: str | Callable[..., Any]) -> bool:
+def agent_changed(run: Run, agent: str | Callable[..., Any]) -> bool:
+    """Tell whether an agent is no longer what gave a run's stored answers, as far as that can be seen."""
     if isinstance(agent, str) and is_url(agent):
         return deployed_differs(agent, next(a for a in results.attempts(run) if a.answered).outcome.agents)
     if run.agent_fingerprint is None:

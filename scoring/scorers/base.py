@@ -91,7 +91,9 @@ class Scorer(BaseModel):
         """Score one attempt. A scorer that breaks gives an error, never a verdict; only `BudgetReached` is raised."""
         scorable = self.scorable(case, outcome)
         if not scorable:
-            return Score("skipped", explanation=_LACKS.get(self.needs or "", "No turns."))
+            # With its cause, a crash is noticed even in a case that no scorer can score.
+            crash = _agent_error(outcome.failure, outcome.root).causes if outcome.failure else []
+            return Score("skipped", explanation=_LACKS.get(self.needs or "", "No turns."), causes=crash)
         if outcome.failure:
             return _agent_error(outcome.failure, outcome.root)
         try:

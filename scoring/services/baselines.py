@@ -1,35 +1,47 @@
 """Which run another is measured against."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
-from itertools import chain
+from itertools import chain, islice
 
 from scoring.analysis.comparison import pair_cases
+from scoring.core.errors import InputError
 from scoring.core.runs import Run
 from scoring.services.comparisons import RunComparison
+from scoring.services.results import summary_of
+from scoring.store import runs
 from scoring.store.contents import case_index
+
+# Each may be of another dataset, whose cases have to be read.
+_OTHER_RUNS_TRIED = 30
 
 
 def baseline_for(run: Run, siblings: Sequence[Run]) -> Run | None:
-    """Choose the pinned run of the same dataset, else the previous finished run that can be compared with it.
+    """Choose the run that it was checked against, else the pinned one, else the latest that can be compared with it.
 
-    `siblings` are the experiment's runs, newest first.
+    Runs of the same dataset come before others that merely share cases. `siblings` are the experiment's, newest first.
     """
-
-    datasets = {other.dataset.id: other.dataset for other in siblings}
+    if run.spec.against:
+        with suppress(InputError):
+            return runs.get(run.spec.against)
+    others = [other for other in siblings if other.id != run.id]
+    datasets = {other.dataset.id: other.dataset for other in others}
 
     @cache
     def shares_cases(dataset_id: int) -> bool:
         # Unrelated files of one name are versions of one dataset.
-        return bool(len(pair_cases(case_index(datasets[dataset_id]), case_index(run.dataset)).baseline))
+        dataset = datasets[dataset_id]
+        same = dataset.cases_hash == run.dataset.cases_hash
+        return same or bool(len(pair_cases(case_index(dataset), case_index(run.dataset)).baseline))
 
-    others = [other for other in siblings if other.id != run.id and other.dataset.same_as(run.dataset)]
-    pinned = (other for other in others if other.pinned)
-    earlier = (o for o in others if o.number < run.number and o.status == "finished" and _share_a_scorer(o, run))
-    same_cases = run.dataset.cases_hash
-    return next(
-        (o for o in chain(pinned, earlier) if o.dataset.cases_hash == same_cases or shares_cases(o.dataset.id)), None
-    )
+    def in_order(found: Sequence[Run]) -> Iterator[Run]:
+        yield from (other for other in found if other.pinned)
+        yield from (o for o in found if o.number < run.number and o.status == "finished" and _has_scores_for(o, run))
+
+    alike = [other for other in others if other.dataset.same_as(run.dataset)]
+    rest = islice(in_order([other for other in others if not other.dataset.same_as(run.dataset)]), _OTHER_RUNS_TRIED)
+    return next((other for other in chain(in_order(alike), rest) if shares_cases(other.dataset.id)), None)
 
 
 def against_baseline(
@@ -46,5 +58,9 @@ def latest_comparison(siblings: Sequence[Run]) -> RunComparison | None:
     return against_baseline(latest, siblings) if latest else None
 
 
-def _share_a_scorer(one: Run, other: Run) -> bool:
-    return any(a.name == b.name and a.measures_like(b) for a in one.spec.scorers for b in other.spec.scorers)
+def _has_scores_for(earlier: Run, run: Run) -> bool:
+    """They share a scorer, and none of those gave the earlier run nothing but errors."""
+    own = {scorer.name: scorer for scorer in run.spec.scorers}
+    shared = [s.name for s in earlier.spec.scorers if s.name in own and s.measures_like(own[s.name])]
+    found = [summary_of(earlier)[name] for name in shared]
+    return any(one.scored for one in found) and all(one.scored or not one.errors for one in found)

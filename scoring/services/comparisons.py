@@ -1,26 +1,26 @@
 """Two stored runs side by side: the one object that the page, the terminal and the report render."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
+from msgspec import structs
 
 from scoring.agents.locations import agent_label
 from scoring.analysis import changes
 from scoring.analysis.changes import SliceChange
 from scoring.analysis.comparison import Comparison, ScorerComparison, compare
-from scoring.analysis.rates import summarise
-from scoring.core.errors import InputError
+from scoring.analysis.settling import ChangedCases, Finding, FreshTries, changed_cases
 from scoring.core.prices import price_changed
 from scoring.core.runs import Run
 from scoring.core.spending import AgentUsage
 from scoring.core.tables import Array, RunScores
 from scoring.core.text import counted
-from scoring.services import decisions
 from scoring.services.blame import Blame, BreakGroup, blame_between
-from scoring.services.decisions import EVERY_SCORER, Check
 from scoring.services.results import agent_usage_of, scores_of
+from scoring.store import runs
+from scoring.store.rules import rules_of
 from scoring.wording import sentences, spending
 from scoring.wording.blame import commits
 from scoring.wording.figures import duration, judge_cost
@@ -35,7 +35,8 @@ class RunComparison:
     def __init__(self, baseline: Run, candidate: Run, thresholds: Mapping[str, float] | None = None) -> None:
         self.baseline, self.candidate = baseline, candidate
         self.baseline_name, self.candidate_name = _names(baseline, candidate)
-        self.before, self.after = (_at(scores_of(run), thresholds or {}) for run in (baseline, candidate))
+        self.pass_marks = rules_of(candidate.spec.experiment).pass_marks | dict(thresholds or {})
+        self.before, self.after = (scores_of(run).at_marks(self.pass_marks) for run in (baseline, candidate))
         self.result = compare(self.before, self.after)
         self.headline, self.findings = sentences.verdict(self.result, self.baseline_name, self.candidate_name)
 
@@ -44,10 +45,26 @@ class RunComparison:
         """What the verdict does not cover."""
         names = self.baseline_name, self.candidate_name
         return [
-            *self._unfinished(),
             *sentences.left_out(self.result, *names),
             *sentences.pass_marks(self.result, self.after.scorers, *names),
         ]
+
+    @cached_property
+    def fresh_runs(self) -> tuple[Run | None, Run | None]:
+        """The runs that hold each version's fresh tries at the changed cases."""
+        return runs.fresh_tries(self.baseline, self.candidate)
+
+    @cached_property
+    def fresh_tries(self) -> FreshTries | None:
+        old, new = self.fresh_runs
+        if not new:
+            return None
+        return FreshTries(scores_of(old) if old else None, scores_of(new), new.spec.repeats, new.status == "finished")
+
+    @cached_property
+    def changed_cases(self) -> list[ChangedCases]:
+        """For each check, with what is known of them from all their tries."""
+        return changed_cases(self.result, self.before, self.after, self.fresh_tries)
 
     @property
     def blame(self) -> Blame:
@@ -60,8 +77,13 @@ class RunComparison:
         return commits(self.baseline.spec.commit, self.candidate.spec.commit)
 
     def causes(self, compared: ScorerComparison) -> list[BreakGroup]:
-        """Group one scorer's broken cases by cause, largest first."""
-        return self.blame.groups(compared, self.after) if compared.broken else []
+        """Group one scorer's broken cases by cause, largest first. Those that proved flaky have no cause."""
+        groups = self.blame.groups(compared, self.after) if compared.broken else []
+        if not (groups and self.fresh_tries):
+            return groups
+        flaky = next(changed for changed in self.changed_cases if changed.compared is compared).found(Finding.FLAKY)
+        kept = (structs.replace(group, positions=group.positions[~np.isin(group.positions, flaky)]) for group in groups)
+        return sorted((group for group in kept if len(group.positions)), key=lambda group: -len(group.positions))
 
     @cached_property
     def break_groups(self) -> list[BreakGroup]:
@@ -107,14 +129,14 @@ class RunComparison:
     @property
     def spending_notes(self) -> list[str]:
         """What the figures of cost and time leave out."""
-        shared, runs = counted(len(self._answered[0]), "case"), (self.baseline, self.candidate)
+        shared, both = counted(len(self._answered[0]), "case"), (self.baseline, self.candidate)
         partly = not self._answered_all and any(usage.measured for usage in self.agent_usages)
         notes = [f"The agent's figures are for the {shared} that both runs answered."] * partly
-        old, new = (spending.gaps(usage, run.spec) for usage, run in zip(self.agent_usages, runs, strict=True))
+        old, new = (spending.gaps(usage, run.spec) for usage, run in zip(self.agent_usages, both, strict=True))
         notes += [note for note in old if note in new]
         for name, own, other in ((self.baseline_name, old, new), (self.candidate_name, new, old)):
             notes += [f"{name}: {note}" for note in own if note not in other]
-        if all(run.spec.agent for run in runs):
+        if all(run.spec.agent for run in both):
             models = (model for model in self.after.spending.models if model in self.before.spending.models)
             repriced = (m for m in models if price_changed(m, self.baseline.created_at, self.candidate.created_at))
             notes += [f"The list price of {model} changed between these runs." for model in repriced]
@@ -134,26 +156,6 @@ class RunComparison:
         """Work out how a scorer's pass rate moved for each tag, the surest change first."""
         return changes.slice_changes(self.after, compared)
 
-    def gate(self, minimum: Mapping[str, float], largest_drop: Mapping[str, float]) -> list[Check]:
-        """Check the candidate for continuous integration. The limits are by scorer, or for all under the empty name."""
-        compared = {scorer.scorer.name for scorer in self.result.scorers}
-        for name in {*minimum, *largest_drop} - {EVERY_SCORER}:
-            if not self.after.scorer(name):
-                raise InputError(f"{self.candidate_name} has no scorer named {name}.")
-        # The candidate is held to the baseline's thresholds here too, so lowering its own passes no gate.
-        held = self.after.at({s.name: s.threshold for s in self.before.scorers if s.name in compared})
-        summary = summarise(held)
-        return [
-            *decisions.comparison_checks(self.result, self.candidate_name, summary, largest_drop),
-            *decisions.pass_rate_checks(held.scorers, summary, minimum),
-            *(Check("finished runs", "undecided", problem) for problem in self._unfinished()),
-        ]
-
-    def _unfinished(self) -> Iterator[str]:
-        for run, name in ((self.baseline, self.baseline_name), (self.candidate, self.candidate_name)):
-            if run.status != "finished":
-                yield f"{name} has not finished: it has {run.done:,} of {run.total:,} results."
-
 
 def settings_of(run: Run, scores: RunScores) -> dict[str, str]:
     """Put into words whatever about a run could explain its scores."""
@@ -170,10 +172,6 @@ def settings_of(run: Run, scores: RunScores) -> dict[str, str]:
     }
     found |= {scorer.name: sentences.scorer_settings(scorer) for scorer in run.spec.scorers}
     return {name: value for name, value in found.items() if value}
-
-
-def _at(scores: RunScores, thresholds: Mapping[str, float]) -> RunScores:
-    return scores.at({name: value for name, value in thresholds.items() if scores.scorer(name)})
 
 
 def _names(baseline: Run, candidate: Run) -> tuple[str, str]:

@@ -1,21 +1,39 @@
-"""Whether a candidate may ship, for continuous integration."""
+"""Ship, hold or don't ship: the one object that pages, the terminal, reports and continuous integration render."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Literal
 
+import numpy as np
 from msgspec import Struct
 
-from scoring.analysis.comparison import Comparison
-from scoring.core.scores import TOLERANCE, lowest_pass
-from scoring.core.spec import ScorerSpec
-from scoring.core.summary import Summary
-from scoring.core.text import counted
-from scoring.wording import sentences
-from scoring.wording.figures import coverage, percents, points
+from scoring.analysis import decision, stopping
+from scoring.analysis.crashes import NO_CRASH
+from scoring.analysis.decision import Choice, Ground
+from scoring.analysis.rates import summarise
+from scoring.analysis.settling import Finding
+from scoring.core.errors import InputError
+from scoring.core.identity import given_id
+from scoring.core.rules import EVERY_SCORER, Rules
+from scoring.core.runs import Run
+from scoring.core.settling import DEFAULT_MAX_TRIES
+from scoring.core.spec import BASELINE_FILE, PYTHON_FUNCTION, ScorerSpec
+from scoring.core.tables import Array
+from scoring.core.text import backticked
+from scoring.services.baselines import baseline_for
+from scoring.services.comparisons import BreakGroup, RunComparison
+from scoring.services.results import agent_usage_of, scores_of
+from scoring.store import contents
+from scoring.store.rules import rules_of
+from scoring.wording import decisions as words
+from scoring.wording import grounds, settling
 
 CheckResult = Literal["passed", "failed", "undecided"]
-# A limit under this name holds for every scorer that has none of its own.
-EVERY_SCORER = ""
+_RESULTS: dict[Choice, CheckResult] = {"ship": "passed", "hold": "undecided", "stop": "failed"}
+_NO_LIMITS = Rules()
+_CHANGED_CASES_LISTED = 50
+# The findings on cases that fell, gravest first. Cases that rose follow in the same order.
+_GRAVITY = [Finding.CONFIRMED, Finding.UNPROVEN, Finding.SPOILT, Finding.OPEN, Finding.FLAKY]
 
 
 class Check(Struct):
@@ -24,58 +42,227 @@ class Check(Struct):
     message: str
 
 
-def overall(checks: list[Check]) -> CheckResult:
-    """Combine checks: one failure fails the gate, and one that is undecided holds it."""
-    results = {check.result for check in checks}
-    return "failed" if "failed" in results else "undecided" if "undecided" in results else "passed"
+class ChangedCase(Struct):
+    """A case that passes more or less often than before, told by the check for which that is gravest."""
+
+    case: str
+    name: str
+    # In the baseline and in the candidate.
+    positions: tuple[int, int]
+    scorer: ScorerSpec
+    finding: str
+    words: str
+    # Passes and tries, fresh ones included.
+    before: tuple[int, int]
+    after: tuple[int, int]
 
 
-def comparison_checks(
-    comparison: Comparison, candidate: str, summary: Summary, largest_drop: Mapping[str, float]
-) -> Iterator[Check]:
-    """Check a comparison. The candidate's `summary` has scorer errors that count even where the baseline lacks them."""
-    if not comparison.scorers:
-        yield Check("shared cases", "undecided", "No case was scored in the same way in both runs.")
-    for compared in comparison.scorers:
-        name = compared.scorer.name
-        if compared.collapsed and compared.verdict != "worse":
-            yield Check(name, "undecided", sentences.collapse(compared, candidate))
+class Decision:
+    """On a run, against a baseline or alone. `limits` go over its experiment's rules. Its words are made on demand."""
+
+    def __init__(self, run: Run, baseline: Run | None, limits: Rules = _NO_LIMITS, *, with_cases: bool = True) -> None:
+        self.run, self.rules = run, rules_of(run.spec.experiment).overridden_by(limits)
+        self.comparison = comparison = RunComparison(baseline, run, self.rules.pass_marks) if baseline else None
+        self._with_cases = with_cases
+        # The candidate is held to the baseline's pass marks here too, so lowering its own passes no gate.
+        held = {one.scorer.name: one.scorer.threshold for one in comparison.result.scorers} if comparison else {}
+        self._marks = self.rules.pass_marks | held
+        self._scores = scores_of(run).at_marks(self._marks)
+        as_stored = run.summary and self._scores.scorers == run.spec.scorers
+        self._setting = grounds.Setting(
+            comparison.baseline_name if comparison else "",
+            comparison.candidate_name if comparison else run.spec.version,
+            run.summary if run.summary and as_stored else summarise(self._scores),
+            comparison.changed_cases if comparison else [],
+            self._names if with_cases else None,
+        )
+        self._grounds = words.in_order(list(self._find_grounds()))
+        self.choice = decision.choose(self._grounds)
+
+    @property
+    def word(self) -> str:
+        return words.WORDS[self.choice]
+
+    @property
+    def gate(self) -> CheckResult:
+        return _RESULTS[self.choice]
+
+    @property
+    def subject(self) -> str:
+        """The version that it is about, and the one that it is measured against."""
+        return " against ".join(filter(None, (self._setting.candidate, self._setting.baseline)))
+
+    @cached_property
+    def fact(self) -> str:
+        """The main one behind it, as the rest of a sentence."""
+        return words.main_fact(self.choice, self._grounds, self._setting, self._where)
+
+    @property
+    def headline(self) -> str:
+        return f"{self.word}: {self.fact}"
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        """Everything that was looked at, the gravest first."""
+        return [Check(grounds.name(g), _RESULTS[g.choice], grounds.message(g, self._setting)) for g in self._grounds]
+
+    @property
+    def reasons(self) -> list[Check]:
+        """The checks that did not pass, unless the headline has told all there is."""
+        told = self.fact.lower()
+        return [check for check in self.checks if check.result != "passed" and check.message.lower() != told]
+
+    @property
+    def findings(self) -> list[str]:
+        """How each check did that is no reason to hold back."""
+        pairs = zip(self._grounds, self.checks, strict=True)
+        return [c.message for g, c in pairs if g.kind == "no worse" and (g.scorer is not NO_CRASH or len(g.positions))]
+
+    @property
+    def outlook(self) -> list[str]:
+        """For Hold, what would settle it. For Ship, what these cases could not have shown."""
+        if self.choice != "hold":
+            return words.blind_spots(self._setting, repeats=self._fewest_tries) if self.choice == "ship" else []
+        fresh = self.comparison and self.comparison.fresh_tries
+        return words.remedies(
+            self._grounds,
+            self._setting,
+            recorded=not self.run.spec.agent,
+            most=fresh.most if fresh else DEFAULT_MAX_TRIES,
+            stored_only=bool(fresh and not fresh.before),
+        )
+
+    @property
+    def outlook_heading(self) -> str:
+        return "What would settle it" if self.choice == "hold" else "What these cases cannot show"
+
+    @property
+    def causes(self) -> list[BreakGroup]:
+        """Why cases broke, the largest cause first."""
+        return self.comparison.break_groups if self.comparison else []
+
+    @property
+    def cautions(self) -> list[str]:
+        """What it does not cover, and what its figures leave out."""
+        if not self.comparison:
+            return []
+        early = [self.run.message] * (self.run.status == "stopped_early")
+        fresh = [run for run in self.comparison.fresh_runs if run and run.done and run.agent_usage]
+        tries = [run.agent_usage.tries for run in fresh if run.agent_usage]
+        spent = [settling.spent(tries, sum(run.spent for run in fresh))] if fresh else []
+        return [*early, *spent, *self.comparison.cautions]
+
+    @property
+    def can_go_on(self) -> bool:
+        """Whether settling may tell more: a run lacks results, or a case fell that could be tried again."""
+        lacking = any(ground.kind in ("unfinished", "errors") for ground in self._grounds)
+        fallen = any(len(changed.found(Finding.OPEN, Finding.UNPROVEN)) for changed in self._setting.checks)
+        return bool(self.comparison) and (lacking or (fallen and self._is_live))
+
+    @property
+    def _is_live(self) -> bool:
+        return self.run.spec.agent not in (None, BASELINE_FILE, PYTHON_FUNCTION)
+
+    @property
+    def was_tried_again(self) -> bool:
+        """Whether any changed case has more than one try on a version."""
+        return any((changed.after.tried > 1).any() for changed in self._setting.checks)
+
+    def confirmed(self, *, broken: bool) -> list[str]:
+        """List the ids of the cases that are confirmed broken, or confirmed fixed and not broken for another check."""
+        fell, rose = (self._confirmed(fell=fell) for fell in (True, False))
+        positions = fell if broken else np.setdiff1d(rose, fell)
+        return [case.id for case in contents.cases_at(self.run.dataset, positions.tolist())] if len(positions) else []
+
+    @cached_property
+    def changed_cases(self) -> list[ChangedCase]:
+        """The first few, the gravest first."""
+        rows: dict[int, ChangedCase] = {}
+        for fell, found, changed in (
+            (fell, found, changed)
+            for flaky in (False, True)
+            for fell in (True, False)
+            for found in (_GRAVITY[-1:] if flaky else _GRAVITY[:-1])
+            for changed in self._setting.checks
+        ):
+            for row in np.flatnonzero((changed.findings == found) & (changed.fell == fell))[:_CHANGED_CASES_LISTED]:
+                old, new = changed.compared.baseline_positions[changed.indexes[row]], changed.positions[row]
+                tallies = [(int(side.passed[row]), int(side.tried[row])) for side in (changed.before, changed.after)]
+                told = settling.finding(found, fell=fell)
+                rows.setdefault(
+                    int(new),
+                    ChangedCase("", "", (int(old), int(new)), changed.compared.scorer, *told, tallies[0], tallies[1]),
+                )
+        kept = list(rows)[:_CHANGED_CASES_LISTED] if self._with_cases else []
+        for position, case in zip(kept, contents.cases_at(self.run.dataset, kept) if kept else [], strict=True):
+            rows[position].case, rows[position].name = case.id, given_id(case) or case.turns[0].question
+        return [rows[position] for position in kept]
+
+    def _find_grounds(self) -> Iterator[Ground]:
+        comparison, rules, scores, summary = self.comparison, self.rules, self._scores, self._setting.summary
+        fresh = comparison and comparison.fresh_tries
+        if comparison:
+            yield from decision.against_baseline(comparison.result, comparison.changed_cases, rules)
         else:
-            told = sentences.finding(compared, candidate)
-            yield Check(name, "failed" if compared.verdict == "worse" else "passed", told)
-        allowed = largest_drop.get(name, largest_drop.get(EVERY_SCORER))
-        if allowed is not None:
-            change = f"The pass rate changed by {points(compared.difference, signed=True)}"
-            result: CheckResult = "failed" if -compared.difference > allowed + TOLERANCE else "passed"
-            yield Check(f"{name}: largest drop", result, f"{change}; it may drop by {points(allowed)}.")
-    for compared in comparison.scorers + comparison.unpaired:
-        if compared.lost_coverage:
-            yield Check(f"{compared.scorer.name}: coverage", "undecided", sentences.lost_coverage(compared, candidate))
-    in_baseline = {c.scorer.name: c.baseline_errors for c in comparison.scorers + comparison.unpaired}
-    for name, found in summary.items():
-        if errors := found.errors + in_baseline.get(name, 0):
-            problem = (
-                f"A scorer's error or an outage left {counted(errors, 'result')} of the two runs unscored. Resume them."
-            )
-            yield Check(f"{name}: scorer errors", "undecided", problem)
-    for old, new in comparison.mismatched:
-        yield Check(old.name, "undecided", f"The runs' settings differ ({sentences.option_changes(old, new)}).")
-    for name in sorted(set(largest_drop) - {EVERY_SCORER, *(c.scorer.name for c in comparison.scorers)}):
-        yield Check(f"{name}: largest drop", "undecided", "The two runs have no cases in common for this scorer.")
+            yield from decision.without_baseline(scores, rules)
+        yield from decision.must_pass_cases(scores, fresh.after.at_marks(self._marks) if fresh else None)
+        yield from decision.pass_rates(scores.scorers, summary, rules)
+        yield from decision.errors(summary, scores.scorers, comparison.result if comparison else None)
+        usages = (
+            comparison.agent_usages
+            if comparison and (rules.max_cost_rise, rules.max_time_rise) != (None, None)
+            else None
+        )
+        yield from decision.cost_and_time(agent_usage_of(self.run), usages, rules)
+        yield from self._unfinished()
+
+    def _unfinished(self) -> Iterator[Ground]:
+        comparison, named = self.comparison, [(self.run, self._setting.candidate)]
+        if comparison:
+            named.append((comparison.baseline, self._setting.baseline))
+        # A sample is enough only for the comparison that it was enough for.
+        sampled = comparison and self.run.spec.against == comparison.baseline.id and stopping.suit_a_sample(self.rules)
+        clear = comparison and comparison.result.verdict != "unclear"
+        for run, name in named:
+            if run.status != "finished" and not (run.status == "stopped_early" and sampled and clear):
+                told = f"{name} has not finished: it has {run.done:,} of {run.total:,} results"
+                yield Ground("unfinished", "hold", about=told)
+
+    @property
+    def _fewest_tries(self) -> int:
+        tries = (changed.compared.tries_after.min() for changed in self._setting.checks)
+        return int(min(tries, default=1))
+
+    def _confirmed(self, *, fell: bool) -> Array:
+        found = [changed.found(Finding.CONFIRMED, fell=fell) for changed in self._setting.checks]
+        positions: Array = np.unique(np.concatenate([np.zeros(0, int), *found]))
+        return positions
+
+    def _names(self, positions: list[int]) -> list[str]:
+        return [given_id(case) or case.turns[0].question for case in contents.cases_at(self.run.dataset, positions)]
+
+    def _where(self, positions: Array) -> str:
+        """The step at which all these cases broke, if there is one."""
+        for group in self.causes:
+            if (group.step or group.agent) and np.isin(positions, group.positions).all():
+                return f", at {backticked(group.step)}" if group.step else f", in {backticked(group.agent)}"
+        return ""
 
 
-def pass_rate_checks(scorers: list[ScorerSpec], summary: Summary, minimum: Mapping[str, float]) -> Iterator[Check]:
-    """Check each scorer's pass rate against its minimum."""
-    for scorer in scorers:
-        needed, found = minimum.get(scorer.name, minimum.get(EVERY_SCORER)), summary[scorer.name]
-        if needed is None:
-            continue
-        name = f"{scorer.name}: minimum pass rate"
-        if found.pass_rate is None:
-            if found.errors or scorer.name in minimum:
-                yield Check(name, "undecided", f"There is no pass rate: {coverage(found)}.")
-            continue
-        reached: CheckResult = "undecided" if found.errors else "passed"
-        rate, least = percents(found.pass_rate, needed)
-        message = f"{rate} passed ({coverage(found)}); the minimum is {least}."
-        yield Check(name, reached if found.pass_rate >= lowest_pass(needed) else "failed", message)
+def decision_on(
+    run: Run, siblings: Sequence[Run], thresholds: Mapping[str, float] | None = None, *, with_cases: bool = True
+) -> Decision:
+    """Decide on a run, against its baseline if it has one. `siblings` are its experiment's runs, newest first."""
+    return Decision(run, baseline_for(run, siblings), Rules(dict(thresholds or {})), with_cases=with_cases)
+
+
+def latest(siblings: Sequence[Run]) -> Run | None:
+    """Pick the run whose decision an experiment leads with."""
+    return next((run for run in siblings if run.concluded), None)
+
+
+def refuse_unknown_scorers(limits: Rules, scorers: Sequence[ScorerSpec]) -> None:
+    """Refuse limits that a person has just typed for a scorer that is not there."""
+    names = [scorer.name for scorer in scorers]
+    if unknown := {*limits.min_pass_rate, *limits.max_drop} - {EVERY_SCORER, *names}:
+        raise InputError(f"There is no scorer named {min(unknown)} to set a limit on. There is: {', '.join(names)}.")

@@ -1,4 +1,7 @@
-"""The process of a run that a page started: `python -m scoring.services.detached RUN TOKEN`."""
+"""The process of work that a page started.
+
+`python -m scoring.services.detached TOKEN run RUN`, or `… TOKEN settle BASELINE CANDIDATE BUDGET`.
+"""
 
 import os
 import sys
@@ -11,18 +14,25 @@ from scoring.services.running import Lease, carry_out
 from scoring.store import runs
 
 
-def _main(run_id: str, token: str) -> None:
+def _main(token: str, job: str, *arguments: str) -> None:
     stop_on_signals()
-    lease = Lease(runs.get(run_id), token)
-    # Whoever started this process does so too, unless it ends first.
-    lease.hand_to(os.getpid())
-    carry_out(lease)
+    held = [Lease(run, token) for run in runs.held_by(token)]
+    for lease in held:
+        # Whoever started this process does so too, unless it ends first.
+        lease.hand_to(os.getpid())
+    if held and job == "run":
+        carry_out(held[0])
+    elif held:
+        from scoring.services import settling
+
+        baseline, candidate, budget = arguments
+        settling.carry_out(settling.contest_of(runs.get(baseline), runs.get(candidate), held, float(budget) or None))
 
 
 if __name__ == "__main__":
     try:
         _main(*sys.argv[1:])
     except ScoredeckError as error:
-        sys.exit(f"run {sys.argv[1]}: {redact(str(error))}")
+        sys.exit(f"{' '.join(sys.argv[2:])}: {redact(str(error))}")
     except Exception:
         sys.exit(redact(traceback.format_exc()))

@@ -32,10 +32,13 @@ __all__ = [
     "cancel",
     "carry_out",
     "detach",
+    "hand_over",
     "publish",
+    "report_on",
     "rescore",
     "resume",
     "start",
+    "stored",
 ]
 
 PredictFn = Callable[..., Any] | None
@@ -52,13 +55,17 @@ class Report(Struct):
     publishing_problem: str = ""
 
 
-def start(actor: Actor, spec: RunSpec, cases: Cases | None = None) -> Lease:
+def stored(actor: Actor, cases: Cases) -> Dataset:
+    """Store a run's cases, if they are new."""
+    return cases if isinstance(cases, Dataset) else saving.store(cases, "", acting(actor, "dataset.add", cases.name))
+
+
+def start(actor: Actor, spec: RunSpec, cases: Cases | None = None, token: str = "") -> Lease:
     """Store a planned run, and its cases if they are new. Hand the lease to `carry_out` or `detach`."""
-    if cases and not isinstance(cases, Dataset):
-        stored = saving.store(cases, "", acting(actor, "dataset.add", cases.name))
-        spec = structs.replace(spec, dataset_id=stored.id)
+    if cases:
+        spec = structs.replace(spec, dataset_id=stored(actor, cases).id)
     with acting(actor, "run.start") as act:
-        lease = leases.claim(runs.create(spec))
+        lease = leases.claim(runs.create(spec), token=token)
         act.subject = lease.run.label
         # From now on, the form for these cases follows this run.
         datasets.suggest_scorers(lease.run.dataset, [])
@@ -73,6 +80,7 @@ def resume(
     Raises `CodeChanged` if the agent or a scorer is no longer what the run began with.
     """
     run, changes = runs.get(run.id), planning.typed_settings(changes)
+    _refuse_fresh_tries(run)
     if changes.get("repeats", run.spec.repeats) != run.spec.repeats:
         raise InputError("A run keeps its number of repeats. Start a new run for another number.")
     planning.check_settings(structs.replace(run.spec, **changes))
@@ -85,7 +93,8 @@ def resume(
 
 def rescore(actor: Actor, run: Run, scorers: Sequence[Scorer]) -> Lease:
     """Add scorers to a run, or replace those of the same names. Only stored answers are scored: no agent runs."""
-    new = [scorer.spec() for scorer in scorers]
+    _refuse_fresh_tries(run)
+    new = [scorer.spec() for scorer in planning.with_pass_marks(run.spec.experiment, scorers)]
     with acting(actor, "run.rescore", f"{run.label} with {', '.join(spec.name for spec in new)}"):
         # A page may have held the run since before someone else changed its scorers.
         run = runs.get(run.id)
@@ -112,8 +121,13 @@ def carry_out(
     if lease.run.spec.publish:
         mlflow.start_early()
     with while_scoring:
-        run = execute(lease, scorers=scorers, predict_fn=predict_fn)
-    problem, completed = "", lease.ended_as == "finished"
+        execute(lease, scorers=scorers, predict_fn=predict_fn)
+    return report_on(lease, before_publishing)
+
+
+def report_on(lease: Lease, before_publishing: Callable[[], object]) -> Report:
+    """Publish the run of a lease that has ended, if its work is complete, and say how it stands."""
+    run, problem, completed = runs.get(lease.run.id), "", lease.ended_as == "finished"
     if completed:
         if run.publishing_pending:
             before_publishing()
@@ -126,12 +140,20 @@ def carry_out(
 
 def detach(lease: Lease) -> None:
     """Have `carry_out` done by a process of its own."""
+    hand_over([lease], "run", lease.run.id)
+
+
+def hand_over(held: Sequence[Lease], *job: str) -> None:
+    """Give leases that share a token to a new process, which does one of the jobs of `services.detached`."""
     try:
-        lease.hand_to(_spawn(lease.run.id, lease.token).pid)
+        process = _spawn(held[0].token, *job)
+        for lease in held:
+            lease.hand_to(process.pid)
     except leases.LeaseLost:
         pass  # It has already finished.
     except ServiceError as error:
-        lease.release("failed", str(error))
+        for lease in held:
+            lease.release("failed", str(error))
         raise
 
 
@@ -140,6 +162,13 @@ def publish(actor: Actor, run: Run) -> str:
     mlflow_run_id = publishing.publish(run)
     record(actor, "run.publish", run.label)
     return mlflow_run_id
+
+
+def _refuse_fresh_tries(run: Run) -> None:
+    if run.settles:
+        raise InputError(
+            f"This run only holds fresh tries. `scoredeck settle {' '.join(run.settles)}` goes on with them."
+        )
 
 
 def _spawn(*arguments: str) -> subprocess.Popen[bytes]:

@@ -20,7 +20,7 @@ _STILL_READ = "Something is still reading the store as it was, such as an export
 def hide(doomed: Sequence[Run], dataset_name: str | None = None) -> None:
     """Make runs, and every version of a dataset, disappear. `remove_rows` and `wipe` must follow."""
     with writing(alone=True) as connection:
-        for run in doomed:
+        for run in [*doomed, *runs.fresh_tries_involving(doomed)]:
             if runs.is_being_worked_on(runs.locked_row(connection, run)):
                 raise InputError(f"The run {run.spec.version} is still being scored. Cancel that first.")
             runs.change(connection, run, status="deleted", owner=None, rescoring_status=None)

@@ -60,7 +60,7 @@ class Lease(Struct):
             runs.change(connection, self.run, heartbeat=time.time())
             return bool(row.cancel_requested), bool(row.cancel_at_once)
 
-    def take_turn(self, limit: int) -> bool:
+    def take_turn(self, limit: float) -> bool:
         """Start running, unless `limit` runs are going or were waiting earlier."""
         # Asked first without the lock, so that waiting runs do not hold up those that are writing.
         if self.runs_ahead() >= limit:
@@ -73,13 +73,13 @@ class Lease(Struct):
             return True
 
     def runs_ahead(self) -> int:
-        """Count the runs that are going, or have waited longer."""
+        """Count the runs that are going, or have waited longer. Those that share a token count as one."""
         c, own = schema.runs.c, self.run.number
         status = func.coalesce(c.rescoring_status, c.status)
         ahead = or_(status == "running", (status == "queued") & (c.number < own))
         with reading() as connection:
-            rows = connection.execute(select(schema.runs).where(ahead, c.number != own)).all()
-        return sum(map(runs.is_being_worked_on, rows))
+            rows = connection.execute(select(schema.runs).where(ahead, c.owner != self.token)).all()
+        return len({row.owner for row in rows if runs.is_being_worked_on(row)})
 
     def adopt_rescoring(self) -> None:
         """Make the rescoring's results the run's own."""
@@ -102,13 +102,18 @@ class Lease(Struct):
         self.ended_as = status
 
 
-def claim(run: Run, *, scorers: Sequence[ScorerSpec] | None = None, **settings: Any) -> Lease:
+def new_token() -> str:
+    """Make the token of a lease, or of several that are worked on together."""
+    return secrets.token_hex(8)
+
+
+def claim(run: Run, *, scorers: Sequence[ScorerSpec] | None = None, token: str = "", **settings: Any) -> Lease:
     """Queue a run's next piece of work for this process. `settings` are changes to its specification.
 
     With `scorers`, that is to score the stored answers with them. Otherwise it is a rescoring that stopped, or else
     whatever the run is missing and whatever ended in a scorer error or an outage.
     """
-    token = secrets.token_hex(8)
+    token = token or new_token()
     with writing() as connection:
         row = runs.locked_row(connection, run)
         if runs.is_being_worked_on(row):
@@ -118,7 +123,7 @@ def claim(run: Run, *, scorers: Sequence[ScorerSpec] | None = None, **settings: 
             rescorings.drop(connection, run)
         elif run.rescoring:
             scorers = run.rescoring.scorers
-        elif run.status == "finished" and not count_begun(run):
+        elif run.status == "finished" and not run.settles and not count_begun(run):
             scorers = rescorings.scorers_with_errors(connection, run)
         if scorers is None:
             _queue_whole_run(connection, run)

@@ -26,8 +26,10 @@ _Scores = tuple[Table, ColumnElement[bool]]
 
 def attempts(run: Run, positions: Sequence[int] | None = None) -> Iterator[Attempt]:
     """Yield every repeat of these cases, or of all, in the order given."""
-    for page in _pages(run, range(run.dataset.facts.cases) if positions is None else positions):
-        yield from _attempts(run, page, [(results, results.c.run == run.number)])
+    for page in _pages(run, positions):
+        found = _attempts(run, page, [(results, results.c.run == run.number)])
+        # Fresh tries are made only until their case is settled, so the rest are not missing.
+        yield from (attempt for attempt in found if attempt.answered) if run.settles else found
 
 
 def attempts_at(run: Run, keys: Sequence[tuple[int, int]]) -> list[Attempt]:
@@ -38,10 +40,10 @@ def attempts_at(run: Run, keys: Sequence[tuple[int, int]]) -> list[Attempt]:
     return [found[key] for key in keys]
 
 
-def unfinished_attempts(run: Run) -> Iterator[list[Attempt]]:
+def unfinished_attempts(run: Run, positions: Sequence[int] | None = None) -> Iterator[list[Attempt]]:
     """Yield, a page at a time, the attempts that the run or else its rescoring still has to answer or to score."""
     scorers = len((run.rescoring or run.spec).scorers)
-    for page in _pages(run, range(run.dataset.facts.cases)):
+    for page in _pages(run, positions):
         found = _attempts(run, page, _scores_so_far(run))
         yield [a for a in found if len(a.scores) < scorers and (a.answered or not run.rescoring)]
 
@@ -56,11 +58,16 @@ def count_scores(run: Run) -> Counter[str]:
     return counts
 
 
+def count_played(run: Run) -> int:
+    """Count the attempts that a live agent was given and that have ended, be it in an outage."""
+    return _count(live_outcomes.c.owner == run.number)
+
+
 def count_answered(run: Run) -> int:
     """Count the attempts that have an outcome. One of an outage counts only for a rescoring, which plays nothing."""
     if not run.spec.agent:
         return run.attempts
-    return _count(live_outcomes.c.owner == run.number) - (0 if run.rescoring else count_outages(run))
+    return count_played(run) - (0 if run.rescoring else count_outages(run))
 
 
 def count_begun(run: Run) -> int:
@@ -107,9 +114,9 @@ def _count(condition: ColumnElement[bool]) -> int:
         return connection.execute(select(func.count()).where(condition)).scalar_one()
 
 
-def _pages(run: Run, positions: Sequence[int]) -> Iterator[Sequence[int]]:
+def _pages(run: Run, positions: Sequence[int] | None) -> Iterator[Sequence[int]]:
     c, stored = live_outcomes.c, contents.manifest_of(run.dataset).entries["bytes"]
-    for some in in_steps(positions, PAGE_CASES):
+    for some in in_steps(range(len(stored)) if positions is None else positions, PAGE_CASES):
         sizes = stored[list(some)]
         if run.spec.agent:
             query = select(c.position, func.sum(func.length(c.body))).where(

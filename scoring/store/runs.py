@@ -31,15 +31,16 @@ read_usage = msgspec.json.Decoder(Usage).decode
 # Reading a row's values by name takes most of the time of listing a thousand runs.
 _NAMES = runs.c.keys()
 _DATASET, _STATUS, _RESCORING_STATUS = map(_NAMES.index, ("dataset", "status", "rescoring_status"))
+_LISTED = (runs.c.status != "deleted") & runs.c.settles.is_(None)
 
 
-def create(spec: RunSpec) -> Run:
-    """Store a new run. It is queued, with nobody working on it until it is claimed."""
+def create(spec: RunSpec, settles: tuple[Run, Run] | None = None) -> Run:
+    """Store a new run, or fresh tries for a comparison. It is queued, with nobody on it until it is claimed."""
     run_id, now = secrets.token_hex(5), time.time()
     blank = {"note": "", "message": "", "publish_error": "", "pinned": False, "cancel_requested": False}
     zero = {"revision": 0, "done": 0, "done_at_start": 0, "publish_after": 0}
     values = {"experiment": spec.experiment, "dataset": spec.dataset_id, "spec": to_json(spec), **blank, **zero}
-    values["process"] = processes.identify(os.getpid())
+    values |= {"process": processes.identify(os.getpid()), "settles": settles and _pair(*settles)}
     with writing(alone=True) as connection:
         # Within the lock, so that the dataset cannot be deleted in between.
         datasets.get(spec.dataset_id)
@@ -53,7 +54,7 @@ def create(spec: RunSpec) -> Run:
 
 def get(run_id: str) -> Run:
     """Fetch a run by its id."""
-    found = find(runs.c.id == run_id) if run_id.isalnum() else []
+    found = _find_any(runs.c.id == run_id) if run_id.isalnum() else []
     if not found:
         raise InputError(f"There is no run “{run_id}”. It may have been deleted.")
     return found[0]
@@ -81,12 +82,31 @@ def on_datasets(versions: Sequence[Dataset]) -> list[Run]:
 
 def unfinished() -> list[Run]:
     """List the runs that are queued, going or being scored again, or were when their process went."""
-    return find(runs.c.status.in_(ACTIVE) | runs.c.rescoring_status.in_(ACTIVE))
+    return _find_any(runs.c.status.in_(ACTIVE) | runs.c.rescoring_status.in_(ACTIVE))
+
+
+def fresh_tries(baseline: Run, candidate: Run) -> tuple[Run | None, Run | None]:
+    """Fetch the latest runs of fresh tries that were made for a comparison: the baseline's and the candidate's."""
+    found = _find_any(runs.c.settles == _pair(baseline, candidate))
+    # The candidate's is made first, so an earlier one of the baseline's belongs to another occasion.
+    new = next((run for run in found if run.spec.tries_of == candidate.id), None)
+    return next((run for run in found if new and run.number > new.number), None), new
+
+
+def fresh_tries_involving(doomed: Sequence[Run]) -> list[Run]:
+    """List the runs of fresh tries that were made for any comparison with these runs."""
+    ids = {run.id for run in doomed}
+    return [run for run in _find_any(runs.c.settles.is_not(None)) if ids.intersection(run.settles or ())]
+
+
+def held_by(token: str) -> list[Run]:
+    """List the runs whose leases have this token."""
+    return _find_any(runs.c.owner == token)
 
 
 def recent_finished(experiment: str, count: int) -> list[Run]:
-    """List the newest finished runs, and the pinned ones however old."""
-    finished = runs.c.experiment == experiment, runs.c.status == "finished"
+    """List the newest runs that finished or stopped early, and the pinned ones however old."""
+    finished = runs.c.experiment == experiment, runs.c.status.in_(("finished", "stopped_early")), _LISTED
     newest = select(runs.c.number).where(*finished).order_by(runs.c.number.desc()).limit(count)
     return find(*finished, runs.c.pinned | runs.c.number.in_(newest))
 
@@ -98,7 +118,7 @@ def last_usage(agent: str, experiment: str) -> tuple[str, AgentUsage] | None:
     """
     c = runs.c
     played = (
-        c.status != "deleted",
+        _LISTED,
         c.summary.is_not(None),
         c.spec.contains(f'"agent":{to_json(agent)}', autoescape=True),
     )
@@ -114,31 +134,20 @@ def last_usage(agent: str, experiment: str) -> tuple[str, AgentUsage] | None:
 
 
 def find(*conditions: Any) -> list[Run]:
-    """List the runs that meet the conditions, newest first."""
-    query = select(runs).where(runs.c.status != "deleted", *conditions).order_by(runs.c.number.desc())
-    with reading() as connection:
-        rows = connection.execute(query).all()
-        signs_of_life = (
-            (row.process, row.heartbeat) for row in rows if (row[_RESCORING_STATUS] or row[_STATUS]) in ACTIVE
-        )
-        gone = {sign for sign in signs_of_life if not processes.is_alive(*sign)}
-        if gone:
-            # A process may have finished its run, and left, between the reading and the look for it.
-            rows = connection.execute(query).all()
-    used = {d.id: d for d in datasets.find(schema.datasets.c.id.in_({row[_DATASET] for row in rows}))} if rows else {}
-    return [_as_run(dict(zip(_NAMES, row, strict=True)), used, gone) for row in rows if row[_DATASET] in used]
+    """List the runs that meet the conditions, newest first. Runs of fresh tries are left out."""
+    return _find_any(_LISTED, *conditions)
 
 
 def versions(experiment: str) -> list[str]:
     """List the version names that an experiment's runs have."""
     with reading() as connection:
-        specs = connection.scalars(select(runs.c.spec).where(runs.c.experiment == experiment)).all()
+        specs = connection.scalars(select(runs.c.spec).where(runs.c.experiment == experiment, _LISTED)).all()
     return [read_spec(spec).version for spec in specs]
 
 
 def experiments() -> list[str]:
     """List the experiments that have runs, the most recently used first."""
-    query = select(runs.c.experiment).where(runs.c.status != "deleted").group_by(runs.c.experiment)
+    query = select(runs.c.experiment).where(_LISTED).group_by(runs.c.experiment)
     with reading() as connection:
         return list(connection.scalars(query.order_by(func.max(runs.c.number).desc())))
 
@@ -212,6 +221,25 @@ def is_being_worked_on(row: Any) -> bool:
     return active and row.owner is not None and processes.is_alive(row.process, row.heartbeat)
 
 
+def _find_any(*conditions: Any) -> list[Run]:
+    query = select(runs).where(runs.c.status != "deleted", *conditions).order_by(runs.c.number.desc())
+    with reading() as connection:
+        rows = connection.execute(query).all()
+        signs_of_life = (
+            (row.process, row.heartbeat) for row in rows if (row[_RESCORING_STATUS] or row[_STATUS]) in ACTIVE
+        )
+        gone = {sign for sign in signs_of_life if not processes.is_alive(*sign)}
+        if gone:
+            # A process may have finished its run, and left, between the reading and the look for it.
+            rows = connection.execute(query).all()
+    used = {d.id: d for d in datasets.find(schema.datasets.c.id.in_({row[_DATASET] for row in rows}))} if rows else {}
+    return [_as_run(dict(zip(_NAMES, row, strict=True)), used, gone) for row in rows if row[_DATASET] in used]
+
+
+def _pair(baseline: Run, candidate: Run) -> str:
+    return f"{baseline.id} {candidate.id}"
+
+
 def _as_run(row: dict[str, Any], used: dict[int, Dataset], gone: set[tuple[str | None, float]]) -> Run:
     status = "rescoring_status" if row["rescoring"] else "status"
     if row[status] in ACTIVE and (row["process"], row["heartbeat"]) in gone:
@@ -222,6 +250,7 @@ def _as_run(row: dict[str, Any], used: dict[int, Dataset], gone: set[tuple[str |
         spec=read_spec(row["spec"]),
         dataset=used[row["dataset"]],
         summary=row["summary"] and _read_summary(row["summary"]),
+        settles=row["settles"] and tuple(row["settles"].split()),
         usage=read_usage(row["usage"]),
         agent_usage=_read_agent_usage(row["agent_usage"]) if row["summary"] and row["agent_usage"] else None,
     )

@@ -29,26 +29,26 @@ def standing(version: str, scorers: Sequence[ScorerSpec], summary: Summary) -> s
         for scorer in scorers
         if (found := summary[scorer.name]).scored
     ]
-    return f"{version} passed {_listed(rates)}." if rates else f"No case of {version} has been scored."
+    return f"{version} passed {listed(rates)}." if rates else f"No case of {version} has been scored."
 
 
 def verdict(comparison: Comparison, baseline: str, candidate: str) -> tuple[str, list[str]]:
     """Write a headline that a manager can repeat, and the findings that it does not already tell."""
-    findings = [_in_brief(compared) for compared in comparison.by_weight]
+    findings = [in_brief(compared) for compared in comparison.by_weight]
     if found := alarms(comparison, candidate):
         return found[0], found[1:] + findings
     if not comparison.scorers:
         return f"{candidate} cannot be compared with {baseline}.", []
     worse, better = ([s.scorer.activity for s in comparison.scorers if s.verdict == v] for v in ("worse", "better"))
     if worse and better:
-        return f"{candidate} is worse at {_listed(worse)}, but better at {_listed(better)}.", findings
+        return f"{candidate} is worse at {listed(worse)}, but better at {listed(better)}.", findings
     if len(worse or better) == 1:
         return finding(comparison.by_weight[0], candidate), findings[1:]
     if worse or better:
-        return f"{candidate} is {comparison.verdict} at {_listed(worse or better)}.", findings
-    reach = _reach(min(comparison.scorers, key=lambda s: s.detectable))
-    findings = [finding(compared, candidate).replace(f" {reach}", "") for compared in comparison.by_weight]
-    return f"Too close to call. {reach}", findings
+        return f"{candidate} is {comparison.verdict} at {listed(worse or better)}.", findings
+    shown = reach(min(comparison.scorers, key=lambda s: s.detectable))
+    findings = [finding(compared, candidate).replace(f" {shown}", "") for compared in comparison.by_weight]
+    return f"Too close to call. {shown}", findings
 
 
 def alarms(comparison: Comparison, candidate: str) -> list[str]:
@@ -79,24 +79,25 @@ def lost_coverage(compared: ScorerComparison, candidate: str) -> str:
 def finding(compared: ScorerComparison, candidate: str) -> str:
     """Tell one check's result, to be read on its own."""
     if compared.verdict != "unclear":
-        return f"{candidate} is {compared.verdict} at {_movement(compared)}"
-    return f"{_in_brief(compared)} {what_it_would_take(compared)}"
+        return f"{candidate} is {compared.verdict} at {movement(compared)}"
+    return f"{in_brief(compared)} {what_it_would_take(compared)}"
 
 
 def what_it_would_take(compared: ScorerComparison) -> str:
     """Say what these cases can show, and how many more would show more."""
     more = counted(int(float(f"{compared.more_cases:.2g}")), "more case")
-    return f"{_reach(compared)} Showing a change of {points(compared.target)} would take about {more}."
+    return f"{reach(compared)} Showing a change of {points(compared.target)} would take about {more}."
 
 
-def _in_brief(compared: ScorerComparison) -> str:
-    """Below a headline that has already named the version."""
+def in_brief(compared: ScorerComparison) -> str:
+    """Tell one check's result below a headline that has already named the version."""
     unproven = "Nothing passes" if compared.collapsed else "No clear change"
     lead = unproven if compared.verdict == "unclear" else VERDICT_WORDS[compared.verdict]
-    return f"{lead} at {_movement(compared)}"
+    return f"{lead} at {movement(compared)}"
 
 
-def _movement(compared: ScorerComparison) -> str:
+def movement(compared: ScorerComparison) -> str:
+    """Say how one check's pass rate moved, to follow a word such as "at"."""
     after, before = percents(float(compared.after.mean()), float(compared.before.mean()))
     rates = f"{compared.scorer.activity}: {after} against {before}."
     broke = f"It broke {counted(compared.broken, 'case')} and fixed {compared.fixed:,}."
@@ -105,7 +106,8 @@ def _movement(compared: ScorerComparison) -> str:
     return f"{rates} {moved}"
 
 
-def _reach(compared: ScorerComparison) -> str:
+def reach(compared: ScorerComparison) -> str:
+    """Say how large a change these cases can show."""
     these = "This 1 case" if compared.paired == 1 else f"These {compared.paired:,} cases"
     if compared.detectable >= 1:
         return f"{these} cannot show even a large change."
@@ -129,7 +131,7 @@ def left_out(comparison: Comparison, baseline: str, candidate: str) -> list[str]
             checks.setdefault(f"{counted(count, 'case')} where {_LEFT_OUT[reason]}", []).append(
                 f"“{compared.scorer.title}”"
             )
-    notes += [f"Left out of {'each of ' * (len(of) > 1)}{_listed(of)}: {cases}." for cases, of in checks.items()]
+    notes += [f"Left out of {'each of ' * (len(of) > 1)}{listed(of)}: {cases}." for cases, of in checks.items()]
     notes += [
         f"“{old.title}” is not compared, because its settings differ ({option_changes(old, new)})."
         for old, new in comparison.mismatched
@@ -183,5 +185,6 @@ def _option(value: object) -> str:
     return (", ".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)) or "none"
 
 
-def _listed(items: Sequence[str]) -> str:
+def listed(items: Sequence[str]) -> str:
+    """Join phrases with commas and a last "and" between them."""
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"

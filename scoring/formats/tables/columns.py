@@ -46,7 +46,7 @@ _ROLES = {
     ),
     "id": _Role("Case id", "id case_id eval_id test_id test_case_id question_id request_id"),
     "turn": _Role("Turn number in a conversation", "turn turn_number turn_index"),
-    "tag": _Role("Tag", "tag category topic domain language difficulty priority intent"),
+    "tag": _Role("Tag", "tag category topic domain language difficulty priority intent must_pass"),
     "tags": _Role("Several tags", "tags"),
     "extra": _Role("Kept for custom scorers", ""),
     "expectations": _Role("All expectations, as JSON", "expectations"),

@@ -1,0 +1,174 @@
+"""A decision's headline, what its cases could not have shown, and what would settle a Hold."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from typing import get_args
+
+import numpy as np
+
+from scoring.analysis.crashes import NO_CRASH
+from scoring.analysis.decision import Choice, Ground, Kind
+from scoring.analysis.settling import Finding, stored_tries_needed
+from scoring.core.tables import Array
+from scoring.core.text import counted
+from scoring.wording import grounds as words
+from scoring.wording import sentences
+from scoring.wording.figures import percent, percents
+from scoring.wording.grounds import Setting, every
+
+WORDS: dict[Choice, str] = {"ship": "Ship", "hold": "Hold", "stop": "Don't ship"}
+# Up to this many cases, counts say more than rates.
+_FEW = 10
+_FALLS = ("worse", "broke", "fell", "unsettled")
+_CHECKS_IN_A_HEADLINE = 2
+_REMEDIES = {
+    "unfinished": "Finishing the runs would settle it.",
+    "errors": "Once their cause is mended, scoring those again would settle it.",
+    "no shared cases": "Run both versions on the same cases, with the same checks.",
+    "other settings": "Score both runs with the same settings.",
+    "missing cases": "Run both versions on the same cases.",
+    "lost coverage": "Read those answers. If they are empty, mend the agent, or add a check that fails them.",
+    "unchecked": "Give those cases something to expect, or add a check that can score them.",
+    "must pass": "Give every must-pass case something to expect, or add a check that can score it.",
+    "no yardstick": "Run another version on the same cases, or set a minimum pass rate in the rules.",
+    "min_pass_rate": "Score the run with that check, or change the rules.",
+    "max_drop": "Score both runs with that check, or change the rules.",
+}
+
+
+def in_order(grounds: Sequence[Ground]) -> list[Ground]:
+    """Sort grounds as they are told: the gravest first, crashes after quality, and larger falls before smaller."""
+
+    def place(ground: Ground) -> tuple[int, bool, int, float]:
+        fall = ground.compared.difference if ground.compared else 0.0
+        side = ground.scorer is NO_CRASH and ground.kind in _FALLS
+        kind = get_args(Kind).index(ground.kind)
+        return -list(WORDS).index(ground.choice), side and ground.choice == "stop", kind, fall + 2 * side
+
+    return sorted(grounds, key=place)
+
+
+def main_fact(choice: Choice, grounds: Sequence[Ground], setting: Setting, where: Callable[[Array], str]) -> str:
+    """Write what follows the decision's word. `grounds` are in order; `where` says at which step cases broke."""
+    lead = grounds[0]
+    if choice == "ship":
+        told = _ship_facts(grounds, setting) if setting.baseline else _lone_facts(grounds, setting)
+    elif lead.kind in _FALLS:
+        told = _fall_facts([g for g in grounds if g.choice == choice and g.kind in _FALLS], setting, where)
+    elif lead.kind == "no yardstick":
+        failing = counted(len(_cases_in([g for g in grounds if g.kind == lead.kind])), "case")
+        told = f"{failing} failed, and there is no earlier version or minimum to judge that by"
+    else:
+        told = words.facts(lead, setting)
+    return f"{told}."
+
+
+def blind_spots(setting: Setting, *, repeats: int) -> list[str]:
+    """Say what a Ship could have missed."""
+    compared = [changed.compared for changed in setting.checks if changed.compared.scorer is not NO_CRASH]
+    if not compared:
+        rated = [found for found in setting.summary.values() if found.interval]
+        return [
+            f"From {counted(least.scored_cases, 'case')}, the pass rate on others like them could be as low as "
+            f"{percent(least.interval[0])}."
+            for least in sorted(rated, key=lambda found: found.interval or ())[:1]
+            if least.interval
+        ]
+    widest, told = max(compared, key=lambda one: one.detectable), []
+    if any(one.verdict == "unclear" for one in compared):
+        widest = max((one for one in compared if one.verdict == "unclear"), key=lambda one: one.detectable)
+        few = f"This holds for {'this case' if widest.paired == 1 else f'these {widest.paired} cases'} alone."
+        told.append(
+            f"{few} So few say little about other questions."
+            if widest.paired <= _FEW
+            else f"At {widest.scorer.activity}, {sentences.reach(widest).replace('These', 'these', 1)}"
+        )
+    if repeats == 1 and widest.paired <= _FEW:
+        told.append("A case that now fails only some of the time can slip through one try.")
+    return told
+
+
+def remedies(grounds: Sequence[Ground], setting: Setting, *, recorded: bool, most: int, stored_only: bool) -> list[str]:
+    """Say what would settle each of a Hold's grounds."""
+    told: list[str] = []
+    for ground in (ground for ground in grounds if ground.choice == "hold"):
+        if ground.kind not in _FALLS:
+            told.append(_REMEDIES.get(ground.kind, "Run an agent that reports it, with a model of known price."))
+        elif recorded:
+            told.append(
+                "Recorded answers cannot be tried again here. Five recorded tries of each changed case on both "
+                "versions would settle it, and so would running the agents from Scoredeck."
+            )
+        else:
+            told += _more_tries(ground, setting, most, stored_only)
+    return list(dict.fromkeys(told))
+
+
+def _more_tries(ground: Ground, setting: Setting, most: int, stored_only: bool) -> Iterator[str]:
+    changed = setting.changed(ground)
+    if len(changed.found(Finding.OPEN)):
+        yield "Trying the changed cases again would show whether this is luck."
+    elif stored_only:
+        needed = counted(stored_tries_needed(setting.checks, most), "try", "tries")
+        yield (
+            f"{setting.baseline} could not be run again, and its stored tries cannot prove this. It would take a "
+            f"baseline with {needed} of each case that all pass, or the old version as a folder or a git commit."
+        )
+    elif len(changed.found(Finding.SPOILT)):
+        yield (
+            "Neither version passed the fresh tries. If the agent's tools change something outside it, such as a "
+            "database, that has to be put back between tries."
+        )
+    else:
+        yield f"The limit of {counted(most, 'fresh try', 'fresh tries')} a case was reached. More may settle it."
+
+
+def _fall_facts(falls: Sequence[Ground], setting: Setting, where: Callable[[Array], str]) -> str:
+    lead = falls[0]
+    assert lead.compared
+    alike = [g for g in falls if (g.scorer is NO_CRASH) == (lead.scorer is NO_CRASH)]
+    cases, paired = _cases_in(alike), max(g.compared.paired for g in alike if g.compared)
+    doubt = ", which may be luck" if lead.choice == "hold" else ""
+    if lead.kind in ("broke", "unsettled") or lead.scorer is NO_CRASH or paired <= _FEW or len(cases) == paired:
+        some = every(paired) if len(cases) >= paired else f"{len(cases):,} of {paired:,} cases"
+        return f"{some} {'crashed' if lead.scorer is NO_CRASH else 'broke'}{where(cases)}{doubt}"
+    moves = []
+    for compared in (g.compared for g in alike[:_CHECKS_IN_A_HEADLINE] if g.compared and g.kind == lead.kind):
+        before, after = percents(float(compared.before.mean()), float(compared.after.mean()))
+        moves.append(f"from {before} to {after} at {compared.scorer.activity}")
+    if doubt:
+        return f"the pass rate fell {', and '.join(moves)}{doubt}"
+    return f"{setting.candidate} is worse, down {', and '.join(moves)}"
+
+
+def _ship_facts(grounds: Sequence[Ground], setting: Setting) -> str:
+    checks = [changed for changed in setting.checks if changed.compared.scorer is not NO_CRASH]
+    paired, suspects = max(changed.compared.paired for changed in checks), _cases_in(grounds, "no worse")
+    better = sorted((c.compared for c in checks if c.compared.verdict == "better"), key=lambda c: -c.difference)
+    if better:
+        rates = (percents(float(one.before.mean()), float(one.after.mean())) for one in better)
+        moves = [f"from {old} to {new} at {one.scorer.activity}" for one, (old, new) in zip(better, rates, strict=True)]
+        return f"{setting.candidate} is better, up {', and '.join(moves[:_CHECKS_IN_A_HEADLINE])}"
+    if len(suspects):
+        return f"nothing is clearly worse, though {len(suspects):,} of {paired:,} cases may have broken"
+    fixed = reduce(np.union1d, (c.found(Finding.CONFIRMED, Finding.OPEN, Finding.UNPROVEN, fell=False) for c in checks))
+    flaky = reduce(np.union1d, (c.found(Finding.FLAKY, fell=fell) for c in checks for fell in (True, False)))
+    if not len(flaky) and all((changed.compared.after == 1).all() for changed in checks):
+        told = f"{every(paired)} {'passes' if paired == 1 else 'pass'}"
+        return told + f", {len(fixed):,} more than before" * (len(fixed) > 0)
+    more = [f"{len(fixed):,} got better"] * (len(fixed) > 0)
+    more += [f"{len(flaky):,} {'is' if len(flaky) == 1 else 'are'} flaky"] * (len(flaky) > 0)
+    return sentences.listed(["no case broke", *more])
+
+
+def _lone_facts(grounds: Sequence[Ground], setting: Setting) -> str:
+    scored = max(found.scored_cases for found in setting.summary.values())
+    if failing := len(_cases_in(grounds, "no worse")):
+        return f"{setting.candidate} meets the rules, though {counted(failing, 'case')} failed"
+    return f"{every(scored)} {'passes' if scored == 1 else 'pass'}"
+
+
+def _cases_in(grounds: Sequence[Ground], kind: Kind | None = None) -> Array:
+    chosen = [ground.positions for ground in grounds if kind in (None, ground.kind)]
+    cases: Array = np.unique(np.concatenate([np.zeros(0, int), *chosen]))
+    return cases

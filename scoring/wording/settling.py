@@ -1,0 +1,103 @@
+"""The words for checking one version against another, and for trying changed cases again."""
+
+from collections.abc import Iterator, Sequence
+
+from scoring.analysis.comparison import Comparison
+from scoring.analysis.settling import Finding
+from scoring.core.text import counted
+from scoring.wording.figures import dollars, likely_change, points
+
+RECORDED = "its answers were recorded elsewhere"
+FROM_FILE = "it was read from a baseline file"
+IN_PYTHON = "it was a Python function or object"
+CHANGED = "its code has changed since, and git does not hold it as it was"
+SAME_PLACE = "the new version is now in its place"
+NOTHING_TO_TRY = "There is nothing to try again."
+REAL_TOOLS = "The agent's tools really run, each time."
+
+
+def tries(count: int) -> str:
+    """Write a number of tries."""
+    return counted(count, "try", "tries")
+
+
+def passes(passed: int, tried: int) -> str:
+    """Write how often a version passed a case."""
+    return f"{passed:,} of {tries(tried)}"
+
+
+def finding(found: Finding, *, fell: bool) -> tuple[str, str]:
+    """Name what is known of a changed case: its word in JSON, and its words for people."""
+    if found == Finding.CONFIRMED:
+        return ("broken", "Broken") if fell else ("fixed", "Fixed")
+    if found == Finding.FLAKY:
+        return "flaky", "Flaky"
+    if found == Finding.SPOILT:
+        return "unproven", "Now fails on both"
+    return "unproven", "May have broken" if fell else "May be fixed"
+
+
+def check_forecast(cases: int, repeats: int, versions: int, most: int, fresh_versions: int, *, early: bool) -> str:
+    """Say how many tries a check may take, before it starts."""
+    first, extra = cases * repeats * versions, cases * most * fresh_versions
+    each = "on each version" if fresh_versions > 1 else "on the new version"
+    told = [
+        f"The {counted(cases, 'case')} will take {tries(first)}{', or fewer if the decision is safe early' * early}."
+    ]
+    if extra:
+        told.append(
+            f"A case that changes gets up to {most:,} more {each}: {first + extra:,} in all, if every case does."
+        )
+    return " ".join(told)
+
+
+def forecast(cases: int, most_tries: int, missing: int, cost: float | None, *, both: bool) -> Iterator[str]:
+    """Say what settling will do, before it starts."""
+    if missing:
+        yield f"First, the {counted(missing, 'result')} that the runs lack, or that ended in an error, are made."
+    if cases:
+        where = "on both versions, turn about" if both else "on the new version"
+        price = f", and about {dollars(cost)} for the agent" if cost else ""
+        yield (
+            f"The {counted(cases, 'case')} that changed will be tried again {where}, until each is confirmed broken, "
+            f"confirmed fixed or flaky. That takes at most {tries(most_tries)}{price}, and usually under half of that."
+        )
+
+
+def cannot_run(version: str, why: str, *, uses_stored: bool) -> str:
+    """Say that a version cannot be played."""
+    return f"{version} cannot be run again, as {why}.{' Its stored tries are used.' * uses_stored}"
+
+
+def look(comparison: Comparison, played: int, cases: int) -> str:
+    """Say how a large check stands."""
+    changes = (
+        f"{compared.scorer.name} {points(compared.difference, signed=True)} (likely {likely_change(compared.interval)})"
+        for compared in comparison.by_weight[:3]
+    )
+    return f"After {played:,} of {cases:,} cases: {'; '.join(changes) or 'nothing is scored yet'}."
+
+
+def round_of(cases: int, most: int, *, both: bool, first: bool) -> str:
+    """Say how settling stands."""
+    if not first:
+        return f"{counted(cases, 'case')} still to settle."
+    return f"{counted(cases, 'case')} changed. Settling takes up to {tries(cases * most * (1 + both))} more."
+
+
+def stopped_early(played: int, cases: int) -> str:
+    """Say why a run lacks cases."""
+    return f"It stopped early, after a random {played:,} of {cases:,} cases, as the decision was safe by then."
+
+
+def budget_reached(budget: float | None) -> str:
+    """Say why a check has paused."""
+    return f"Going on could pass the budget of {dollars(budget)}, of which each version that runs gets an equal part."
+
+
+def spent(counts: Sequence[int], cost: float | None) -> str:
+    """Say what the fresh tries of a comparison took."""
+    price = f", which cost {dollars(cost)}" if cost else ""
+    return (
+        f"The changed cases got {counted(sum(counts), 'fresh try', 'fresh tries')}{price}. Pass rates leave those out."
+    )

@@ -10,9 +10,9 @@ from dashboard.views.urls import url
 from scoring.core import text
 from scoring.core.cases import UnapprovedCall
 from scoring.core.identity import given_id
-from scoring.wording import blame, figures, sentences, steps
+from scoring.wording import blame, figures, reliability, sentences, steps
 
-BLOCK_STYLES = ("blocks.css", "timeline.css", "blame.css")
+BLOCK_STYLES = ("blocks.css", "timeline.css", "blame.css", "leaderboard.css")
 STATIC = Path(__file__).parent.parent / "static"
 
 
@@ -50,6 +50,7 @@ _templates.globals.update(
     BLOCK_STYLES=BLOCK_STYLES,
     blame=blame,
     figures=figures,
+    reliable=reliability,
     sentences=sentences,
     words=steps,
     counted=text.counted,

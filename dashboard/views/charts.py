@@ -1,5 +1,6 @@
 """The charts of the pages and of the report, as Vega-Lite specifications. Users' text is only ever data."""
 
+import math
 import re
 from collections.abc import Callable, Hashable, Sequence
 from copy import deepcopy
@@ -18,22 +19,22 @@ from scoring.wording.sentences import VERDICT_WORDS
 Spec = dict[str, Any]
 
 # Each reads on a light and on a dark background.
-_ACCENT, _GOOD, _BAD, _NEUTRAL, _MIXED, _GRID = "#5b67e8", "#1a9e77", "#e0566a", "#8a90a5", "#e2a32d", "#8a90a533"
-_SETUP_COLOURS = [_ACCENT, "#d9822b", "#17a2b8", "#b05cc7", _NEUTRAL]
-_LONGEST_LABEL = 14
-_LABELS_THAT_FIT = 10
-_SIGNS = {"Passed": "✓", "Flaky": "≈", "Failed": "✕"}
+ACCENT, _GOOD, _BAD, NEUTRAL, _GRID = "#5b67e8", "#1a9e77", "#e0566a", "#8a90a5", "#8a90a533"
+_SETUP_COLOURS = [ACCENT, "#d9822b", "#17a2b8", "#b05cc7", NEUTRAL]
+_LONGEST_LABEL = 20
+_LABELS_THAT_SLANT = 10
+DOLLAR_TICKS = "format(datum.value, datum.value < 0.1 ? '$.4~f' : '$,.2f')"
 # How a kind of measure is written: in a tooltip, and on an axis, as a Vega expression.
 _MEASURES: dict[str, tuple[Callable[[float], str], str]] = {
-    "cost": (figures.dollars, "format(datum.value, datum.value < 0.1 ? '$.4~f' : '$,.2f')"),
+    "cost": (figures.dollars, DOLLAR_TICKS),
     "count": ("{:,.0f}".format, "format(datum.value, ',')"),
     "time": (figures.duration, "format(datum.value, ',.3~f') + ' s'"),
 }
 PICKED = "picked"
 
 
-def _layout(build: Callable[..., Any]) -> Callable[..., Spec]:
-    """A chart without its data, kept for reuse: Altair takes longer to build one than the rest of a page takes."""
+def layout(build: Callable[..., Any]) -> Callable[..., Spec]:
+    """Keep a chart without its data for reuse: Altair takes longer to build one than the rest of a page takes."""
 
     @lru_cache(maxsize=256)
     def styled(*shape: Hashable) -> Spec:
@@ -48,9 +49,11 @@ def _layout(build: Callable[..., Any]) -> Callable[..., Spec]:
 def trend(found: Trend) -> Spec:
     """Chart a scorer's pass rate by version."""
     setups = [f"Set-up {number + 1}" for number in range(len(found.setups))]
+    labels = short_labels([point.label for point in found.points])
     rows = [
         {
             "run": point.run.id,
+            "label": label,
             "Version": point.label,
             "rate": point.summary.pass_rate,
             "low": point.summary.interval[0],
@@ -60,19 +63,19 @@ def trend(found: Trend) -> Spec:
             "Based on": figures.coverage(point.summary),
             "Set-up": setups[point.setup],
         }
-        for point in found.points
+        for point, label in zip(found.points, labels, strict=True)
         if point.summary.interval
     ]
-    layout = _trend_layout(tuple(setups), _version_labels([point.label for point in found.points]))
-    return _filled(layout, rows, 260 if len(setups) > 1 else 230)
+    angle, room = _slant(labels)
+    return filled(_trend_layout(tuple(setups), angle), rows, room + (260 if len(setups) > 1 else 230))
 
 
-@_layout
-def _trend_layout(setups: tuple[str, ...], labels: tuple[str, bool, bool]) -> Any:
+@layout
+def _trend_layout(setups: tuple[str, ...], angle: int) -> Any:
     several = len(setups) > 1
     legend = alt.Legend(title=None, orient="bottom", symbolLimit=8, columns=4, symbolOpacity=1) if several else None
     base = alt.Chart().encode(
-        x=_versions(*labels),
+        x=_versions(angle),
         color=alt.Color("Set-up:N", scale=alt.Scale(domain=list(setups), range=_SETUP_COLOURS), legend=legend),
     )
     rate = alt.Y("rate:Q", title=None, scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(format="%", tickCount=4))
@@ -90,19 +93,20 @@ def _trend_layout(setups: tuple[str, ...], labels: tuple[str, bool, bool]) -> An
 def usage_trend(points: Sequence[tuple[UsagePoint, float, float | None]], kind: str, title: str) -> Spec:
     """Chart a cost, a count or a time by version. Each point has its value, and may have a 95th percentile."""
     words, ticks = _MEASURES[kind]
+    labels = short_labels([point.label for point, _, _ in points])
     rows = [
         {"run": point.run.id, "Version": point.label, "setup": point.setup, "value": value, "said": words(value)}
-        | {"high": value if high is None else high, "95% finish within": high and words(high)}
-        for point, value, high in points
+        | {"label": label, "high": value if high is None else high, "95% finish within": high and words(high)}
+        for (point, value, high), label in zip(points, labels, strict=True)
     ]
-    layout = _usage_layout(_version_labels([point.label for point, _, _ in points]), ticks, title, kind == "time")
-    return _filled(layout, rows, 190)
+    angle, room = _slant(labels)
+    return filled(_usage_layout(angle, ticks, title, kind == "time"), rows, 190 + room)
 
 
-@_layout
-def _usage_layout(labels: tuple[str, bool, bool], ticks: str, title: str, ranged: bool) -> Any:
+@layout
+def _usage_layout(angle: int, ticks: str, title: str, ranged: bool) -> Any:
     base = alt.Chart().encode(
-        x=_versions(*labels),
+        x=_versions(angle),
         y=alt.Y("value:Q", title=None, axis=alt.Axis(labelExpr=ticks, tickCount=4)),
         color=alt.Color("setup:N", scale=alt.Scale(range=_SETUP_COLOURS), legend=None),
     )
@@ -114,23 +118,36 @@ def _usage_layout(labels: tuple[str, bool, bool], ticks: str, title: str, ranged
     return alt.layer(ranges, base.mark_line(strokeWidth=2.2, aria=False), points.add_params(picked))
 
 
-def _version_labels(labels: Sequence[str]) -> tuple[str, bool, bool]:
-    """The arguments of `_versions`."""
-    crowded = sum(len(label[:_LONGEST_LABEL]) + 2 for label in labels) > 40
-    return _telling_part(labels), crowded, len(labels) > _LABELS_THAT_FIT
+def short_labels(labels: Sequence[str]) -> list[str]:
+    """Shorten the labels that are too long for an axis, and keep them distinct. Short ones stay whole."""
+    cut = [figures.short_name(label, _LONGEST_LABEL) for label in labels]
+    for index, (label, short) in enumerate(zip(labels, tuple(cut), strict=True)):
+        alike = [other for other in labels if figures.short_name(other, _LONGEST_LABEL) == short]
+        if len(alike) > 1:
+            # They differ in the middle, so show that, from the start of a word.
+            shared = re.sub(r"[^\W_]{0,8}$", "", commonprefix(alike))  # noqa: RUF071 - names, not paths
+            cut[index] = "…" + shorten(label[len(shared) :], _LONGEST_LABEL - 1)
+    return list(figures.distinct(dict(enumerate(cut))).values())
 
 
-def _versions(label: str, crowded: bool, thinned: bool) -> Any:
+def _slant(labels: Sequence[str]) -> tuple[int, int]:
+    """The angle at which every label fits on a phone, and the height that they then add."""
+    longest = max(map(len, labels))
+    angle = 0 if (longest + 1) * len(labels) <= 40 else -40 if len(labels) <= _LABELS_THAT_SLANT else -90
+    return angle, round(longest * 6 * -math.sin(math.radians(angle)))
+
+
+def _versions(angle: int) -> Any:
     axis = alt.Axis(
-        labelExpr=label,
-        labelAngle=-40 if crowded else 0,
-        labelLimit=90,
-        labelOverlap=thinned,
+        labelAngle=angle,
+        labelFontSize=10 if angle == -90 else 12,
+        labelLimit=0,
+        labelOverlap=False,
         labelFlush=False,
         labelPadding=8,
         ticks=False,
     )
-    return alt.X("Version:N", sort=None, title=None, axis=axis)
+    return alt.X("label:N", sort=None, title=None, axis=axis)
 
 
 def differences(comparison: Comparison) -> Spec:
@@ -150,10 +167,10 @@ def differences(comparison: Comparison) -> Spec:
         for compared in comparison.scorers
     ]
     reach = 115 * max(abs(end) for compared in comparison.scorers for end in compared.interval)
-    return _filled(_differences_layout(float(f"{reach:.2g}")), rows, 70 + 54 * len(rows))
+    return filled(_differences_layout(float(f"{reach:.2g}")), rows, 70 + 54 * len(rows))
 
 
-@_layout
+@layout
 def _differences_layout(reach: float) -> Any:
     verdicts = list(VERDICT_WORDS.values())
     change = alt.X(
@@ -164,17 +181,17 @@ def _differences_layout(reach: float) -> Any:
     )
     row = alt.Chart().encode(y=alt.Y("name:N", sort=None, axis=None))
     coloured = row.encode(
-        color=alt.Color("Verdict:N", scale=alt.Scale(domain=verdicts, range=[_GOOD, _BAD, _NEUTRAL]), legend=None),
+        color=alt.Color("Verdict:N", scale=alt.Scale(domain=verdicts, range=[_GOOD, _BAD, NEUTRAL]), legend=None),
         tooltip=["Check:N", "Change:N", "Likely range:N", "Verdict:N"],
     )
     shapes = alt.Scale(domain=verdicts, range=["triangle-up", "triangle-down", "circle"])
     layers = (
-        alt.Chart().mark_rule(color=_NEUTRAL, strokeDash=[4, 3], aria=False).encode(x=alt.datum(0)),
+        alt.Chart().mark_rule(color=NEUTRAL, strokeDash=[4, 3], aria=False).encode(x=alt.datum(0)),
         coloured.mark_rule(strokeWidth=8, opacity=0.35, yOffset=8).encode(x="low:Q", x2="high:Q"),
         coloured.mark_point(filled=True, size=190, opacity=1, yOffset=8).encode(
             x=change, shape=alt.Shape("Verdict:N", scale=shapes, legend=None)
         ),
-        row.mark_text(align="left", dy=-12, fontSize=12, color=_NEUTRAL, fontWeight=600).encode(
+        row.mark_text(align="left", dy=-12, fontSize=12, color=NEUTRAL, fontWeight=600).encode(
             x=alt.value(2), text="Check:N"
         ),
     )
@@ -189,10 +206,10 @@ def histogram(bands: Sequence[tuple[float, float, int, int]], threshold: float) 
         for result, count, base in (("Failed", failed, 0), ("Passed", passed, failed))
         if count
     ]
-    return _filled(_histogram_layout(), [row | {"mark": threshold} for row in rows], 230)
+    return filled(_histogram_layout(), [row | {"mark": threshold} for row in rows], 230)
 
 
-@_layout
+@layout
 def _histogram_layout() -> Any:
     colours = alt.Scale(domain=["Failed", "Passed"], range=[_BAD, _GOOD])
     bars = (
@@ -208,46 +225,10 @@ def _histogram_layout() -> Any:
             tooltip=["Scores:N", "Result:N", "Results:Q"],
         )
     )
-    mark = alt.Chart().mark_rule(color=_ACCENT, strokeWidth=2, strokeDash=[5, 3]).encode(x="max(mark):Q")
+    mark = alt.Chart().mark_rule(color=ACCENT, strokeWidth=2, strokeDash=[5, 3]).encode(x="max(mark):Q")
     return alt.layer(bars, mark)
 
 
-def heat_map(cases: Sequence[str], shares: dict[str, Sequence[float]]) -> Spec:
-    """Chart cases against versions. `shares` has, for each version, the share of each case's repeats that passed."""
-    rows = [
-        {"Case": case, "row": row, "Version": version, "Result": result, "sign": _SIGNS[result]}
-        for version, values in shares.items()
-        for row, (case, share) in enumerate(zip(cases, values, strict=True))
-        for result in ["Passed" if share == 1 else "Flaky" if share else "Failed"]
-    ]
-    layout = _heat_map_layout(_telling_part(list(shares)), 0 if len(shares) <= 6 else -40)
-    return _filled(layout, rows, 90 + 23 * len(cases))
-
-
-@_layout
-def _heat_map_layout(label: str, angle: int) -> Any:
-    versions = alt.Axis(orient="top", labelExpr=label, labelAngle=angle, labelLimit=140, ticks=False)
-    base = alt.Chart().encode(
-        x=alt.X("Version:N", sort=None, title=None, axis=versions),
-        y=alt.Y("Case:N", sort=None, title=None, axis=alt.Axis(labelLimit=340, ticks=False, labelOverlap=False)),
-        tooltip=["Case:N", "Version:N", "Result:N"],
-    )
-    colours = alt.Scale(domain=list(_SIGNS), range=[_GOOD, _MIXED, _BAD])
-    cells = base.mark_rect(cornerRadius=3, opacity=0.85, cursor="pointer").encode(
-        color=alt.Color("Result:N", scale=colours, legend=alt.Legend(title=None, orient="bottom"))
-    )
-    picked = alt.selection_point(name=PICKED, fields=["row", "Version"])
-    chart = alt.layer(cells.add_params(picked), base.mark_text(color="white").encode(text="sign:N"))
-    return chart.configure_scale(bandPaddingInner=0.12)
-
-
-def _telling_part(labels: Sequence[str]) -> str:
-    """A Vega expression that drops the words that long labels all begin with, as an axis cuts off their ends."""
-    shared = re.sub(r"[^\W_]*$", "", commonprefix(list(labels)))  # noqa: RUF071 - names, not paths
-    if len(labels) < 2 or not shared or shared in labels or max(map(len, labels)) <= _LONGEST_LABEL:
-        return "datum.label"
-    return f"'…' + slice(datum.label, {len(shared)})"
-
-
-def _filled(layout: Spec, rows: list[dict[str, Any]], height: int) -> Spec:
-    return deepcopy(layout) | {"height": height, "data": {"values": rows}}
+def filled(empty: Spec, rows: list[dict[str, Any]], height: int) -> Spec:
+    """Give a chart its data."""
+    return deepcopy(empty) | {"height": height, "data": {"values": rows}}

@@ -47,6 +47,8 @@ def _summarise(scores: RunScores, scorer: ScorerSpec) -> ScorerSummary:
         summary.interval = wilson(summary.pass_rate, len(repeats))
         summary.mean_score = float((totals / repeats).mean())
         summary.pass_k = pass_k(passes, repeats)
+        if repeats.min() < len(summary.pass_k):
+            summary.pass_k_cases = [int((repeats > k).sum()) for k in range(len(summary.pass_k))]
     return summary
 
 

@@ -6,12 +6,14 @@ from statistics import NormalDist
 
 import numpy as np
 
+from scoring.analysis import sign_flips
+from scoring.analysis.sign_flips import mcnemar as mcnemar
 from scoring.core.tables import Array
 
 SIGNIFICANCE = 0.05
 _POWER = 0.8
 _Z = NormalDist().inv_cdf(1 - SIGNIFICANCE / 2)
-_SIGN_FLIPS = 50_000
+_DIFFERENCES_AT_A_TIME = 200_000
 LARGEST_K = 100
 
 Interval = tuple[float, float]
@@ -48,42 +50,44 @@ def paired_interval(differences: Array) -> Interval:
 def paired_p_value(differences: Array) -> float:
     """Work out the chance of so large a total if each difference were as likely to have the other sign.
 
-    When all have one size, as in single runs, that is McNemar's exact test. Otherwise signs are drawn.
+    When all have one size, as in single runs, that is McNemar's exact test.
     """
-    changed = differences[np.abs(differences) > 1e-12]
-    sizes, counts = np.unique(np.abs(changed).round(12), return_counts=True)
-    if len(sizes) <= 1:
-        return mcnemar(int((changed > 0).sum()), int((changed < 0).sum()))
-    random = np.random.default_rng(0)
-    totals = np.zeros(_SIGN_FLIPS)
-    for size, count in zip(sizes, counts, strict=True):
-        totals += size * (2 * random.binomial(count, 0.5, _SIGN_FLIPS) - count)
-    as_large = int((np.abs(totals) >= abs(changed.sum()) - 1e-6).sum())
-    return (as_large + 1) / (_SIGN_FLIPS + 1)
+    return float(sign_flips.p_values(differences[np.newaxis])[0])
 
 
 def change_p_value(before: Array, after: Array, tries_before: Array, tries_after: Array) -> float:
-    """Test for a change, from each case's pass share in two runs, and the number of repeats behind it.
+    """Test for a change, from each case's pass share in two runs, and the number of repeats behind it."""
+    return float(change_p_values(np.array([before, after]), np.array([tries_before, tries_after]), [(0, 1)])[0])
+
+
+def change_p_values(shares: Array, tries: Array, pairs: Sequence[tuple[int, int]]) -> Array:
+    """Test pairs of runs for a change. `shares` and `tries` have a row for each run and a column for each case.
 
     Signs are even only between equal numbers of repeats: one try at an easy case usually beats the mean of ten. So
     with unequal numbers the total must also be too large for a reshuffling of each case's tries between the runs.
     """
-    p_value = paired_p_value(after - before)
-    if p_value == 1 or np.array_equal(tries_before, tries_after):
-        return p_value
-    tries = tries_before + tries_after
+    found = np.ones(len(pairs))
+    step = max(1, _DIFFERENCES_AT_A_TIME // max(1, shares.shape[1]))
+    alike = bool((tries == tries[:1]).all())
+    for start in range(0, len(pairs), step):
+        old, new = np.transpose(pairs[start : start + step])
+        p_values = sign_flips.p_values(shares[new] - shares[old])
+        if not alike:
+            unequal = (p_values < 1) & (tries[old] != tries[new]).any(axis=1)
+            old, new = old[unequal], new[unequal]
+            p_values[unequal] = np.maximum(
+                p_values[unequal], _reshuffled(shares[old], shares[new], tries[old], tries[new])
+            )
+        found[start : start + step] = p_values
+    return found
+
+
+def _reshuffled(before: Array, after: Array, tries_before: Array, tries_after: Array) -> list[float]:
+    """Each row's chance of so large a total if each case's tries were dealt out again, by a normal curve."""
+    tries = (tries_before + tries_after).astype(float)
     pooled = (before * tries_before + after * tries_after) / tries
-    variance = float((pooled * (1 - pooled) * tries**2 / ((tries - 1) * tries_before * tries_after)).sum())
-    return max(p_value, math.erfc(abs(float((after - before).sum())) / math.sqrt(2 * variance)))
-
-
-def mcnemar(fixed: int, broken: int) -> float:
-    """Work out the p-value of McNemar's exact test."""
-    if fixed == broken:
-        return 1.0
-    from scipy.special import bdtr
-
-    return min(1.0, 2 * float(bdtr(min(fixed, broken), fixed + broken, 0.5)))
+    variances = (pooled * (1 - pooled) * tries**2 / ((tries - 1) * tries_before * tries_after)).sum(axis=1)
+    return [math.erfc(distance) for distance in np.abs((after - before).sum(axis=1)) / np.sqrt(2 * variances)]
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

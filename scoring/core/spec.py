@@ -1,9 +1,13 @@
 """Everything that is needed to carry out a run, and to read its results later."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
+
+from scoring.core.distinctions import distinctions
 
 DEFAULT_EXPERIMENT = "Default"
 # Starts the names of the demo's experiment and dataset.
@@ -43,6 +47,39 @@ class ScorerSpec(Struct, frozen=True):
         """Tell whether two scorers give the same scores, whatever their names and thresholds."""
         return self.measure == other.measure
 
+    @property
+    def plain(self) -> "ScorerSpec":
+        """As it is on its own, without the words that `told_apart` added."""
+        title, bracket, words = self.title.partition(" (")
+        # A custom scorer's title is its name, which may hold anything.
+        if not bracket or self.title == self.name:
+            return self
+        return structs.replace(self, title=title, activity=self.activity.removesuffix(bracket + words))
+
+
+def told_apart(scorers: Sequence[ScorerSpec]) -> list[ScorerSpec]:
+    """Add what differs to the titles and activities of scorers of one kind: options, else pass marks, else names."""
+    found = [scorer.plain for scorer in scorers]
+    kinds: dict[str, list[int]] = defaultdict(list)
+    for index, scorer in enumerate(found):
+        if scorer.title not in ("", scorer.name):
+            kinds[scorer.title].append(index)
+    for indexes in (indexes for indexes in kinds.values() if len(indexes) > 1):
+        alike = [found[index] for index in indexes]
+        words = distinctions([scorer.options for scorer in alike])
+        words = _added_where_equal(words, [f"pass mark {scorer.threshold:g}" for scorer in alike])
+        words = _added_where_equal(words, [scorer.name for scorer in alike])
+        for index, scorer, own in zip(indexes, alike, words, strict=True):
+            if own:
+                title, activity = f"{scorer.title} ({own})", f"{scorer.activity} ({own})"
+                found[index] = structs.replace(scorer, title=title, activity=activity)
+    return found
+
+
+def _added_where_equal(words: list[str], more: list[str]) -> list[str]:
+    pairs = list(zip(words, more, strict=True))
+    return [", ".join(filter(None, pair)) if pairs.count(pair) < words.count(pair[0]) else pair[0] for pair in pairs]
+
 
 class RunSpec(Struct, frozen=True):
     experiment: str
@@ -68,6 +105,10 @@ class RunSpec(Struct, frozen=True):
     against: str = ""
     # Only on a run of fresh tries: the id of the run whose agent made them.
     tries_of: str = ""
+
+    def __post_init__(self) -> None:
+        # Also when it is read, so that stored runs get the words too.
+        structs.force_setattr(self, "scorers", told_apart(self.scorers))
 
 
 Need = Literal["expected_response", "expected_tool_calls"]

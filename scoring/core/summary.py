@@ -1,6 +1,6 @@
 """A run's headline figures. They are stored with the run, so listing runs reads no results."""
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 
 class ScorerSummary(Struct):
@@ -18,6 +18,8 @@ class ScorerSummary(Struct):
     mean_score: float | None = None
     # The chance that k attempts at a case all pass, for k from 1.
     pass_k: list[float] = []
+    # How many cases have k attempts, and so count towards each of those. Only where some cases have too few.
+    pass_k_cases: list[int] | UnsetType = UNSET
 
     @property
     def scored(self) -> int:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from scoring.core.runs import Run
 from scoring.core.scores import Attempt
-from scoring.core.spec import ScorerSpec
+from scoring.core.spec import ScorerSpec, told_apart
 from scoring.core.spending import AgentUsage
 from scoring.core.summary import ScorerSummary
 from scoring.services.results import agent_usage_of, scores_of, summary_of
@@ -50,11 +50,8 @@ class Appearance(Struct):
 
 def trends(newest_first: Sequence[Run]) -> list[Trend]:
     """Work out each scorer's trend over the recent finished runs, oldest first. The latest run's scorers lead."""
-    finished = _recent(newest_first)
-    found: dict[str, Trend] = {}
-    for run in finished:
-        for scorer in run.spec.scorers:
-            found.setdefault(scorer.name, Trend(scorer, [], []))
+    finished = recent(newest_first)
+    found = {scorer.name: Trend(scorer, [], []) for scorer in scorers_in(finished)}
     setups: dict[str, dict[str, int]] = {name: {} for name in found}
     for run, label in zip(finished[::-1], distinct_labels(finished[::-1]), strict=True):
         for scorer in run.spec.scorers:
@@ -70,7 +67,7 @@ def trends(newest_first: Sequence[Run]) -> list[Trend]:
 
 def usage_trend(newest_first: Sequence[Run]) -> list[UsagePoint]:
     """List what the agent spent in those of the recent finished runs that measured it, oldest first."""
-    finished = _recent(newest_first)[::-1]
+    finished = recent(newest_first)[::-1]
     setups: dict[str, int] = {}
     return [
         UsagePoint(run, label, usage, setups.setdefault(run.dataset.cases_hash, len(setups)))
@@ -79,8 +76,18 @@ def usage_trend(newest_first: Sequence[Run]) -> list[UsagePoint]:
     ]
 
 
-def _recent(newest_first: Sequence[Run]) -> list[Run]:
+def recent(newest_first: Sequence[Run]) -> list[Run]:
+    """Keep the latest finished runs."""
     return [run for run in newest_first if run.status == "finished"][:RECENT_RUNS]
+
+
+def scorers_in(newest_first: Sequence[Run]) -> list[ScorerSpec]:
+    """List these runs' scorers, each as the latest run with it has it, and told apart from the others."""
+    found: dict[str, ScorerSpec] = {}
+    for run in newest_first:
+        for scorer in run.spec.scorers:
+            found.setdefault(scorer.name, scorer)
+    return told_apart(list(found.values()))
 
 
 def distinct_labels(runs: Sequence[Run]) -> list[str]:

@@ -36,7 +36,7 @@ def test_single_runs_get_mcnemars_exact_test(fixed, broken, same):
 def test_repeats_get_a_sign_flip_test_that_agrees_with_scipys_exact_one(thirds):
     exact = stats.permutation_test((thirds,), np.sum, permutation_type="samples", n_resamples=np.inf).pvalue
     found = statistics.paired_p_value(np.array(thirds) / 3)
-    assert found == pytest.approx(exact, abs=0.01)
+    assert found == pytest.approx(exact, abs=1e-11)
     assert found == statistics.paired_p_value(np.array(thirds[::-1]) / 3)
 
 
@@ -97,8 +97,7 @@ def test_figures_never_round_a_difference_away():
 
 @pytest.mark.parametrize(("cases", "repeats"), [(20, (1, 10)), (50, (1, 5)), (10, (10, 2))])
 @pytest.mark.parametrize("chance", [0.5, 0.9, 0.97])
-def test_one_agent_with_unequal_repeats_rarely_gets_a_verdict(monkeypatch, cases, repeats, chance):
-    monkeypatch.setattr(statistics, "_SIGN_FLIPS", 500)
+def test_one_agent_with_unequal_repeats_rarely_gets_a_verdict(cases, repeats, chance):
     random, tries = np.random.default_rng(0), [np.full(cases, count) for count in repeats]
     p_values = [statistics.change_p_value(*(random.binomial(n, chance) / n for n in tries), *tries) for _ in range(600)]
     assert np.mean(np.array(p_values) <= statistics.SIGNIFICANCE) <= 0.05

@@ -1,4 +1,4 @@
-"""One experiment: its latest verdict, trends for each scorer and for cost and time, and its runs."""
+"""One experiment: its latest verdict, its best version, trends for each scorer and for cost and time, and its runs."""
 
 import streamlit as st
 
@@ -12,9 +12,9 @@ from dashboard.widgets import address
 from dashboard.widgets.page import chart, go, panel, show
 from scoring.core.runs import Run
 from scoring.core.shares import Subject
-from scoring.core.text import counted
 from scoring.services import deleting, history, runs
 from scoring.services.baselines import latest_comparison
+from scoring.services.best_versions import best_version
 from scoring.services.history import Trend, UsagePoint
 from scoring.wording import spending
 
@@ -46,8 +46,10 @@ def page() -> None:
             share_button(Subject(experiment=experiment))
         if st.button("New run", icon=":material/play_arrow:", type="primary"):
             go("new", experiment=experiment)
+    board = url("compare", view="board", experiment=experiment)
     with heading:
-        show("basics.title", experiment, counted(len(found), "run"))
+        ways = [("Leaderboard", board)] * (len(found) > 1) + [("Rules", url("rules", experiment=experiment))]
+        show("rankings.experiment_title", experiment, len(found), ways)
 
     if active := [run for run in found if run.active]:
         _going([run.id for run in active])
@@ -57,6 +59,7 @@ def page() -> None:
     elif trends:
         advice = "Run another version on the same cases, and this page will say whether it is better."
         show("basics.notice", "plain", "Nothing to compare the latest run with yet.", advice)
+    show("rankings.best_version", best_version(found), board)
     if trends:
         _trends(trends, more=len(found) > history.RECENT_RUNS)
     _usage_trends(history.usage_trend(found))
@@ -107,6 +110,5 @@ def _runs(found: list[Run]) -> None:
     show("basics.heading", "Runs")
     pages = address.Pages(len(found), _RUNS_A_PAGE)
     shown = found[pages.shown]
-    scorers = {scorer.name: scorer for run in shown for scorer in run.spec.scorers}
-    show("rates.runs", shown, list(scorers.values()), spending.run_cells([run.agent_usage for run in shown]))
+    show("rates.runs", shown, history.scorers_in(shown), spending.run_cells([run.agent_usage for run in shown]))
     pages.controls()

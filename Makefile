@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --quiet
 
-.PHONY: demo serve test test-setup lint bench screenshots
+.PHONY: demo serve test test-setup test-action workflow-linters lint bench screenshots
 
 demo: .venv/product
 	$(BIN)/scoredeck demo $(ARGS)
@@ -18,6 +18,13 @@ test: test-setup
 		|| $(BIN)/playwright install chromium \
 		|| echo "Chromium could not be installed, so the browser tests will be skipped."
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# The GitHub Action with its real installation, which needs a package index. `make test` covers the rest of it.
+test-action: test-setup
+	$(BIN)/python -m tests.support.workflows
+
+# For the tests that lint the GitHub Action. It needs micromamba; an actionlint and a shellcheck on PATH also do.
+workflow-linters: .venv/workflow-linters/bin/actionlint
 
 lint: .venv/tools
 	$(BIN)/ruff check .
@@ -44,6 +51,9 @@ $(BIN)/uv:
 .venv/tools: pyproject.toml | $(BIN)/uv
 	$(INSTALL) --editable '.[test,lint]'
 	@touch $@ .venv/product
+
+.venv/workflow-linters/bin/actionlint: | $(BIN)/uv
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/workflow-linters --channel conda-forge actionlint shellcheck
 
 # The tests also use the oldest MLflow server, and the oldest ADK in an agent's own environment, that are supported.
 .venv/oldest-%/ready: tests/support/oldest-%.txt | $(BIN)/uv

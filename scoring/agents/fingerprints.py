@@ -14,7 +14,7 @@ from typing import Any
 
 from xxhash import xxh3_64
 
-from scoring.agents.locations import is_url, split_commit
+from scoring.agents.locations import is_url, refuse_baseline_file, split_commit
 from scoring.core.errors import ScoredeckError
 from scoring.core.outcomes import AgentProfile
 
@@ -34,6 +34,7 @@ def agent_fingerprint(agent: str | Callable[..., Any]) -> str | None:
         return xxh3_64(repr(_function_parts(agent)).encode(errors="replace")).hexdigest()
     if is_url(agent):
         return None
+    refuse_baseline_file(agent)
     if committed := split_commit(agent):
         return committed[1]
     folder = Path(agent)

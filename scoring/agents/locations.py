@@ -20,8 +20,7 @@ def is_url(agent: str) -> bool:
 
 def locate(agent: str) -> str:
     """Return the absolute folder, the tidied URL or the commit of one agent. Raises `InputError` if it is none."""
-    if agent == BASELINE_FILE:
-        raise InputError("This run was read from a baseline file, which holds tries but no agent that could be run.")
+    refuse_baseline_file(agent)
     if committed := split_commit(agent):
         return _at_commit(*committed)
     if is_url(agent):
@@ -32,6 +31,12 @@ def locate(agent: str) -> str:
     within = ", ".join(str(inner) for inner in _agents_within(folder)[:5])
     advice = f"Name one of the agents inside it: {within}" if within else "Name the folder that holds it."
     raise InputError(f"There is no {' or '.join(_ENTRY_FILES)} in {folder}. {advice}")
+
+
+def refuse_baseline_file(agent: str) -> None:
+    """Raise `InputError` for what stands in the place of an agent in a run that was read from a file."""
+    if agent == BASELINE_FILE:
+        raise InputError("This run was read from a baseline file, which holds tries but no agent that could be run.")
 
 
 def at_commit(folder: str, ref: str) -> str:

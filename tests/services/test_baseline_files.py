@@ -14,7 +14,7 @@ from scoring.core.rules import Rules
 from scoring.core.spec import BASELINE_FILE
 from scoring.formats import baseline_lines
 from scoring.scorers import registry
-from scoring.services import acts, baseline_files, sources
+from scoring.services import acts, baseline_files, running, sources
 from scoring.store import results, rules, runs
 from tests.support.agents import call, write_agent
 from tests.support.repositories import commit, git, write_files
@@ -78,6 +78,8 @@ def test_recorded_answers_keep_their_uneven_tries(path, tmp_path):
     assert (tries(copy), copy.summary) == (tries(run), run.summary)
     assert baseline_files.write(copy, again := tmp_path / "again") == 1
     assert again.read_bytes() == path.read_bytes()
+    with pytest.raises(InputError, match="read from a baseline file"):
+        running.resume(COMMAND_LINE, copy)
 
 
 def test_an_experiments_pass_marks_come_before_the_files(path):

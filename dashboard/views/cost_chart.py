@@ -10,11 +10,11 @@ from dashboard.views import charts
 from scoring.services.leaderboards import Costs, Leaderboard
 from scoring.wording import figures, spending
 
-_HEIGHT = 340
+_HEIGHT = 385
 # Labels are placed so that they fit the plot on a phone, in pixels; a wider one only moves them apart.
 _PLOT, _LETTER, _LINE, _POINT = (260, 230), 6.5, 14, 5
 _SPREAD_FOR_LOG = 20
-_KINDS = {True: "Unbeaten", False: "Another is as good and as cheap"}
+_KINDS = {True: "Unbeaten", False: "Other runs"}
 
 # Left, right, bottom and top.
 Box = tuple[float, float, float, float]

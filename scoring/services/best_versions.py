@@ -22,7 +22,7 @@ _FEWEST_RUNS = 3
 _MOST_RESULTS = 2_000_000
 _MOST_LISTED = 5
 # Finding a cause reads both runs' tries at every broken case.
-_MOST_TRIES_READ = 5_000
+_MOST_TRIES_READ = 15_000
 
 
 class Behind(Struct):

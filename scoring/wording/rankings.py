@@ -66,7 +66,8 @@ def sliding(board: Leaderboard, slide: Slide, labels: Sequence[str], other_check
     first, last = (named([labels[run]]) for run in (slide.runs[0], slide.runs[-1]))
     fell = f"From {first} to {last}, {board.scorer.activity} fell by {points(slide.fall)}: {' → '.join(steps)}."
     sure = "That is more than luck explains." if slide.proven else "That could still be luck."
-    return f"{fell} {sure}" + f" {counted(other_checks, 'other check')} fell too." * bool(other_checks)
+    back = " It has come part of the way back." * (slide.rates[-1] > slide.rates[-2])
+    return f"{fell} {sure}{back}" + f" {counted(other_checks, 'other check')} fell too." * bool(other_checks)
 
 
 def gap(board: Leaderboard, run: int, labels: Sequence[str], *, with_check: bool) -> str:

@@ -32,7 +32,8 @@ def test_it_names_the_best_the_slide_and_why_each_is_worse():
         ["It is clearly ahead of the rest."],
     )
     assert found.slide == (
-        "From v1 to v3, using the right tools fell by 15 points: 93% → 60% → 78%. That is more than luck explains."
+        "From v1 to v3, using the right tools fell by 15 points: 93% → 60% → 78%. That is more than luck explains. "
+        "It has come part of the way back."
     )
     assert [(one.figures, one.proven, one.cause.told) for one in found.behind] == [
         ("78% against 93% for v1", True, RunComparison(first, third).break_groups[0].told),

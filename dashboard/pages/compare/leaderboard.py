@@ -6,7 +6,7 @@ from dashboard.pages.compare.choices import run_labels
 from dashboard.views import charts
 from dashboard.views.cost_chart import quality_against_cost
 from dashboard.widgets import address
-from dashboard.widgets.page import chart, folded, go, panel, show
+from dashboard.widgets.page import chart, folded, go, held, panel, show
 from scoring.core.runs import Run
 from scoring.core.text import counted, shorten
 from scoring.services import datasets, leaderboards
@@ -17,6 +17,7 @@ from scoring.wording import figures, rankings, spending
 _RUNS_A_PAGE = 20
 _CASES_IN_MAP = 40
 _CELLS_IN_MAP = 1000
+_RUNS_THAT_FIT = 6
 
 
 def leaderboard(found: list[Run]) -> None:
@@ -53,10 +54,11 @@ def _chosen_runs(found: list[Run]) -> tuple[list[Run], bool]:
     wanted = asked if address.get("runs") else usual
     ids = wanted[:MOST_RUNS]
     by_hand = set(ids) != set(usual[:MOST_RUNS])
-    if expander := folded("Choose the runs", "board_runs", expanded=len(ids) < 2):
+    too_few = held("board_began_empty", len(ids) < 2, while_shown="board_runs")
+    if expander := folded("Choose the runs", "board_runs", expanded=too_few):
         keywords = address.bound("runs", ids, lambda chosen: ",".join(chosen) or "none", ("page", "ranks"))
         expander.multiselect("Runs", list(labels), format_func=labels.get, max_selections=MOST_RUNS, **keywords)
-    source = "chosen by hand" if by_hand else f"of {experiment}" if experiment else "on the latest run's dataset"
+    source = "chosen by hand" if by_hand else f"in “{experiment}”" if experiment else "on the latest run's dataset"
     unfinished = 0 if by_hand else len(offered) - len(usual)
     without = f" Left out: {unfinished:,} that did not run to the end." * bool(unfinished)
     show("basics.small", f"{counted(len(ids), 'run')} {source}.{without}")
@@ -109,6 +111,7 @@ def _case_map(board: Leaderboard, chosen: list[Run], labels: list[str]) -> None:
         show("basics.notice", "plain", lead)
         return
     about = f"The {counted(len(disputed), 'case')} on which the runs disagree, with the best run first."
+    about += " Scroll sideways for any that do not fit." * (len(order) > _RUNS_THAT_FIT)
     show("basics.heading", "Case by case", f"{about} ✓ passed, ≈ flaky, ✕ failed. Click one to open it.")
     pages = address.Pages(len(disputed), min(_CASES_IN_MAP, _CELLS_IN_MAP // len(order)))
     shown, short = disputed[pages.shown].tolist(), charts.short_labels(labels)

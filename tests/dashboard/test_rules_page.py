@@ -139,3 +139,22 @@ def test_scoring_with_the_other_runs_settings_asks_first_and_ends_on_the_compari
     assert f"/compare?baseline={old.id}&candidate={new.id}" in page.url
     assert runs.get(new.id).spec.scorers == old.spec.scorers
     assert [act.action for act in acts.listed()[len(before) :]] == ["run.rescore"]
+
+
+def test_a_tried_pass_mark_follows_whatever_leaves_a_run(page):
+    _, new = versions("leaving")
+    for action in ("Export results", "Compare with…"):
+        click(visit(page, f"/run?run={new.id}&threshold={MATCH}=0.9"), "More")
+        page.get_by_role("menuitem", name=action).click()
+        if action == "Export results":
+            assert downloaded(settled(page), "JSON Lines").read_text("utf-8").count('"status":"passed"') == 3
+    shows(page, "−75 points")
+
+
+def test_the_new_run_form_starts_from_the_experiments_pass_mark(page):
+    first = stored(wordy(3), "v1", [MATCH], "starting")
+    rules.save_pass_marks(COMMAND_LINE, [first], STRICT)
+    stored(wordy(3), "v2", [f"{MATCH}:threshold=0.2"], "starting")
+    click(visit(page, "/new?experiment=starting"), re.compile(r"\bRun$"))
+    shows(page, "pass mark 0.9")
+    assert standing(runs.listed("starting")[0]) == (0.9, 3)

@@ -178,7 +178,6 @@ def test_a_moved_run_takes_the_marks_where_it_arrives_and_leaves_no_rules_behind
     rules.save_rules(COMMAND_LINE, "left", Rules(max_cost=1.0))
     save_thresholds(COMMAND_LINE, versions()[0], STRICT)
     runs.move(COMMAND_LINE, moving, "travel")
-    rules.follow_move(moving)
     assert (standing(moving), rules.rules_of("left")) == ((0.9, 3), Rules())
 
 

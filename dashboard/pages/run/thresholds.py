@@ -57,6 +57,13 @@ def what_if_notice(*shown: Run, savable: bool = True) -> None:
             st.rerun()
 
 
+def export_notice(run: Run, moved: Mapping[str, float]) -> None:
+    """Say that a run's files will be at the pass marks that its page is trying, if it is."""
+    if moved:
+        lead = "The files use this page's unsaved pass marks, and state them."
+        show("basics.notice", "warn", lead, what_if(moved, run.spec.scorers))
+
+
 def sliders(results: RunResults) -> None:
     """Draw each scorer's scores, with a slider for its pass mark."""
     run, scores = results.run, results.scores

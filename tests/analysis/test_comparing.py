@@ -94,7 +94,7 @@ def test_the_leaderboard_shows_which_ranks_cannot_be_told_apart():
     entrants = [stored("-" * 20), stored("+" * 19 + "-"), stored("+" * 21), stored("+" * 20, scorers=["ToolCallF1"])]
     board = rank([scores_of(run) for run in entrants], entrants[0].spec.scorers[0])
     assert [(s.run, s.best_rank, s.worst_rank) for s in board.standings] == [(2, 1, 2), (1, 1, 2), (0, 3, 3)]
-    assert (len(board.positions), board.left_out) == (20, [3])
+    assert (board.cases, board.left_out) == (20, [3])
 
 
 def test_the_baseline_is_the_pinned_run_or_else_the_previous_comparable_one():

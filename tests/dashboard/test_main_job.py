@@ -168,7 +168,7 @@ def test_the_demo_leads_to_the_regression_in_one_click_and_a_second_start_adds_n
         shows(page, "The slice that moved most is topic = hotels")
         press(page, "Leaderboard", "radio")
         expect(page.get_by_role("group", name="Leaderboard").get_by_role("link")).to_have_text(["v2", "v3", "v1"])
-        page.locator("g.mark-rect.role-mark path").first.click(position={"x": 5, "y": 5})
+        page.locator(".sd-map td a").first.click()
         shows(page, "This case across versions")
     before = runs.listed(), datasets.find(), list_experiments()
     seed.fill(print)

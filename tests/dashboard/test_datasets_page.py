@@ -162,13 +162,13 @@ def test_search_edit_conflict_tag_and_delete(page):
     press(page, "Save mine anyway")
     assert to_json(cases_of("many")[-1]) == to_json(theirs).replace("Theirs.", "Mine.")
 
-    fill(page, "Search questions, expectations and tags", "number 2")
+    fill(page, "Search questions, expectations and tags", "2 number")
     page.keyboard.press("Enter")
-    fill(press(page, "Tag 11 cases"), "Tag name", "twenties")
+    fill(press(page, "Tag 12 cases"), "Tag name", "twenties")
     press(page, "Save")
-    assert sum("twenties" in case.tags for case in cases_of("many")) == 11
+    assert sum("twenties" in case.tags for case in cases_of("many")) == 12
     press(press(press(page, "Number 2?", "link"), "Delete"), "Delete this case")
-    shows(page, "Tag 10 cases")
+    shows(page, "Tag 11 cases")
     press(visit(page, f"/datasets?dataset={first.id}"), "Make this the latest")
     assert datasets.latest("many").content_hash == first.content_hash
 

@@ -69,7 +69,7 @@ def test_back_from_a_trend_point_finds_the_experiment_that_was_on_show(page):
 
 def test_back_from_a_cell_of_the_leaderboard(page, versions):
     left = {"view": "board", "runs": f"{versions[0].id},{versions[2].id}"}
-    visit(page, "/compare?view=board&runs=" + left["runs"]).locator("g.mark-rect.role-mark path").last.click(force=True)
+    visit(page, "/compare?view=board&runs=" + left["runs"]).locator(".sd-map td a").last.click()
     page.wait_for_url("**/case?*")
     assert place(back(settled(page))) == ("/compare", left)
 

@@ -3,7 +3,7 @@
 import json
 import sys
 
-from benchmarks import blame, cluster, features, pages, simulation, throughput
+from benchmarks import blame, cluster, decisions, features, leaderboard, pages, simulation, throughput
 from tests.support.isolation import forget_operator_settings
 
 BENCHMARKS = {
@@ -14,10 +14,13 @@ BENCHMARKS = {
     "scale": throughput.scale,
     "features": features.measure,
     "blame": blame.measure,
+    "leaderboard": leaderboard.measure,
     "pages": pages.measure,
     "viewers": pages.viewers,
     "cluster": cluster.measure,
     "simulation": simulation.measure,
+    "decisions": decisions.measure,
+    "stopping": decisions.measure_stopping,
 }
 
 forget_operator_settings()

@@ -3,8 +3,13 @@
 An agent is each case's chance to pass. The tries are drawn here; all that is decided is decided by the product's code.
 """
 
+import os
+from itertools import combinations
+from pathlib import Path
+
 import numpy as np
 
+from scoredeck import evaluate
 from scoring.analysis import decision, settling, stopping
 from scoring.analysis.comparison import compare
 from scoring.core.rules import Rules
@@ -31,6 +36,12 @@ class Tries:
     def __init__(self, random, chances, cases):
         self._random, self._chances, self._cases = random, chances, cases
         self._made = np.zeros((3, 0), int)
+
+    @classmethod
+    def of(cls, passes):
+        tries = cls(np.random.default_rng(0), passes, case_index(len(passes)))
+        tries.play(np.arange(len(passes)), 0)
+        return tries
 
     def __len__(self):
         return self._made.shape[1]
@@ -93,7 +104,7 @@ def check(random, old, new, repeats=1, stored_tries=None):
         for side in fresh:
             side.play(positions, rounds)
     choice = decision.choose(list(decision.against_baseline(comparison, checks, Rules())))
-    return choice, checks[0].found(settling.Finding.CONFIRMED), (len(after) + len(fresh[1])) / len(old)
+    return choice, checks[0].found(settling.Proof.CONFIRMED), (len(after) + len(fresh[1])) / len(old)
 
 
 def same_agent(cases, kind, trials, **settings):
@@ -131,6 +142,34 @@ def early_verdicts(old, new, orders, *, swapped_at_random=False):
         swap = random.random(len(old)) < 0.5 * swapped_at_random
         before, after, _ = first_tries(random, np.where(swap, new, old), np.where(swap, old, new))
         yield compare(before.scores, after.scores).verdict, len(after) / len(old)
+
+
+def workbench_passes(corpus):
+    """Which of WorkBench's cases each of its recorded agents passes, as the product scores them."""
+    passes = {}
+    for name in ("gpt-4_domains", "gpt-4_all", "claude-2_domains", "gpt-3.5_domains"):
+        file = Path(corpus, "recorded", f"workbench_{name}.jsonl")
+        run = evaluate(file, ["ToolTrajectory:match_type=IN_ORDER"], version=name, publish=False)
+        results = sorted((result["case"], result["status"]) for result in run.results())
+        passes[name] = np.array([status == "passed" for _, status in results], float)
+    return passes
+
+
+def measure_stopping(orders=1000):
+    """Needs SCOREDECK_CORPUS. With the two agents' results swapped at random in each case, neither is better."""
+    figures = {}
+    for (first, old), (second, new) in combinations(workbench_passes(os.environ["SCOREDECK_CORPUS"]).items(), 2):
+        whole = compare(*(Tries.of(passes).scores for passes in (old, new))).verdict
+        verdicts, used = zip(*early_verdicts(old, new, orders), strict=True)
+        by_luck = [verdict for verdict, _ in early_verdicts(old, new, 2 * orders, swapped_at_random=True)]
+        figures[f"{first} to {second}"] = {
+            "gap": float(new.mean() - old.mean()),
+            "verdict on all cases": whole,
+            "same verdict": verdicts.count(whole) / orders,
+            "share of cases used": float(np.mean(used)),
+            "false verdicts": 1 - by_luck.count("unclear") / len(by_luck),
+        }
+    return figures
 
 
 def measure(trials=2000):

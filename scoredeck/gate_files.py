@@ -65,13 +65,14 @@ def _compared(decision: Decision, comparison: RunComparison) -> list[str]:
             *figures.percents(float(compared.before.mean()), float(compared.after.mean())),
             figures.points(compared.difference, signed=True),
             figures.likely_change(compared.interval),
-            sentences.VERDICT_WORDS[compared.verdict],
+            sentences.verdict_words(compared),
         )
         for compared in comparison.result.by_weight
     )
     changes = [blame.change_sentence(change) for change in comparison.blame.changes[:_CHANGES_SHOWN]]
     return [
         _table([("Case", "Finding", *(f"{name} passed" for name in names)), *cases]),
+        literal(decision.effort),
         _table([("Check", *names, "Change", "Likely range", "On cases like these"), *rates]),
         _bullets("What changed in the agent", changes),
         literal(comparison.spending_change or ""),

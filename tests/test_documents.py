@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 import typer
-import yaml
 
 from scoredeck.cli import app
 from scoring.formats.files import read_rows
 from tests.support.agents import write_agent
 from tests.support.documents import ROOT, code_blocks
 from tests.support.model_server import model_server
+from tests.support.repositories import commit
 from tests.support.stored import rows, stored, write_rows
 
 DOCUMENTS = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")))]
@@ -42,6 +42,7 @@ def test_commands(document, tmp_path):
         write_rows(tmp_path / f"{name}.jsonl", rows(pattern))
         stored(pattern, name, ["ResponseMatch"])
     write_agent(tmp_path / "agents" / "shop")
+    commit(tmp_path, {".gitignore": "home"})
     with model_server() as judge:
         for line in examples(document):
             _, command, *words = shlex.split(line, comments=True)
@@ -74,19 +75,6 @@ def test_the_first_dataset(tmp_path):
     (tmp_path / "v1.jsonl").write_text(code_blocks("docs/getting-started.md", "json")[0])
     [row] = read_rows(tmp_path / "v1.jsonl")
     assert (row.case.id, row.outcome.replies[0].answer) == ("refund", "Yes, within 30 days.")
-
-
-def test_the_workflow_fails_a_pull_request_that_breaks_the_agent(tmp_path):
-    questions = [f"Weather {number}?" for number in range(8)]
-    for version, city in (("old", "Oslo"), ("new", "Rome")):
-        answers = dict.fromkeys(questions, f'call lookup {{"city": "{city}"}} | say Sunny.')
-        write_agent(tmp_path / version / "agents" / "shop", answers=answers)
-    expected = {"expected_tool_calls": [{"name": "lookup", "args": {"city": "Oslo"}}]}
-    write_rows(tmp_path / "new/cases.jsonl", [{"inputs": question, "expectations": expected} for question in questions])
-    step = yaml.safe_load(code_blocks("docs/comparing.md", "yaml")[0])["jobs"]["agent"]["steps"][-1]
-    done = shell(step["run"], tmp_path, GITHUB_STEP_SUMMARY="summary.md")
-    assert done.returncode == 1, done.stderr
-    assert "new is worse" in (tmp_path / "summary.md").read_text("utf-8")
 
 
 def test_every_command_is_documented():

@@ -57,7 +57,8 @@ def _shared_report(request: Request) -> Response:
 def _edition(subject: Subject, included: Sequence[Run]) -> Hashable:
     tick = time.time() // _LIVE_SECONDS
     states = (
-        (run.id, run.spec.experiment, run.status, run.pinned, tick if run.active else run.edition) for run in included
+        (run.id, run.spec.experiment, run.status, run.pinned, tick if run.active else run.edition)
+        for run in sharing.drawn_on(subject, included)
     )
     return subject, rules.rules_file(rules.rules_of(included[0].spec.experiment)), *states
 

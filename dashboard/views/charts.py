@@ -14,6 +14,7 @@ from scoring.core.text import shorten
 from scoring.services.comparisons import Comparison
 from scoring.services.history import Trend, UsagePoint
 from scoring.wording import figures
+from scoring.wording.sentences import VERDICT_WORDS
 
 Spec = dict[str, Any]
 
@@ -22,7 +23,6 @@ ACCENT, _GOOD, _BAD, NEUTRAL, _GRID = "#5b67e8", "#1a9e77", "#e0566a", "#8a90a5"
 _SETUP_COLOURS = [ACCENT, "#d9822b", "#17a2b8", "#b05cc7", NEUTRAL]
 _LONGEST_LABEL = 20
 _LABELS_THAT_SLANT = 10
-_VERDICTS = {"better": "Better", "worse": "Worse", "unclear": "Too close to call"}
 DOLLAR_TICKS = "format(datum.value, datum.value < 0.1 ? '$.4~f' : '$,.2f')"
 # How a kind of measure is written: in a tooltip, and on an axis, as a Vega expression.
 _MEASURES: dict[str, tuple[Callable[[float], str], str]] = {
@@ -162,7 +162,7 @@ def differences(comparison: Comparison) -> Spec:
             "high": compared.interval[1] * 100,
             "Change": figures.points(compared.difference, signed=True),
             "Likely range": figures.likely_change(compared.interval),
-            "Verdict": _VERDICTS[compared.verdict],
+            "Verdict": VERDICT_WORDS[compared.verdict],
         }
         for compared in comparison.scorers
     ]
@@ -172,7 +172,7 @@ def differences(comparison: Comparison) -> Spec:
 
 @layout
 def _differences_layout(reach: float) -> Any:
-    verdicts = list(_VERDICTS.values())
+    verdicts = list(VERDICT_WORDS.values())
     change = alt.X(
         "change:Q",
         title="← worse  ·  change in pass rate, in points  ·  better →",

@@ -17,9 +17,10 @@ from scoring.core.shares import Subject
 from scoring.core.spec import ScorerSpec
 from scoring.core.text import counted
 from scoring.services import case_views, history, rules, sharing
-from scoring.services.baselines import latest_comparison
+from scoring.services.best_versions import best_version
 from scoring.services.case_pairs import case_pair
 from scoring.services.comparisons import RunComparison, ScorerComparison
+from scoring.services.decisions import Decision
 from scoring.services.results import RunResults
 from scoring.wording import blame, figures, sentences, spending
 from scoring.wording.rules import listed
@@ -37,15 +38,18 @@ def render(subject: Subject, included: Sequence[Run]) -> str:
     """Write the report on a subject, from the runs that `sharing.runs_in` lists."""
     run, marks = included[0], dict(subject.thresholds)
     title, below = run.spec.version, f"{run.spec.experiment} · {_about(run)}"
+    decision = sharing.decision_in(subject, included)
     if subject.experiment is not None:
         title, below = subject.experiment, f"Latest version: {run.spec.version} · {_about(run)}"
-        sections = _experiment(included, subject.with_cases)
+        sections = _experiment(decision, included, subject.with_cases)
     elif subject.baseline:
-        comparison = RunComparison(included[1], run, marks)
-        title = f"{comparison.candidate_name} against {comparison.baseline_name}"
-        sections = _comparison(comparison, subject.with_cases)
+        title, sections = decision.subject, _decided(decision, subject.with_cases)
     else:
-        sections = _run(RunResults(run, marks), subject.with_cases)
+        # The baseline is not what is shared, so nothing of its steps or its instructions is told.
+        sections = [
+            block("decisions.card", decision, with_cause=False),
+            *_run(RunResults(run, marks), subject.with_cases),
+        ]
     if tried := sharing.tried_marks(subject, included):
         sections.insert(0, block("basics.notice", "warn", "What if.", f"This report uses other pass marks. {tried}"))
     return str(block("documents.report", title, below, subject.note, sections, time.time())).lstrip()
@@ -60,9 +64,17 @@ def _about(run: Run) -> str:
     return f"{counted(run.dataset.facts.cases, 'case')} · {figures.moment(run.created_at)}"
 
 
-def _experiment(included: Sequence[Run], with_cases: bool) -> list[Markup]:
-    comparison = latest_comparison(included)
-    lead, *rest = _comparison(comparison, with_cases) if comparison else _run(RunResults(included[0]), with_cases)
+def _decided(decision: Decision, with_cases: bool) -> list[Markup]:
+    card = block("decisions.card", decision)
+    if not decision.comparison:
+        return [card, *_run(RunResults(decision.run), with_cases)]
+    cases = with_cases and decision.was_tried_again and block("decisions.changed_cases", decision)
+    tried = _section("Really broken, or flaky?", decision.about_changed_cases, cases or [])
+    return [card, tried, *_comparison(decision.comparison, with_cases)]
+
+
+def _experiment(decision: Decision, included: Sequence[Run], with_cases: bool) -> list[Markup]:
+    lead, *rest = _decided(decision, with_cases)
     trends = history.trends(included)[:_MOST_GROUPS]
     cards = [
         block("rates.trend_heading", trend)
@@ -81,14 +93,11 @@ def _experiment(included: Sequence[Run], with_cases: bool) -> list[Markup]:
         for card in trend_cards(points)
     ]
     usage = _section("Cost and time by version", about_trends(points), cards and block("documents.cards", cards))
-    return [lead, over_time, usage, *rest]
+    return [lead, block("rankings.best_version", best_version(included)), over_time, usage, *rest]
 
 
 def _run(results: RunResults, with_cases: bool) -> list[Markup]:
     run, scores, summary, groups = results.run, results.scores, results.summary, results.failure_groups
-    lead = block("documents.lead", [sentences.standing(run.spec.version, scores.scorers, summary)])
-    if run.status != "finished":
-        lead += block("basics.notice", "warn", "Not finished.", f"This covers {run.done:,} of {run.total:,} results.")
     spread = [
         block("rates.scorer_name", scorer)
         + _chart(charts.histogram(results.histogram(scorer), scorer.threshold), f"{scorer.title}: its scores")
@@ -100,7 +109,7 @@ def _run(results: RunResults, with_cases: bool) -> list[Markup]:
     facts = spending.facts(usage)
     failed = groups and block("rates.groups", groups[:_MOST_GROUPS], sentences.failure)
     return [
-        lead + block("rates.tiles", scores.scorers, summary) + spent,
+        block("rates.tiles", scores.scorers, summary) + spent,
         _section("What failed", _shown(len(groups), _MOST_GROUPS, "cause"), failed),
         _parts(results),
         _section("Scores", "The dashed line is the pass mark.", spread and block("documents.cards", spread)),
@@ -114,12 +123,10 @@ def _run(results: RunResults, with_cases: bool) -> list[Markup]:
 
 def _comparison(comparison: RunComparison, with_cases: bool) -> list[Markup]:
     result = comparison.result
-    sections = [block("comparisons.verdict", comparison)]
     if not result.scorers:
-        return sections
+        return []
     chart = _chart(charts.differences(result), "The change in each pass rate. The table below has the figures.")
     return [
-        *sections,
         _blame(comparison),
         _section(
             "How much changed",

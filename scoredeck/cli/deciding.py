@@ -19,6 +19,7 @@ from scoring.core.spec import (
     DEFAULT_EXPERIMENT,
     DEFAULT_TIMEOUT,
     DEFAULT_TRACE_LIMIT,
+    RunSpec,
 )
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ def check(
 ) -> None:
     """Run a new version against an old one, settle what changed, and say whether it can ship."""
     from scoredeck.cli import terminal
-    from scoring.services import agents, checking
+    from scoring.services import agents, checking, planning
 
     outputs = _outputs(junit, markdown, as_json)
     limits = _limits(rules, min_pass_rate, max_drop, max_cost, max_seconds, max_cost_rise, max_time_rise)
@@ -101,6 +102,8 @@ def check(
     with options.source(dataset, encoding, columns, sheet, trace_filter).checked() as cases:
         planned = checking.plan(cases, choices)
         estimates = evaluating.show_estimates(cases, planned.new, chosen)
+        if isinstance(planned.old, RunSpec) and (cost := planning.agent_preflight(cases, planned.old, [])):
+            terminal.note(f"Old version: {cost.forecast}")
         terminal.note("\n".join(planned.told))
         if dry_run:
             if as_json:

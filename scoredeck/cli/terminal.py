@@ -16,7 +16,7 @@ from scoring.core.repeating import repeating
 from scoring.core.runs import Run
 from scoring.core.text import counted, printable, quoted, shorten
 from scoring.services import runs
-from scoring.wording import figures, spending
+from scoring.wording import figures, reliability, spending
 
 if TYPE_CHECKING:
     from scoring.services.decisions import Decision
@@ -151,7 +151,7 @@ def show_run(results: RunResults, thresholds: dict[str, float] | None = None) ->
             for name, found in summary.items()
         ),
     )
-    show_list("Repeats", [f"{name}: {figures.reliability(s)}" for name, s in summary.items() if len(s.pass_k) > 1])
+    show_list("Repeats", [f"{name}: {reliability.pass_k(s)}" for name, s in summary.items() if len(s.pass_k) > 1])
     usage = results.agent_usage
     spent = [f"{what}: {value}" for what, value in spending.facts(usage)]
     show_list("The agent's cost and time", spent and spent + spending.gaps(usage, run.spec))
@@ -195,7 +195,7 @@ def show_decision(decision: Decision) -> None:
             f"and {names[1]} {settling.passes(*c.after)}."
             for c in decision.changed_cases[:_CASES_SHOWN]
         )
-        show_list("Cases that changed", list(told))
+        show_list("Cases that changed", [*told, *filter(None, [decision.effort])])
     command = [f"`scoredeck settle {ids}` does that."] if decision.can_go_on else []
     show_list(decision.outlook_heading, decision.outlook + command * (decision.choice == "hold"))
     if comparison:

@@ -5,7 +5,8 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
-from scoring.agents.locations import agent_label, default_version, discover, is_url, locate, split_commit
+from scoring.agents.fingerprints import default_version
+from scoring.agents.locations import agent_label, discover, is_url, locate, split_commit
 from scoring.core.cases import Case
 from scoring.core.outcomes import Outcome
 

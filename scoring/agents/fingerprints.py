@@ -14,7 +14,8 @@ from typing import Any
 
 from xxhash import xxh3_64
 
-from scoring.agents.locations import is_url, refuse_baseline_file, split_commit
+from scoring.agents.locations import ENTRY_FILES, is_url, refuse_baseline_file, split_commit
+from scoring.agents.repositories import git_answer, top_of
 from scoring.core.errors import ScoredeckError
 from scoring.core.outcomes import AgentProfile
 
@@ -43,6 +44,21 @@ def agent_fingerprint(agent: str | Callable[..., Any]) -> str | None:
     for file in sorted(contents):
         hashed.update(os.fsencode(os.path.relpath(file, folder)) + b"\0" + contents[file] + b"\0")
     return hashed.hexdigest()
+
+
+def default_version(agent: str) -> str | None:
+    """Return the short git commit, marked if the agent has changed since. `None` if git does not track it."""
+    if committed := split_commit(agent):
+        return git_answer(top_of(committed[0]), "rev-parse", "--short", committed[1])
+    folder = Path(agent).expanduser()
+    if is_url(agent) or not git_answer(folder, "ls-files", "--", *ENTRY_FILES):
+        return None
+    commit = git_answer(folder, "rev-parse", "--short", "HEAD")
+    top = top_of(folder.resolve())
+    beside = (file for file in _code_in(folder.resolve()) if not file.is_relative_to(folder.resolve()))
+    imported = [f":(literal){file}" for file in beside if file.is_relative_to(top)]
+    changes = git_answer(folder, "status", "--porcelain", "--", ".", *imported, ":!*.pyc", ":(exclude,glob)**/.adk/**")
+    return f"{commit}-modified" if commit and changes else commit
 
 
 def written_since(folder: str, moment: float) -> bool:

@@ -10,7 +10,7 @@ from scoring.core.errors import InputError
 from scoring.core.spec import BASELINE_FILE, PYTHON_FUNCTION
 
 TOKEN_VARIABLE = "SCOREDECK_AGENT_TOKEN"
-_ENTRY_FILES = ("agent.py", "root_agent.yaml")
+ENTRY_FILES = ("agent.py", "root_agent.yaml")
 
 
 def is_url(agent: str) -> bool:
@@ -30,7 +30,7 @@ def locate(agent: str) -> str:
         return str(folder)
     within = ", ".join(str(inner) for inner in _agents_within(folder)[:5])
     advice = f"Name one of the agents inside it: {within}" if within else "Name the folder that holds it."
-    raise InputError(f"There is no {' or '.join(_ENTRY_FILES)} in {folder}. {advice}")
+    raise InputError(f"There is no {' or '.join(ENTRY_FILES)} in {folder}. {advice}")
 
 
 def refuse_baseline_file(agent: str) -> None:
@@ -94,18 +94,6 @@ def agent_labels(agents: Sequence[str]) -> dict[str, str]:
     return {agent: label(agent) for agent in agents}
 
 
-def default_version(agent: str) -> str | None:
-    """Return the short git commit, marked if the folder has changed since. `None` if git does not track it."""
-    if committed := split_commit(agent):
-        return git_answer(top_of(committed[0]), "rev-parse", "--short", committed[1])
-    folder = Path(agent).expanduser()
-    if is_url(agent) or not git_answer(folder, "ls-files", "--", *_ENTRY_FILES):
-        return None
-    commit = git_answer(folder, "rev-parse", "--short", "HEAD")
-    changes = git_answer(folder, "status", "--porcelain", "--", ".", ":!*.pyc", ":(exclude,glob)**/.adk/**")
-    return f"{commit}-modified" if commit and changes else commit
-
-
 def split_url(url: str) -> tuple[str, str]:
     """Split an agent's URL into the server's address and the app's name."""
     server, _, app = url.rpartition("/apps/")
@@ -115,10 +103,10 @@ def split_url(url: str) -> tuple[str, str]:
 def _at_commit(folder: Path, ref: str) -> str:
     top = top_of(folder)
     commit, within = commit_named(top, ref), folder.relative_to(top)
-    entries = (f"{commit}:{(within / name).as_posix()}" for name in _ENTRY_FILES)
+    entries = (f"{commit}:{(within / name).as_posix()}" for name in ENTRY_FILES)
     if all(git_answer(top, "cat-file", "-e", entry) is None for entry in entries):
         raise InputError(
-            f"The agent did not exist at {ref}: that commit has no {within / _ENTRY_FILES[0]}. "
+            f"The agent did not exist at {ref}: that commit has no {within / ENTRY_FILES[0]}. "
             "If it has moved since, check the old version out elsewhere and name its folder."
         )
     return f"git:{commit}:{folder}"
@@ -143,7 +131,7 @@ def _checked_url(url: str) -> str:
 
 def _existing_folder(location: str) -> Path:
     path = Path(location).expanduser()
-    folder = (path.parent if path.name in _ENTRY_FILES else path).resolve()
+    folder = (path.parent if path.name in ENTRY_FILES else path).resolve()
     if not location or not folder.is_dir():
         raise InputError(
             f"There is no agent at '{location}'. "
@@ -153,7 +141,7 @@ def _existing_folder(location: str) -> Path:
 
 
 def _holds_agent(folder: Path) -> bool:
-    return any((folder / name).is_file() for name in _ENTRY_FILES)
+    return any((folder / name).is_file() for name in ENTRY_FILES)
 
 
 def _agents_within(folder: Path) -> list[Path]:

@@ -10,7 +10,7 @@ from scoring.analysis.evidence import Tally
 from scoring.analysis.statistics import Interval
 from scoring.core.scores import TOLERANCE
 from scoring.core.spec import ScorerSpec
-from scoring.core.tables import AGENT_ERROR, ERROR, SKIPPED, Array, CaseIndex, RunScores, ratio
+from scoring.core.tables import ERROR, SKIPPED, Array, CaseIndex, RunScores, ratio
 
 Verdict = Literal["better", "worse", "unclear"]
 # What "more cases" aims at when the two runs hardly differ.
@@ -44,8 +44,6 @@ class ScorerComparison(Struct):
     baseline_errors: int
     # Shared cases in which the candidate left less to check, if it did so on the whole.
     lost_coverage: int
-    # Whether the candidate crashed or timed out on every try at the paired cases.
-    always_crashed: bool
     verdict: Verdict = "unclear"
     p_value: float = 1.0
     adjusted_p_value: float = 1.0
@@ -92,7 +90,7 @@ class ScorerComparison(Struct):
     @property
     def collapsed(self) -> bool:
         """Whether nothing passes any more. No test is needed to distrust that, however few the cases."""
-        return self.always_crashed or (self.broken > 0 and not self.after.any())
+        return self.broken > 0 and not self.after.any()
 
 
 class Comparison(Struct):
@@ -190,7 +188,6 @@ def _pair_scores(scorer: ScorerSpec, baseline: RunScores, candidate: RunScores, 
         left_out,
         baseline_errors=int(errors[0].sum()),
         lost_coverage=int((growth > 0).sum()) if growth.sum() > TOLERANCE else 0,
-        always_crashed=bool(usable.any() and (counts(AGENT_ERROR)[1] == tries[1])[usable].all()),
     )
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from scoring.analysis import crashes
 from scoring.analysis.comparison import Comparison, ScorerComparison
 from scoring.analysis.crashes import NO_CRASH
-from scoring.analysis.settling import LARGE_FALL, ChangedCases, Finding
+from scoring.analysis.settling import LARGE_FALL, ChangedCases, Proof
 from scoring.core.rules import EVERY_SCORER, Rules, limit_for
 from scoring.core.scores import TOLERANCE, lowest_pass
 from scoring.core.spec import ScorerSpec
@@ -157,12 +157,12 @@ def cost_and_time(usage: AgentUsage, both: tuple[AgentUsage, AgentUsage] | None,
 
 def _quality(changed: ChangedCases, allowed: float | None) -> Ground:
     compared = changed.compared
-    unexplained = changed.found(Finding.OPEN, Finding.UNPROVEN)
+    unexplained = changed.found(Proof.OPEN, Proof.UNPROVEN)
 
     def ground(kind: Kind, choice: Choice, positions: Array) -> Ground:
         return Ground(kind, choice, compared.scorer, compared, positions)
 
-    broken, fallen = changed.found(Finding.CONFIRMED), changed.positions[changed.fell]
+    broken, fallen = changed.found(Proof.CONFIRMED), changed.positions[changed.fell]
     # A version that is proven better may trade a few cases for many. Those that it may not are tagged must-pass.
     if compared.verdict == "better":
         return ground("no worse", "ship", np.union1d(broken, unexplained))
@@ -173,7 +173,7 @@ def _quality(changed: ChangedCases, allowed: float | None) -> Ground:
     # Also if the baseline failed them all: it is no bar to clear. If it passed some, fresh tries can tell.
     if compared.scorer is NO_CRASH and not compared.after.any() and not compared.before.any():
         return ground("all crashed", "stop", compared.candidate_positions)
-    alarming = np.union1d(unexplained, changed.found(Finding.SPOILT))
+    alarming = np.union1d(unexplained, changed.found(Proof.SPOILT))
     if compared.scorer is NO_CRASH:
         alarming = np.intersect1d(alarming, compared.candidate_positions[compared.before == 1])
     elif not compared.collapsed and (allowed is not None or -compared.difference <= LARGE_FALL + TOLERANCE):

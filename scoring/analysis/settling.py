@@ -27,7 +27,9 @@ _MOST_STORED_TRIES = 100
 _MISSING, _ERROR, _SKIPPED, _FAILED, _PASSED = range(5)
 
 
-class Finding(IntEnum):
+class Proof(IntEnum):
+    """How far the move of a changed case is proven."""
+
     # More tries could tell.
     OPEN = 0
     # The move is real.
@@ -83,7 +85,7 @@ class ChangedCases(Struct):
         positions: Array = self.compared.candidate_positions[self.indexes]
         return positions
 
-    def found(self, *findings: Finding, fell: bool = True) -> Array:
+    def found(self, *findings: Proof, fell: bool = True) -> Array:
         """Find the positions of the cases that fell, or rose, and have one of these findings."""
         positions: Array = self.positions[np.isin(self.findings, findings) & (self.fell == fell)]
         return positions
@@ -147,7 +149,7 @@ def _on_stored_tries(compared: ScorerComparison, checks: int) -> ChangedCases:
         if compared.difference < 0 and compared.verdict == "unclear":
             worse = stratified_p_value(*sides) <= _OVERALL_RISK / checks
     collapsed = compared.paired >= _ENOUGH_FOR_A_COLLAPSE and bool((compared.differences == -1).all())
-    findings = np.where(confirmed, Finding.CONFIRMED, Finding.OPEN)
+    findings = np.where(confirmed, Proof.CONFIRMED, Proof.OPEN)
     return ChangedCases(
         compared, indexes, fell, findings, before[indexes], after[indexes], -1 * confirmed, worse=worse or collapsed
     )
@@ -167,15 +169,15 @@ def _add_fresh_tries(changed: ChangedCases, fresh: FreshTries, enough: Array | f
     tested = (before, after) if in_pairs else (changed.before, changed.after)
     now, at_best = (evidence_of_move(*tested, changed.fell, more, in_pairs=in_pairs) for more in (0, left + errors))
     contradicted = np.where(changed.fell, before.failed + after.passed, before.passed + after.failed) > 0
-    confirmed = (changed.findings == Finding.CONFIRMED) | (now >= enough)
+    confirmed = (changed.findings == Proof.CONFIRMED) | (now >= enough)
     never_passed = changed.fell & (before.failed > 0) & (before.passed + after.passed == 0)
     flaky = contradicted & ~never_passed & ((now < _HOPELESS) | (at_best < enough))
     changed.findings = np.select(
         [confirmed, flaky, left > 0, never_passed],
-        [Finding.CONFIRMED, Finding.FLAKY, Finding.OPEN, Finding.SPOILT],
-        Finding.UNPROVEN,
+        [Proof.CONFIRMED, Proof.FLAKY, Proof.OPEN, Proof.SPOILT],
+        Proof.UNPROVEN,
     )
-    due = changed.findings == Finding.OPEN
+    due = changed.findings == Proof.OPEN
     if in_pairs:
         overall = evidence_of_fall((new - old)[counted])
         changed.worse |= overall >= enough_overall

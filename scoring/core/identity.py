@@ -33,6 +33,11 @@ def given_id(case: Case) -> str:
     return "" if case.id in map(derived_id, (input_digest(case), _digest_for_any_user(case))) else case.id
 
 
+def case_name(case: Case) -> str:
+    """Name a case for people: by its id, or by its first question if the id was derived."""
+    return given_id(case) or case.turns[0].question
+
+
 def expectations_digest(case: Case, input_hash: int) -> int:
     """Hash a case's questions with its expected answers and tool calls.
 

@@ -109,7 +109,7 @@ class Run(Struct):
     @property
     def edition(self) -> str:
         """Changes with anything that a published copy or a report shows."""
-        return f"{digest((self.revision, self.spec.version, self.spec.scorers, self.note)):016x}"
+        return f"{digest((self.revision, self.spec.version, [s.plain for s in self.spec.scorers], self.note)):016x}"
 
     @property
     def publishing_pending(self) -> bool:

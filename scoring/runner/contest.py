@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
-from itertools import chain, zip_longest
+from itertools import chain, count, zip_longest
 from typing import Any
 
 from msgspec import Struct, structs
@@ -29,7 +29,7 @@ from scoring.store.leases import Lease
 from scoring.wording import settling as words
 
 
-class Side(Struct):
+class Contender(Struct):
     """One version. It has a lease on its run if that is missing something, and one on fresh tries if it can play."""
 
     run: Run
@@ -46,8 +46,8 @@ class Side(Struct):
 
 class Contest(Struct):
     # `None` if only the rules are to decide.
-    old: Side | None
-    new: Side
+    old: Contender | None
+    new: Contender
     rules: Rules
     # US dollars for all of it. Each version that has work to do gets an equal part.
     budget: float | None = None
@@ -55,7 +55,7 @@ class Contest(Struct):
     may_stop_early: bool = False
 
     @property
-    def sides(self) -> list[Side]:
+    def sides(self) -> list[Contender]:
         return [side for side in (self.old, self.new) if side]
 
     @property
@@ -71,7 +71,7 @@ def hold(contest: Contest, tell: Callable[[str], object]) -> Ending:
 class _Player:
     """A version's agent and judges, which are opened when they are first needed."""
 
-    def __init__(self, side: Side, budget: float | None, rivals: int) -> None:
+    def __init__(self, side: Contender, budget: float | None, rivals: int) -> None:
         self.side = side
         self._work = _work_of(side, rivals)
         spent = spent_so_far(structs.replace(side.run, spec=structs.replace(side.run.spec, budget=budget)))
@@ -91,6 +91,7 @@ class _Referee:
         self._contest, self._tell = contest, tell
         self._players: list[_Player] = []
         self._stack = AsyncExitStack()
+        self._turns = count()
 
     def prepare(self) -> Work:
         sides = [side for side in self._contest.sides if side.leases]
@@ -160,7 +161,7 @@ class _Referee:
     ) -> Ending:
         tracks = await together(player.track(lease, self._stack) for player, lease, _ in playing)
         queues = [chain.from_iterable(map(t.batches, due(t.run))) for t, (*_, due) in zip(tracks, playing, strict=True)]
-        return await Pipeline(tracks, _turn_about(queues), cancellation).drain()
+        return await Pipeline(tracks, _turn_about(queues, self._turns), cancellation).drain()
 
     def _compare(self) -> tuple[Comparison, RunScores, RunScores]:
         before, after = (self._scores(side.run) for side in self._contest.sides)
@@ -170,7 +171,7 @@ class _Referee:
         return score_tables.load(runs.get(run.id)).at_marks(self._contest.rules.pass_marks)
 
 
-def _work_of(side: Side, rivals: int) -> WorkLeft:
+def _work_of(side: Contender, rivals: int) -> WorkLeft:
     if side.fresh:
         # The run's own scorers, of which fresh tries may use only some.
         spec = structs.replace(side.fresh.run.spec, scorers=side.run.spec.scorers)
@@ -190,7 +191,7 @@ def _at_rounds(rounds: dict[int, int], run: Run) -> Iterator[list[Attempt]]:
         yield [attempt for attempt in page if attempt.repeat == rounds[attempt.position]]
 
 
-def _turn_about(queues: Sequence[Iterator[Batch]]) -> Iterator[list[Batch]]:
+def _turn_about(queues: Sequence[Iterator[Batch]], turns: Iterator[int]) -> Iterator[list[Batch]]:
     """Each version goes first every other time, so that neither always meets the state that the other left."""
-    for number, batches in enumerate(zip_longest(*queues)):
-        yield [batch for batch in (batches[::-1] if number % 2 else batches) if batch]
+    for batches in zip_longest(*queues):
+        yield [batch for batch in (batches[::-1] if next(turns) % 2 else batches) if batch]

@@ -147,10 +147,12 @@ def _cases_of(run: Run) -> Iterator[BaselineCase]:
         for attempt in tries:
             if fault := _fault_in(attempt.outcome, attempt.scores, run.spec.scorers):
                 advice = _finish(run) if run.spec.agent or "outage" not in fault else "Record that answer again."
-                raise InputError(f"{run.label} cannot be a baseline: case {quoted(_label(case))} {fault}. {advice}")
+                raise InputError(
+                    f"{run.label} cannot be a baseline: case {quoted(_short_name(case))} {fault}. {advice}"
+                )
         yield BaselineCase(
             case.id,
-            private.left_out(_label(case), str),
+            private.left_out(_short_name(case), str),
             int(index.expectations[position]),
             int(index.extras[position]),
             [private.left_out((a.outcome, a.scores), tuple[Outcome, dict[str, Score]]) for a in tries],
@@ -182,10 +184,6 @@ def _positions(index: CaseIndex) -> dict[int, int]:
     return {key: position for position, key in enumerate(index.keys.tolist())}
 
 
-def _label(case: Case) -> str:
-    return identity.given_id(case) or shorten(case.turns[0].question, 60)
-
-
 def _case_differences(file: BaselineFile, cases: Cases, *, extras: bool) -> list[str]:
     index = contents.case_index(cases) if isinstance(cases, Dataset) else cases.manifest.index
     unmatched, gone, changed = _positions(index), [], []
@@ -198,7 +196,8 @@ def _case_differences(file: BaselineFile, cases: Cases, *, extras: bool) -> list
             changed.append(case.label)
     first = list(unmatched.values())[:_NAMED]
     new = [
-        _label(case) for case, _ in (contents.read(cases, first) if isinstance(cases, Dataset) else cases.read(first))
+        _short_name(case)
+        for case, _ in (contents.read(cases, first) if isinstance(cases, Dataset) else cases.read(first))
     ]
     kinds = (len(unmatched), new, "new"), (len(gone), gone, "gone"), (len(changed), changed, "changed")
     return [
@@ -222,3 +221,7 @@ def _check_difference(file: BaselineFile, wanted: ScorerSpec) -> str:
     pairs = ((name, held.options.get(name), wanted.options.get(name)) for name in held.options | wanted.options)
     told = (f"{name} {quoted(old)} in the file and {quoted(new)} now" for name, old, new in pairs if old != new)
     return f"{held.name} has {', and '.join(told) or 'other options'}"
+
+
+def _short_name(case: Case) -> str:
+    return shorten(identity.case_name(case), 60)

@@ -1,6 +1,6 @@
 """Which run another is measured against."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import chain, islice
@@ -8,7 +8,6 @@ from itertools import chain, islice
 from scoring.analysis.comparison import pair_cases
 from scoring.core.errors import InputError
 from scoring.core.runs import Run
-from scoring.services.comparisons import RunComparison
 from scoring.services.results import summary_of
 from scoring.store import runs
 from scoring.store.contents import case_index
@@ -42,20 +41,6 @@ def baseline_for(run: Run, siblings: Sequence[Run]) -> Run | None:
     alike = [other for other in others if other.dataset.same_as(run.dataset)]
     rest = islice(in_order([other for other in others if not other.dataset.same_as(run.dataset)]), _OTHER_RUNS_TRIED)
     return next((other for other in chain(in_order(alike), rest) if shares_cases(other.dataset.id)), None)
-
-
-def against_baseline(
-    run: Run, siblings: Sequence[Run], thresholds: Mapping[str, float] | None = None
-) -> RunComparison | None:
-    """Compare a run with its baseline, if it has one."""
-    baseline = baseline_for(run, siblings)
-    return RunComparison(baseline, run, thresholds) if baseline else None
-
-
-def latest_comparison(siblings: Sequence[Run]) -> RunComparison | None:
-    """Compare an experiment's latest finished run with its baseline: the verdict that it leads with."""
-    latest = next((run for run in siblings if run.status == "finished"), None)
-    return against_baseline(latest, siblings) if latest else None
 
 
 def _has_scores_for(earlier: Run, run: Run) -> bool:

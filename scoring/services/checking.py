@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from scoring.agents.in_process import InProcess
-from scoring.agents.locations import agent_labels, at_commit, is_url, locate
+from scoring.agents.locations import ENTRY_FILES, agent_labels, at_commit, is_url, locate
 from scoring.analysis.comparison import pair_cases
 from scoring.analysis.stopping import LARGEST_PLAYED_WHOLE
 from scoring.core.actors import Actor
@@ -77,7 +77,7 @@ def old_version(against: str, new_agent: str | None) -> Old:
     if against.startswith(_GIT):
         ref = against.removeprefix(_GIT)
         return LiveAgent(at_commit(new_agent or PYTHON_FUNCTION, ref), short_name(ref, 24))
-    if is_url(against) or path.is_dir() or path.name in ("agent.py", "root_agent.yaml"):
+    if is_url(against) or path.is_dir() or path.name in ENTRY_FILES:
         return LiveAgent(locate(against))
     if path.exists():
         return baseline_files.read(path)

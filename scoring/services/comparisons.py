@@ -11,7 +11,7 @@ from scoring.agents.locations import agent_label
 from scoring.analysis import changes
 from scoring.analysis.changes import SliceChange
 from scoring.analysis.comparison import Comparison, ScorerComparison, compare
-from scoring.analysis.settling import ChangedCases, Finding, FreshTries, changed_cases
+from scoring.analysis.settling import ChangedCases, FreshTries, Proof, changed_cases
 from scoring.core.prices import price_changed
 from scoring.core.runs import Run
 from scoring.core.spending import AgentUsage
@@ -38,7 +38,6 @@ class RunComparison:
         self.pass_marks = rules_of(candidate.spec.experiment).pass_marks | dict(thresholds or {})
         self.before, self.after = (scores_of(run).at_marks(self.pass_marks) for run in (baseline, candidate))
         self.result = compare(self.before, self.after)
-        self.headline, self.findings = sentences.verdict(self.result, self.baseline_name, self.candidate_name)
 
     @property
     def cautions(self) -> list[str]:
@@ -81,7 +80,7 @@ class RunComparison:
         groups = self.blame.groups(compared, self.after) if compared.broken else []
         if not (groups and self.fresh_tries):
             return groups
-        flaky = next(changed for changed in self.changed_cases if changed.compared is compared).found(Finding.FLAKY)
+        flaky = next(changed for changed in self.changed_cases if changed.compared is compared).found(Proof.FLAKY)
         kept = (structs.replace(group, positions=group.positions[~np.isin(group.positions, flaky)]) for group in groups)
         return sorted((group for group in kept if len(group.positions)), key=lambda group: -len(group.positions))
 

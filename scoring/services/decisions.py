@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -11,9 +12,10 @@ from scoring.analysis import decision, stopping
 from scoring.analysis.crashes import NO_CRASH
 from scoring.analysis.decision import Choice, Ground
 from scoring.analysis.rates import summarise
-from scoring.analysis.settling import Finding
+from scoring.analysis.settling import ChangedCases, Proof
+from scoring.core.cases import Case
 from scoring.core.errors import InputError
-from scoring.core.identity import given_id
+from scoring.core.identity import case_name
 from scoring.core.rules import EVERY_SCORER, Rules
 from scoring.core.runs import Run
 from scoring.core.settling import DEFAULT_MAX_TRIES
@@ -32,8 +34,9 @@ CheckResult = Literal["passed", "failed", "undecided"]
 _RESULTS: dict[Choice, CheckResult] = {"ship": "passed", "hold": "undecided", "stop": "failed"}
 _NO_LIMITS = Rules()
 _CHANGED_CASES_LISTED = 50
-# The findings on cases that fell, gravest first. Cases that rose follow in the same order.
-_GRAVITY = [Finding.CONFIRMED, Finding.UNPROVEN, Finding.SPOILT, Finding.OPEN, Finding.FLAKY]
+_NOT_FLAKY = Proof.CONFIRMED, Proof.UNPROVEN, Proof.SPOILT, Proof.OPEN
+# Each finding, and whether the case fell.
+_GRAVITY = [*product(_NOT_FLAKY, [True]), *product(_NOT_FLAKY, [False]), *product([Proof.FLAKY], [True, False])]
 
 
 class Check(Struct):
@@ -47,8 +50,9 @@ class ChangedCase(Struct):
 
     case: str
     name: str
-    # In the baseline and in the candidate.
-    positions: tuple[int, int]
+    # Where the new version's latest tries at it are.
+    run: str
+    position: int
     scorer: ScorerSpec
     finding: str
     words: str
@@ -60,9 +64,19 @@ class ChangedCase(Struct):
 class Decision:
     """On a run, against a baseline or alone. `limits` go over its experiment's rules. Its words are made on demand."""
 
-    def __init__(self, run: Run, baseline: Run | None, limits: Rules = _NO_LIMITS, *, with_cases: bool = True) -> None:
+    def __init__(
+        self,
+        run: Run,
+        baseline: Run | None,
+        limits: Rules = _NO_LIMITS,
+        *,
+        with_cases: bool = True,
+        names_baseline: bool = True,
+    ) -> None:
         self.run, self.rules = run, rules_of(run.spec.experiment).overridden_by(limits)
         self.comparison = comparison = RunComparison(baseline, run, self.rules.pass_marks) if baseline else None
+        if comparison and not names_baseline:
+            comparison.baseline_name, comparison.candidate_name = "the baseline", run.spec.version
         self._with_cases = with_cases
         # The candidate is held to the baseline's pass marks here too, so lowering its own passes no gate.
         held = {one.scorer.name: one.scorer.threshold for one in comparison.result.scorers} if comparison else {}
@@ -91,6 +105,14 @@ class Decision:
     def subject(self) -> str:
         """The version that it is about, and the one that it is measured against."""
         return " against ".join(filter(None, (self._setting.candidate, self._setting.baseline)))
+
+    @property
+    def baseline_kind(self) -> str:
+        """Why its baseline is the one that a run is usually measured against."""
+        baseline = self.comparison and self.comparison.baseline
+        if baseline and self.run.spec.against == baseline.id:
+            return "which it was checked against"
+        return "the pinned baseline" if baseline and baseline.pinned else "the previous run"
 
     @cached_property
     def fact(self) -> str:
@@ -147,16 +169,20 @@ class Decision:
         if not self.comparison:
             return []
         early = [self.run.message] * (self.run.status == "stopped_early")
-        fresh = [run for run in self.comparison.fresh_runs if run and run.done and run.agent_usage]
-        tries = [run.agent_usage.tries for run in fresh if run.agent_usage]
-        spent = [settling.spent(tries, sum(run.spent for run in fresh))] if fresh else []
-        return [*early, *spent, *self.comparison.cautions]
+        return [*early, *self.comparison.cautions]
+
+    @property
+    def effort(self) -> str:
+        """What the fresh tries took, if there were any."""
+        fresh = [run for run in (self.comparison.fresh_runs if self.comparison else ()) if run and run.done]
+        tries = sum(agent_usage_of(run).tries for run in fresh)
+        return settling.spent(tries, sum(run.spent for run in fresh)) if fresh else ""
 
     @property
     def can_go_on(self) -> bool:
         """Whether settling may tell more: a run lacks results, or a case fell that could be tried again."""
         lacking = any(ground.kind in ("unfinished", "errors") for ground in self._grounds)
-        fallen = any(len(changed.found(Finding.OPEN, Finding.UNPROVEN)) for changed in self._setting.checks)
+        fallen = any(len(changed.found(Proof.OPEN, Proof.UNPROVEN)) for changed in self._setting.checks)
         return bool(self.comparison) and (lacking or (fallen and self._is_live))
 
     @property
@@ -172,31 +198,22 @@ class Decision:
         """List the ids of the cases that are confirmed broken, or confirmed fixed and not broken for another check."""
         fell, rose = (self._confirmed(fell=fell) for fell in (True, False))
         positions = fell if broken else np.setdiff1d(rose, fell)
-        return [case.id for case in contents.cases_at(self.run.dataset, positions.tolist())] if len(positions) else []
+        return [case.id for case in self._cases(positions.tolist())]
 
     @cached_property
     def changed_cases(self) -> list[ChangedCase]:
         """The first few, the gravest first."""
-        rows: dict[int, ChangedCase] = {}
-        for fell, found, changed in (
-            (fell, found, changed)
-            for flaky in (False, True)
-            for fell in (True, False)
-            for found in (_GRAVITY[-1:] if flaky else _GRAVITY[:-1])
-            for changed in self._setting.checks
-        ):
+        gravest: dict[int, tuple[ChangedCases, int]] = {}
+        for (found, fell), changed in product(_GRAVITY, self._setting.checks if self._with_cases else ()):
             for row in np.flatnonzero((changed.findings == found) & (changed.fell == fell))[:_CHANGED_CASES_LISTED]:
-                old, new = changed.compared.baseline_positions[changed.indexes[row]], changed.positions[row]
-                tallies = [(int(side.passed[row]), int(side.tried[row])) for side in (changed.before, changed.after)]
-                told = settling.finding(found, fell=fell)
-                rows.setdefault(
-                    int(new),
-                    ChangedCase("", "", (int(old), int(new)), changed.compared.scorer, *told, tallies[0], tallies[1]),
-                )
-        kept = list(rows)[:_CHANGED_CASES_LISTED] if self._with_cases else []
-        for position, case in zip(kept, contents.cases_at(self.run.dataset, kept) if kept else [], strict=True):
-            rows[position].case, rows[position].name = case.id, given_id(case) or case.turns[0].question
-        return [rows[position] for position in kept]
+                gravest.setdefault(int(changed.positions[row]), (changed, int(row)))
+        kept = list(gravest)[:_CHANGED_CASES_LISTED]
+        return [self._changed_case(case, *gravest[at]) for at, case in zip(kept, self._cases(kept), strict=True)]
+
+    @property
+    def about_changed_cases(self) -> str:
+        more = f"The first {_CHANGED_CASES_LISTED} are shown." * (len(self.changed_cases) == _CHANGED_CASES_LISTED)
+        return " ".join(filter(None, ("A flaky case passes on some tries and fails on others.", self.effort, more)))
 
     def _find_grounds(self) -> Iterator[Ground]:
         comparison, rules, scores, summary = self.comparison, self.rules, self._scores, self._setting.summary
@@ -234,12 +251,23 @@ class Decision:
         return int(min(tries, default=1))
 
     def _confirmed(self, *, fell: bool) -> Array:
-        found = [changed.found(Finding.CONFIRMED, fell=fell) for changed in self._setting.checks]
+        found = [changed.found(Proof.CONFIRMED, fell=fell) for changed in self._setting.checks]
         positions: Array = np.unique(np.concatenate([np.zeros(0, int), *found]))
         return positions
 
+    def _cases(self, positions: list[int]) -> list[Case]:
+        return contents.cases_at(self.run.dataset, positions) if positions else []
+
     def _names(self, positions: list[int]) -> list[str]:
-        return [given_id(case) or case.turns[0].question for case in contents.cases_at(self.run.dataset, positions)]
+        return list(map(case_name, self._cases(positions)))
+
+    def _changed_case(self, case: Case, changed: ChangedCases, row: int) -> ChangedCase:
+        before, after = ((int(side.passed[row]), int(side.tried[row])) for side in (changed.before, changed.after))
+        fresh = self.comparison.fresh_runs[1] if self.comparison else None
+        tried_in = fresh if fresh and after[1] > changed.compared.tries_after[changed.indexes[row]] else self.run
+        told = settling.finding(changed.findings[row], fell=changed.fell[row])
+        place = tried_in.id, int(changed.positions[row])
+        return ChangedCase(case.id, case_name(case), *place, changed.compared.scorer, *told, before, after)
 
     def _where(self, positions: Array) -> str:
         """The step at which all these cases broke, if there is one."""
@@ -249,11 +277,9 @@ class Decision:
         return ""
 
 
-def decision_on(
-    run: Run, siblings: Sequence[Run], thresholds: Mapping[str, float] | None = None, *, with_cases: bool = True
-) -> Decision:
+def decision_on(run: Run, siblings: Sequence[Run], thresholds: Mapping[str, float] | None = None) -> Decision:
     """Decide on a run, against its baseline if it has one. `siblings` are its experiment's runs, newest first."""
-    return Decision(run, baseline_for(run, siblings), Rules(dict(thresholds or {})), with_cases=with_cases)
+    return Decision(run, baseline_for(run, siblings), Rules(dict(thresholds or {})))
 
 
 def latest(siblings: Sequence[Run]) -> Run | None:

@@ -7,14 +7,14 @@ import numpy as np
 from msgspec import Struct, structs
 
 from scoring.agents.locations import at_commit, is_url, locate
-from scoring.analysis.settling import Finding, changed_cases, next_tries
+from scoring.analysis.settling import Proof, changed_cases, next_tries
 from scoring.core.actors import Actor
 from scoring.core.errors import InputError
 from scoring.core.rules import Rules
 from scoring.core.runs import Run
 from scoring.core.settling import DEFAULT_MAX_TRIES
 from scoring.core.spec import BASELINE_FILE, PYTHON_FUNCTION, ScorerSpec
-from scoring.runner.contest import Contest, Side, hold
+from scoring.runner.contest import Contender, Contest, hold
 from scoring.runner.remaining import agent_changed, work_left
 from scoring.services import mlflow, planning, running
 from scoring.services.acts import acting
@@ -177,9 +177,9 @@ def contest_of(
 ) -> Contest:
     """Sort leases out between the two versions."""
 
-    def side(run: Run) -> Side:
+    def side(run: Run) -> Contender:
         missing = next((lease for lease in held if lease.run.id == run.id), None)
-        return Side(run, missing, next((lease for lease in held if lease.run.spec.tries_of == run.id), None))
+        return Contender(run, missing, next((lease for lease in held if lease.run.spec.tries_of == run.id), None))
 
     rules = rules_of(candidate.spec.experiment).overridden_by(limits or Rules())
     return Contest(side(baseline) if baseline else None, side(candidate), rules, budget)
@@ -237,7 +237,7 @@ def _work_ahead(comparison: RunComparison, most: int, agents: tuple[str | None, 
     if not (due := next_tries(checks)):
         return 0, 0
     # A flaky case is tried on if the changed cases look worse when taken together.
-    unconfirmed = np.unique(np.concatenate([c.positions[c.findings != Finding.CONFIRMED] for c in checks]))
+    unconfirmed = np.unique(np.concatenate([c.positions[c.findings != Proof.CONFIRMED] for c in checks]))
     made = np.isin(fresh.after.spending.answered, unconfirmed).sum() if fresh else 0
     return len(due), max(len(due), len(unconfirmed) * (fresh.most if fresh else most) - int(made))
 

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from scoring.core.actors import Actor
 from scoring.core.errors import InputError
-from scoring.core.rules import at_marks
+from scoring.core.rules import Rules, at_marks
 from scoring.core.runs import Run
 from scoring.core.shares import Share, Subject
 from scoring.core.text import shorten
 from scoring.services.acts import acting
+from scoring.services.baselines import baseline_for
+from scoring.services.decisions import Decision
 from scoring.services.history import RECENT_RUNS
 from scoring.store import runs, shares
 from scoring.store.shares import listed as links
@@ -16,7 +18,18 @@ from scoring.store.shares import subject_of
 from scoring.wording.figures import moment
 from scoring.wording.rules import exact, what_if
 
-__all__ = ["create_link", "exposure", "lifetime", "links", "revoke_link", "runs_in", "subject_of", "tried_marks"]
+__all__ = [
+    "create_link",
+    "decision_in",
+    "drawn_on",
+    "exposure",
+    "lifetime",
+    "links",
+    "revoke_link",
+    "runs_in",
+    "subject_of",
+    "tried_marks",
+]
 
 
 def create_link(actor: Actor, subject: Subject, days: float | None = None) -> str:
@@ -51,6 +64,24 @@ def tried_marks(subject: Subject, included: Sequence[Run]) -> str:
     """List the pass marks that a report tries in place of its runs' own. Empty if they are the same by now."""
     marks, saved = dict(subject.thresholds), [scorer for run in included for scorer in run.spec.scorers]
     return what_if(marks, saved) if at_marks(saved, marks) != saved else ""
+
+
+def _baseline_in(subject: Subject, included: Sequence[Run]) -> Run | None:
+    """Find the run that a report's decision is against: the one that the page uses, even if it is not shared."""
+    return included[1] if subject.baseline else baseline_for(included[0], runs.listed(included[0].spec.experiment))
+
+
+def decision_in(subject: Subject, included: Sequence[Run]) -> Decision:
+    """Make the decision that a report leads with. That of a single run does not name its baseline."""
+    named = bool(subject.baseline) or subject.experiment is not None
+    marks, baseline = Rules(dict(subject.thresholds)), _baseline_in(subject, included)
+    return Decision(included[0], baseline, marks, with_cases=subject.with_cases, names_baseline=named)
+
+
+def drawn_on(subject: Subject, included: Sequence[Run]) -> list[Run]:
+    """List the runs that a report changes with: those in it, its baseline, and the fresh tries between the two."""
+    baseline = _baseline_in(subject, included)
+    return [*included, *filter(None, (baseline, *runs.fresh_tries(baseline, included[0])) if baseline else ())]
 
 
 def exposure(subject: Subject) -> tuple[str, str]:

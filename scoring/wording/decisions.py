@@ -6,9 +6,10 @@ from typing import get_args
 
 import numpy as np
 
+from scoring.analysis.comparison import ScorerComparison
 from scoring.analysis.crashes import NO_CRASH
 from scoring.analysis.decision import Choice, Ground, Kind
-from scoring.analysis.settling import Finding, stored_tries_needed
+from scoring.analysis.settling import Proof, stored_tries_needed
 from scoring.core.tables import Array
 from scoring.core.text import counted
 from scoring.wording import grounds as words
@@ -17,8 +18,6 @@ from scoring.wording.figures import percent, percents
 from scoring.wording.grounds import Setting, every
 
 WORDS: dict[Choice, str] = {"ship": "Ship", "hold": "Hold", "stop": "Don't ship"}
-# Up to this many cases, counts say more than rates.
-_FEW = 10
 _FALLS = ("worse", "broke", "fell", "unsettled")
 _CHECKS_IN_A_HEADLINE = 2
 _REMEDIES = {
@@ -74,16 +73,16 @@ def blind_spots(setting: Setting, *, repeats: int) -> list[str]:
             for least in sorted(rated, key=lambda found: found.interval or ())[:1]
             if least.interval
         ]
-    widest, told = max(compared, key=lambda one: one.detectable), []
-    if any(one.verdict == "unclear" for one in compared):
-        widest = max((one for one in compared if one.verdict == "unclear"), key=lambda one: one.detectable)
+    unclear, told = [one for one in compared if one.verdict == "unclear"], []
+    widest = max(unclear or compared, key=lambda one: one.detectable)
+    if unclear:
         few = f"This holds for {'this case' if widest.paired == 1 else f'these {widest.paired} cases'} alone."
         told.append(
             f"{few} So few say little about other questions."
-            if widest.paired <= _FEW
-            else f"At {widest.scorer.activity}, {sentences.reach(widest).replace('These', 'these', 1)}"
+            if widest.paired <= sentences.FEW
+            else sentences.what_it_would_take(widest)
         )
-    if repeats == 1 and widest.paired <= _FEW:
+    if repeats == 1 and widest.paired <= sentences.FEW:
         told.append("A case that now fails only some of the time can slip through one try.")
     return told
 
@@ -106,7 +105,7 @@ def remedies(grounds: Sequence[Ground], setting: Setting, *, recorded: bool, mos
 
 def _more_tries(ground: Ground, setting: Setting, most: int, stored_only: bool) -> Iterator[str]:
     changed = setting.changed(ground)
-    if len(changed.found(Finding.OPEN)):
+    if len(changed.found(Proof.OPEN)):
         yield "Trying the changed cases again would show whether this is luck."
     elif stored_only:
         needed = counted(stored_tries_needed(setting.checks, most), "try", "tries")
@@ -114,7 +113,7 @@ def _more_tries(ground: Ground, setting: Setting, most: int, stored_only: bool) 
             f"{setting.baseline} could not be run again, and its stored tries cannot prove this. It would take a "
             f"baseline with {needed} of each case that all pass, or the old version as a folder or a git commit."
         )
-    elif len(changed.found(Finding.SPOILT)):
+    elif len(changed.found(Proof.SPOILT)):
         yield (
             "Neither version passed the fresh tries. If the agent's tools change something outside it, such as a "
             "database, that has to be put back between tries."
@@ -129,16 +128,16 @@ def _fall_facts(falls: Sequence[Ground], setting: Setting, where: Callable[[Arra
     alike = [g for g in falls if (g.scorer is NO_CRASH) == (lead.scorer is NO_CRASH)]
     cases, paired = _cases_in(alike), max(g.compared.paired for g in alike if g.compared)
     doubt = ", which may be luck" if lead.choice == "hold" else ""
-    if lead.kind in ("broke", "unsettled") or lead.scorer is NO_CRASH or paired <= _FEW or len(cases) == paired:
+    if (
+        lead.kind in ("broke", "unsettled")
+        or lead.scorer is NO_CRASH
+        or paired <= sentences.FEW
+        or len(cases) == paired
+    ):
         some = every(paired) if len(cases) >= paired else f"{len(cases):,} of {paired:,} cases"
         return f"{some} {'crashed' if lead.scorer is NO_CRASH else 'broke'}{where(cases)}{doubt}"
-    moves = []
-    for compared in (g.compared for g in alike[:_CHECKS_IN_A_HEADLINE] if g.compared and g.kind == lead.kind):
-        before, after = percents(float(compared.before.mean()), float(compared.after.mean()))
-        moves.append(f"from {before} to {after} at {compared.scorer.activity}")
-    if doubt:
-        return f"the pass rate fell {', and '.join(moves)}{doubt}"
-    return f"{setting.candidate} is worse, down {', and '.join(moves)}"
+    fallen = [ground.compared for ground in alike if ground.compared and ground.kind == lead.kind]
+    return f"{'the pass rate fell' if doubt else f'{setting.candidate} is worse'} {_rates(fallen)}{doubt}"
 
 
 def _ship_facts(grounds: Sequence[Ground], setting: Setting) -> str:
@@ -146,13 +145,11 @@ def _ship_facts(grounds: Sequence[Ground], setting: Setting) -> str:
     paired, suspects = max(changed.compared.paired for changed in checks), _cases_in(grounds, "no worse")
     better = sorted((c.compared for c in checks if c.compared.verdict == "better"), key=lambda c: -c.difference)
     if better:
-        rates = (percents(float(one.before.mean()), float(one.after.mean())) for one in better)
-        moves = [f"from {old} to {new} at {one.scorer.activity}" for one, (old, new) in zip(better, rates, strict=True)]
-        return f"{setting.candidate} is better, up {', and '.join(moves[:_CHECKS_IN_A_HEADLINE])}"
+        return f"{setting.candidate} is better {_rates(better)}"
     if len(suspects):
         return f"nothing is clearly worse, though {len(suspects):,} of {paired:,} cases may have broken"
-    fixed = reduce(np.union1d, (c.found(Finding.CONFIRMED, Finding.OPEN, Finding.UNPROVEN, fell=False) for c in checks))
-    flaky = reduce(np.union1d, (c.found(Finding.FLAKY, fell=fell) for c in checks for fell in (True, False)))
+    fixed = reduce(np.union1d, (c.found(Proof.CONFIRMED, Proof.OPEN, Proof.UNPROVEN, fell=False) for c in checks))
+    flaky = reduce(np.union1d, (c.found(Proof.FLAKY, fell=fell) for c in checks for fell in (True, False)))
     if not len(flaky) and all((changed.compared.after == 1).all() for changed in checks):
         told = f"{every(paired)} {'passes' if paired == 1 else 'pass'}"
         return told + f", {len(fixed):,} more than before" * (len(fixed) > 0)
@@ -166,6 +163,15 @@ def _lone_facts(grounds: Sequence[Ground], setting: Setting) -> str:
     if failing := len(_cases_in(grounds, "no worse")):
         return f"{setting.candidate} meets the rules, though {counted(failing, 'case')} failed"
     return f"{every(scored)} {'passes' if scored == 1 else 'pass'}"
+
+
+def _rates(moved: Sequence[ScorerComparison]) -> str:
+    told = []
+    for compared in moved[:_CHECKS_IN_A_HEADLINE]:
+        before, after = percents(float(compared.before.mean()), float(compared.after.mean()))
+        told.append(f"at {compared.scorer.activity} (from {before} to {after})")
+    more = len(moved) - len(told)
+    return sentences.listed(told + [f"at {counted(more, 'more check')}"] * (more > 0))
 
 
 def _cases_in(grounds: Sequence[Ground], kind: Kind | None = None) -> Array:

@@ -80,11 +80,6 @@ def score(value: float | None) -> str:
     return f"{value:.3f}".rstrip("0").ljust(4, "0") if value in (0, 1) or 0.0005 < value < 0.9995 else f"{value:.6f}"
 
 
-def reliability(summary: ScorerSummary) -> str:
-    """Write pass^k for the first ten k."""
-    return ", ".join(f"pass^{k} {percent(chance, 1)}" for k, chance in enumerate(summary.pass_k[:10], 1))
-
-
 def dollars(amount: float | None) -> str:
     """Write an amount of money: to the cent, or with up to four decimals if it is only a few cents."""
     if amount is None:

@@ -16,7 +16,7 @@ from scoring.wording.figures import coverage, dollars, duration, percents, point
 from scoring.wording.rules import exact
 from scoring.wording.settling import passes
 
-_CASES_NAMED = 3
+_CASES_NAMED = 5
 _NAMES = {
     "all crashed": "crashes",
     "must pass": "must-pass cases",
@@ -61,7 +61,7 @@ class Setting(Struct):
             return counted(len(positions), kind)
         names = list(map(quoted, self.case_names(positions[:_CASES_NAMED].tolist())))
         if len(positions) > _CASES_NAMED:
-            return f"{counted(len(positions), kind)}, among them {sentences.listed(names)}"
+            return f"{counted(len(positions), kind)}, among them {sentences.listed(names[:3])}"
         return f"the {kind}{'s' * (len(names) > 1)} {sentences.listed(names)}"
 
 
@@ -155,7 +155,7 @@ def _quality(ground: Ground, setting: Setting) -> str:
     told = f"{lead} at {sentences.movement(compared)}" if lead else sentences.in_brief(compared)
     if not named or not setting.case_names:
         return told
-    return f"{told} {'Look at' if ground.choice != 'stop' else 'It broke'} {named}."
+    return f"{told} Look at {named}."
 
 
 def _crashes(ground: Ground, setting: Setting) -> str:

@@ -11,11 +11,14 @@ _STARTS_SOMETHING = re.compile(r"(?<=[:@#])(?=\S)|(?<=www)(?=\.)", re.IGNORECASE
 
 def literal(text: str) -> str:
     """Escape text as one line that shows as written, with no link, image, formula or emphasis."""
-    line = _STARTS_SOMETHING.sub("\u2060", " ".join(printable(text).split()))
-    return _PUNCTUATION.sub(r"\\\g<0>", line)
+    return _escaped(" ".join(printable(text).split()))
 
 
 def with_code(sentence: str) -> str:
     """Escape text as `literal` does, but keep backticked names as code."""
-    parts = ((" ".join(printable(part).split()), is_code) for part, is_code in split_at_code(sentence))
-    return " ".join(f"`{part}`" if is_code else literal(part) for part, is_code in parts if part).replace("` \\,", "`,")
+    parts = split_at_code(" ".join(printable(sentence).split()))
+    return "".join(f"`{part}`" if is_code and part else _escaped(part) for part, is_code in parts)
+
+
+def _escaped(line: str) -> str:
+    return _PUNCTUATION.sub(r"\\\g<0>", _STARTS_SOMETHING.sub("\u2060", line))

@@ -11,6 +11,8 @@ from scoring.core.summary import Summary
 from scoring.core.text import counted
 from scoring.wording.figures import coverage, percent, percents, points
 
+# Up to this many cases, counts say more than rates.
+FEW = 10
 VERDICT_WORDS = {"better": "Better", "worse": "Worse", "unclear": "Too close to call"}
 _LEFT_OUT = {
     "extras": "its context or other expectations changed",
@@ -32,67 +34,33 @@ def standing(version: str, scorers: Sequence[ScorerSpec], summary: Summary) -> s
     return f"{version} passed {listed(rates)}." if rates else f"No case of {version} has been scored."
 
 
-def verdict(comparison: Comparison, baseline: str, candidate: str) -> tuple[str, list[str]]:
-    """Write a headline that a manager can repeat, and the findings that it does not already tell."""
-    findings = [in_brief(compared) for compared in comparison.by_weight]
-    if found := alarms(comparison, candidate):
-        return found[0], found[1:] + findings
-    if not comparison.scorers:
-        return f"{candidate} cannot be compared with {baseline}.", []
-    worse, better = ([s.scorer.activity for s in comparison.scorers if s.verdict == v] for v in ("worse", "better"))
-    if worse and better:
-        return f"{candidate} is worse at {listed(worse)}, but better at {listed(better)}.", findings
-    if len(worse or better) == 1:
-        return finding(comparison.by_weight[0], candidate), findings[1:]
-    if worse or better:
-        return f"{candidate} is {comparison.verdict} at {listed(worse or better)}.", findings
-    shown = reach(min(comparison.scorers, key=lambda s: s.detectable))
-    findings = [finding(compared, candidate).replace(f" {shown}", "") for compared in comparison.by_weight]
-    return f"Too close to call. {shown}", findings
-
-
-def alarms(comparison: Comparison, candidate: str) -> list[str]:
-    """Say what speaks against a candidate that no test has shown to be worse."""
-    if comparison.verdict == "worse":
-        return []
-    collapses = (collapse(compared, candidate) for compared in comparison.by_weight if compared.collapsed)
-    losses = (lost_coverage(c, candidate) for c in comparison.scorers + comparison.unpaired if c.lost_coverage)
-    return list(dict.fromkeys([*collapses, *losses]))
-
-
-def collapse(compared: ScorerComparison, candidate: str) -> str:
-    """Say that a candidate passes nothing any more."""
-    cases = "the only case" if compared.paired == 1 else f"all {compared.paired:,} cases"
-    if compared.always_crashed:
-        return f"{candidate} crashed or ran out of time on {cases}."
-    return f"{candidate} failed {cases} at {compared.scorer.activity}, and {compared.broken:,} passed before."
-
-
-def lost_coverage(compared: ScorerComparison, candidate: str) -> str:
-    """Say that a candidate left a scorer less to check."""
+def verdict_words(compared: ScorerComparison) -> str:
+    """Say whether a check is better or worse on cases like these."""
     return (
-        f"{candidate} gave “{compared.scorer.title}” nothing to check in {counted(compared.lost_coverage, 'case')} "
-        "that it checked before. It may have stopped answering."
+        "Too few cases to tell"
+        if compared.verdict == "unclear" and compared.paired <= FEW
+        else VERDICT_WORDS[compared.verdict]
     )
 
 
-def finding(compared: ScorerComparison, candidate: str) -> str:
-    """Tell one check's result, to be read on its own."""
-    if compared.verdict != "unclear":
-        return f"{candidate} is {compared.verdict} at {movement(compared)}"
-    return f"{in_brief(compared)} {what_it_would_take(compared)}"
-
-
 def what_it_would_take(compared: ScorerComparison) -> str:
-    """Say what these cases can show, and how many more would show more."""
+    """Say what these cases can show of one check, and how many more would show more."""
+    these = "this 1 case" if compared.paired == 1 else f"these {compared.paired:,} cases"
+    reach = (
+        "cannot show even a large change"
+        if compared.detectable >= 1
+        else f"can only show a change of about {points(compared.detectable)}"
+    )
     more = counted(int(float(f"{compared.more_cases:.2g}")), "more case")
-    return f"{reach(compared)} Showing a change of {points(compared.target)} would take about {more}."
+    would_take = f"Showing a change of {points(compared.target)} would take about {more}."
+    return f"At {compared.scorer.activity}, {these} {reach}. {would_take}"
 
 
 def in_brief(compared: ScorerComparison) -> str:
     """Tell one check's result below a headline that has already named the version."""
-    unproven = "Nothing passes" if compared.collapsed else "No clear change"
-    lead = unproven if compared.verdict == "unclear" else VERDICT_WORDS[compared.verdict]
+    if not compared.fixed + compared.broken:
+        return f"No case changed at {compared.scorer.activity}: {percent(float(compared.after.mean()))} pass."
+    lead = "No clear change" if compared.verdict == "unclear" else VERDICT_WORDS[compared.verdict]
     return f"{lead} at {movement(compared)}"
 
 
@@ -102,16 +70,7 @@ def movement(compared: ScorerComparison) -> str:
     rates = f"{compared.scorer.activity}: {after} against {before}."
     broke = f"It broke {counted(compared.broken, 'case')} and fixed {compared.fixed:,}."
     fixed = f"It fixed {counted(compared.fixed, 'case')} and broke {compared.broken:,}."
-    moved = "No case changed." if not compared.fixed + compared.broken else fixed if compared.difference > 0 else broke
-    return f"{rates} {moved}"
-
-
-def reach(compared: ScorerComparison) -> str:
-    """Say how large a change these cases can show."""
-    these = "This 1 case" if compared.paired == 1 else f"These {compared.paired:,} cases"
-    if compared.detectable >= 1:
-        return f"{these} cannot show even a large change."
-    return f"{these} can only show a change of about {points(compared.detectable)}."
+    return f"{rates} {fixed if compared.difference > 0 else broke}"
 
 
 def left_out(comparison: Comparison, baseline: str, candidate: str) -> list[str]:

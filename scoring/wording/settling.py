@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from scoring.analysis.comparison import Comparison
-from scoring.analysis.settling import Finding
+from scoring.analysis.settling import Proof
+from scoring.core.runs import Run
 from scoring.core.text import counted
 from scoring.wording.figures import dollars, likely_change, points
 
@@ -26,13 +27,13 @@ def passes(passed: int, tried: int) -> str:
     return f"{passed:,} of {tries(tried)}"
 
 
-def finding(found: Finding, *, fell: bool) -> tuple[str, str]:
+def finding(found: Proof, *, fell: bool) -> tuple[str, str]:
     """Name what is known of a changed case: its word in JSON, and its words for people."""
-    if found == Finding.CONFIRMED:
+    if found == Proof.CONFIRMED:
         return ("broken", "Broken") if fell else ("fixed", "Fixed")
-    if found == Finding.FLAKY:
+    if found == Proof.FLAKY:
         return "flaky", "Flaky"
-    if found == Finding.SPOILT:
+    if found == Proof.SPOILT:
         return "unproven", "Now fails on both"
     return "unproven", "May have broken" if fell else "May be fixed"
 
@@ -85,6 +86,15 @@ def round_of(cases: int, most: int, *, both: bool, first: bool) -> str:
     return f"{counted(cases, 'case')} changed. Settling takes up to {tries(cases * most * (1 + both))} more."
 
 
+def progress(busy: Sequence[Run], made: int, *, stopping: bool) -> str:
+    """Say what the process that settles a comparison is doing."""
+    if stopping:
+        return "Stopping. The tries that have begun may finish first."
+    if lacking := [run.progress for run in busy if not run.settles]:
+        return f"Finishing the runs: {sum(p.done for p in lacking):,} of {sum(p.total for p in lacking):,} results."
+    return f"{counted(made, 'fresh try', 'fresh tries')} so far." if made else "Starting the agents…"
+
+
 def stopped_early(played: int, cases: int) -> str:
     """Say why a run lacks cases."""
     return f"It stopped early, after a random {played:,} of {cases:,} cases, as the decision was safe by then."
@@ -95,9 +105,7 @@ def budget_reached(budget: float | None) -> str:
     return f"Going on could pass the budget of {dollars(budget)}, of which each version that runs gets an equal part."
 
 
-def spent(counts: Sequence[int], cost: float | None) -> str:
+def spent(count: int, cost: float) -> str:
     """Say what the fresh tries of a comparison took."""
     price = f", which cost {dollars(cost)}" if cost else ""
-    return (
-        f"The changed cases got {counted(sum(counts), 'fresh try', 'fresh tries')}{price}. Pass rates leave those out."
-    )
+    return f"The changed cases got {counted(count, 'fresh try', 'fresh tries')}{price}. Pass rates leave those out."

@@ -264,3 +264,11 @@ def test_a_killed_run_leaves_no_checkout_and_resumes_on_its_commit(project, home
     go.touch()
     scoredeck("resume", runs.listed()[0].id)
     assert [answer(attempt.outcome) for attempt in results.attempts(runs.listed()[0])] == ["old", "old"]
+
+
+def test_an_uncommitted_edit_to_a_module_beside_the_agent_marks_its_version(tmp_path):
+    head = commit(tmp_path, {"shop/agent.py": "import prices", "prices.py": "TAX = 1", "notes.py": ""})[:7]
+    write_files(tmp_path, {"notes.py": "# Not imported."})
+    assert default_version(str(tmp_path / "shop")) == head
+    write_files(tmp_path, {"prices.py": "TAX = 2"})
+    assert default_version(str(tmp_path / "shop")) == f"{head}-modified"

@@ -20,18 +20,9 @@ BOTH = ("ToolTrajectory", "ResponseMatch")
 
 def test_a_regression_is_named_with_its_cause_and_its_slice():
     comparison = RunComparison(stored("++" * 10, "v1"), stored("+-" * 10, "v2"))
-    assert (
-        comparison.headline == "v2 is worse at using the right tools: 50% against 100%. It broke 10 cases and fixed 0."
-    )
     assert [group.told for group in comparison.break_groups] == ["10 cases called `book` with a different `nights`."]
     moved = changes.slice_changes(comparison.after, comparison.result.scorers[0])
     assert sentences.moved_most(moved) == "The slice that moved most is half = odd: from 100% to 0% on 10 cases."
-
-
-def test_unclear_says_what_the_cases_could_show_and_how_many_more_it_takes():
-    comparison = RunComparison(stored("+" * 57 + "---", "v1"), stored("--" + "+" * 58, "v2"))
-    assert comparison.headline == "Too close to call. These 60 cases can only show a change of about 18 points."
-    assert comparison.findings[0].endswith("Showing a change of 5 points would take about 310 more cases.")
 
 
 def test_holm_holds_back_a_verdict_that_one_scorer_alone_would_get():

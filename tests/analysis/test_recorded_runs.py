@@ -3,6 +3,7 @@
 import pytest
 
 from scoring.services.comparisons import RunComparison
+from scoring.services.decisions import Decision
 from tests.support.stored import stored
 
 IN_ORDER = ["ToolTrajectory:match_type=IN_ORDER"]
@@ -37,8 +38,8 @@ def test_all_tools_make_gpt_4_worse(corpus):
     assert (found.verdict, found.paired, found.fixed, found.broken) == ("worse", 690, 46, 87)
     assert found.p_value == pytest.approx(0.000477, abs=5e-7)
     assert found.interval == pytest.approx((-0.09, -0.03), abs=0.005)
-    assert comparison.headline == (
-        "gpt-4_all is worse at using the right tools: 46% against 52%. It broke 87 cases and fixed 46."
+    assert Decision(comparison.candidate, comparison.baseline).headline == (
+        "Don't ship: gpt-4_all is worse at using the right tools (from 52% to 46%)."
     )
 
 

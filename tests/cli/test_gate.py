@@ -70,23 +70,33 @@ def test_one_pass_and_three_scorer_errors_pass_no_gate(monkeypatch):
 def test_scorer_errors_pass_no_gate_even_where_the_baseline_lacks_the_scorer():
     keyless = stored("++", scorers=["ToolTrajectory", "ResponseEvaluation"])
     done = gate(stored("++"), keyless)
-    assert (done.returncode, done.json["checks"][-1]["name"]) == (3, "ResponseEvaluation: scorer errors")
+    assert (done.returncode, done.json["checks"][0]["name"]) == (3, "ResponseEvaluation: scorer errors")
     assert gate(keyless, stored("++")).returncode == 0
 
 
-@pytest.mark.parametrize("cases", [1, 5])
-def test_a_version_whose_cases_all_broke_never_passes(cases, tmp_path):
-    done = gate(stored("+" * cases, "v1"), stored("-" * cases, "v2"), "--markdown", tmp_path / "gate.md")
-    assert done.returncode == 3
-    assert done.json["headline"].startswith("v2 failed " + ("the only case" if cases == 1 else "all 5 cases"))
+@pytest.mark.parametrize(
+    ("cases", "status", "headline"),
+    [(1, 3, "Hold: the only case broke, which may be luck."), (5, 1, "Don't ship: all 5 cases broke.")],
+)
+def test_a_version_whose_cases_all_broke_never_passes(cases, status, headline, tmp_path):
+    pair = stored("+" * cases, "v1"), stored("-" * cases, "v2")
+    done = gate(*pair, "--markdown", tmp_path / "gate.md")
+    assert (done.returncode, done.json["headline"]) == (status, headline)
     assert "✅" not in (tmp_path / "gate.md").read_text("utf-8")
+    assert gate(*pair, "--max-drop", "1").returncode == status
 
 
-@pytest.mark.parametrize("before", ["+++++", "-----"])
-def test_a_version_whose_cases_all_crash_never_passes(before):
+@pytest.mark.parametrize(("before", "how"), [("+++++", "broke"), ("++---", "crashed"), ("-----", "crashed")])
+def test_a_version_whose_cases_all_crash_never_passes(before, how):
     crashing = [record | {"agent_error": "KeyError: 'city'"} for record in rows(before)]
     done = gate(stored(before, "v1"), stored(crashing, "v2"))
-    assert (done.returncode, done.json["headline"]) == (3, "v2 crashed or ran out of time on all 5 cases.")
+    assert (done.returncode, done.json["headline"]) == (1, f"Don't ship: all 5 cases {how}.")
+
+
+def test_one_stored_run_is_gated_by_its_limits_alone():
+    run = stored([record | {"latency_seconds": 2} for record in rows("+++-")])
+    limits = [], ["--min-pass-rate", "75%"], ["--min-pass-rate", "0.8"], ["--min-pass-rate", "0", "--max-seconds", "1"]
+    assert [scoredeck("gate", run.id, *options, check=None).returncode for options in limits] == [3, 0, 1, 1]
 
 
 def test_a_version_that_stopped_answering_never_passes(monkeypatch):

@@ -11,9 +11,12 @@ from scoring.core.actors import Actor
 from scoring.core.cases import Case, Turn
 from scoring.core.errors import InputError
 from scoring.core.labels import Label
+from scoring.core.rules import Rules
 from scoring.core.shares import Subject
 from scoring.services import (
     acts,
+    baseline_files,
+    checking,
     datasets,
     deleting,
     editing,
@@ -25,9 +28,11 @@ from scoring.services import (
     running,
     runs,
     scorers,
+    settling,
     sharing,
     sources,
 )
+from scoring.services.comparisons import RunComparison
 from tests.store.samples import finished
 from tests.support.commands import scoredeck
 from tests.support.stored import rows
@@ -59,6 +64,8 @@ def test_each_service_records_its_act_once(tmp_path, postgres):
         return result
 
     dataset = do(datasets.add, sources.from_python(rows("+-"), "cases"), "cases")
+    with sources.from_python(rows("-"), "more").checked() as more:
+        do(running.stored, more)
     do(datasets.suggest_scorers, dataset, [])
     do(editing.start, "typed", CASE)
     do(editing.add_case, "cases", CASE)
@@ -72,6 +79,13 @@ def test_each_service_records_its_act_once(tmp_path, postgres):
     lease.release("cancelled")
     running.carry_out(do(running.resume, lease.run))
     run = running.carry_out(do(running.rescore, lease.run, check)).run
+    baseline_files.write(run, file := tmp_path / "baseline.jsonl")
+    do(baseline_files.store, baseline_files.read(file), dataset, "Shop")
+    choices = checking.Choices(check, "Shop", None, None, None, Rules(), 12, True, {"publish": False})
+    contest = do(checking.start, checking.plan(dataset, choices), dataset)
+    do(settling.cancel, run, contest.new.run)
+    contest.new.missing.release("cancelled")
+    settling.carry_out(do(settling.begin, settling.plan(RunComparison(run, runs.get(contest.new.run.id)))))
     do(results.save_thresholds, run, {"ResponseMatch": 0.9})
     do(rules.save_pass_marks, [run], {"ResponseMatch": 0.8})
     do(rules.save_rules, "Shop", rules.rules_of("Shop"))

@@ -78,9 +78,9 @@ def read():
     }
     for run in found["runs"].values():
         assert run.pop("rescoring") is None
-        del run["agent_usage"], run["agent_cost"]
+        del run["agent_usage"], run["agent_cost"], run["decision"], run["baseline"]
     for result in chain.from_iterable(found["results"].values()):
-        for name in ("seconds", "cost", "input_tokens", "output_tokens", "model_calls", "tool_calls"):
+        for name in ("seconds", "cost", "input_tokens", "output_tokens", "model_calls", "tool_calls", "threshold"):
             del result[name]
     return json.loads(json.dumps(found))
 

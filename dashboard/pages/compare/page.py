@@ -3,8 +3,9 @@
 import numpy as np
 import streamlit as st
 
-from dashboard.pages.compare.causes import cases_of, what_changed, why_cases_broke
+from dashboard.pages.compare.causes import what_changed, why_cases_broke
 from dashboard.pages.compare.choices import run_labels
+from dashboard.pages.compare.decision import lead_with, tried_cases
 from dashboard.pages.compare.leaderboard import leaderboard
 from dashboard.pages.compare.scoring_again import offer_to_score_again
 from dashboard.pages.links.share_button import share_button
@@ -13,12 +14,14 @@ from dashboard.views import charts
 from dashboard.views.urls import url
 from dashboard.widgets import address
 from dashboard.widgets.page import chart, panel, show
+from scoring.core.rules import Rules
 from scoring.core.runs import Run
 from scoring.core.shares import Subject
 from scoring.services import runs
 from scoring.services.baselines import baseline_for
 from scoring.services.case_pairs import case_pair
 from scoring.services.comparisons import RunComparison, ScorerComparison
+from scoring.services.decisions import Decision
 from scoring.wording import sentences
 from scoring.wording.figures import scorer_labels
 
@@ -47,11 +50,15 @@ def page() -> None:
     if baseline.id == candidate.id:
         show("basics.empty", "Choose two different runs", "A run compared with itself shows no change.")
         return
-    comparison = RunComparison(baseline, candidate, thresholds.tried(baseline, candidate))
+    moved = thresholds.tried(baseline, candidate)
+    decision = Decision(candidate, baseline, Rules(moved))
+    assert decision.comparison
+    comparison = decision.comparison
     with st.container():
         thresholds.what_if_notice(baseline, candidate)
-    show("comparisons.verdict", comparison, cause_link=cases_of)
+    lead_with(decision, moved, on_compare=True)
     offer_to_score_again(comparison)
+    tried_cases(decision, moved)
     if comparison.result.scorers:
         # A link to one cause is a question about its cases, so they come first.
         overall = why_cases_broke, _differences
@@ -66,7 +73,7 @@ def _chosen_runs(found: list[Run]) -> tuple[Run, Run]:
     for name in ("baseline", "candidate"):
         if address.get(name) and address.get(name) not in by_id:
             runs.get(address.get(name))
-    latest = next((run for run in found if run.status == "finished"), found[0])
+    latest = next((run for run in found if run.concluded), found[0])
     candidate = by_id.get(address.get("candidate") or address.first_default("candidate", latest.id), latest)
     siblings = [run for run in found if run.spec.experiment == candidate.spec.experiment]
     usual = baseline_for(candidate, siblings) or next(run for run in siblings + found if run.id != candidate.id)

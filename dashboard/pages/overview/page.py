@@ -1,8 +1,8 @@
-"""One experiment: its latest verdict, its best version, trends for each scorer and for cost and time, and its runs."""
+"""One experiment: its latest decision, its best version, trends for each scorer and for cost and time, and its runs."""
 
 import streamlit as st
 
-from dashboard.pages.compare.verdict import lead_with
+from dashboard.pages.compare.decision import lead_with
 from dashboard.pages.deletion import confirm_deletion
 from dashboard.pages.links.share_button import share_button
 from dashboard.views import charts
@@ -12,8 +12,7 @@ from dashboard.widgets import address
 from dashboard.widgets.page import chart, go, panel, show
 from scoring.core.runs import Run
 from scoring.core.shares import Subject
-from scoring.services import deleting, history, runs
-from scoring.services.baselines import latest_comparison
+from scoring.services import decisions, deleting, history, runs
 from scoring.services.best_versions import best_version
 from scoring.services.history import Trend, UsagePoint
 from scoring.wording import spending
@@ -42,7 +41,7 @@ def page() -> None:
             label_visibility="collapsed",
         )
         found = runs.listed(experiment)
-        if any(run.status == "finished" for run in found):
+        if any(run.concluded for run in found):
             share_button(Subject(experiment=experiment))
         if st.button("New run", icon=":material/play_arrow:", type="primary"):
             go("new", experiment=experiment)
@@ -54,11 +53,8 @@ def page() -> None:
     if active := [run for run in found if run.active]:
         _going([run.id for run in active])
     trends = history.trends(found)
-    if comparison := latest_comparison(found):
-        lead_with(comparison)
-    elif trends:
-        advice = "Run another version on the same cases, and this page will say whether it is better."
-        show("basics.notice", "plain", "Nothing to compare the latest run with yet.", advice)
+    if latest := decisions.latest(found):
+        lead_with(decisions.decision_on(latest, found))
     show("rankings.best_version", best_version(found), board)
     if trends:
         _trends(trends, more=len(found) > history.RECENT_RUNS)

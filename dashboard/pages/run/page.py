@@ -1,8 +1,8 @@
-"""One run: its progress, then its verdict, pass rates, failures and cases."""
+"""One run: its progress, then its decision, pass rates, failures and cases."""
 
 import streamlit as st
 
-from dashboard.pages.compare.verdict import lead_with
+from dashboard.pages.compare.decision import lead_with
 from dashboard.pages.run import progress, thresholds
 from dashboard.pages.run.actions import run_actions
 from dashboard.pages.run.case_table import FILTERS, case_table, tag_id
@@ -14,8 +14,8 @@ from dashboard.widgets.page import show
 from scoring.core.runs import Run
 from scoring.core.text import counted
 from scoring.services import runs
-from scoring.services.baselines import against_baseline
 from scoring.services.comparisons import settings_of
+from scoring.services.decisions import decision_on
 from scoring.services.mlflow import run_url
 from scoring.services.results import CaseFilter, FailureGroup, RunResults
 from scoring.wording import figures, sentences, spending
@@ -38,6 +38,11 @@ def page() -> None:
         show("basics.empty", "Choose a run", "The overview lists them all.", "Go to the overview", url(""))
         return
     run = runs.get(address.get("run"))
+    if run.settles:
+        words = "They were made to settle a comparison, and count in no pass rate."
+        href = url("compare", baseline=run.settles[0], candidate=run.settles[1])
+        show("basics.empty", f"Fresh tries of {run.spec.version}", words, "Open that comparison", href)
+        return
     _header(run)
     if run.active:
         progress.live_progress(run.id)
@@ -51,8 +56,7 @@ def page() -> None:
     moved = thresholds.tried(run)
     results = RunResults(run, moved)
     _errors(results)
-    if comparison := against_baseline(run, runs.listed(run.spec.experiment), moved):
-        lead_with(comparison, thresholds.as_parameters(moved))
+    lead_with(decision_on(run, runs.listed(run.spec.experiment), moved), moved)
     show("rates.tiles", results.scorers, results.summary)
     show("spending.tiles", spending.tiles(results.agent_usage), spending.gaps(results.agent_usage, run.spec))
     view = address.tabs("View", "view", _VIEWS, resets=FILTERS, size="large")

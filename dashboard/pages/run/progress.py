@@ -19,6 +19,7 @@ _ALWAYS_FRESH_BELOW = 5000
 _GROWTH = 1.3
 _STOPPED = {
     "cancelled": ("warn", "{} was cancelled."),
+    "stopped_early": ("plain", "{} has played only some of its cases."),
     "paused": ("warn", "{} is paused."),
     "interrupted": ("warn", "{} was interrupted."),
     "failed": ("bad", "{} stopped with an error."),

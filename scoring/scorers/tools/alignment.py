@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from scoring.core.cases import ToolCall, UnapprovedCall
-from scoring.scorers.tools.matching import Rules, pair_calls
+from scoring.scorers.tools.matching import MatchRules, pair_calls
 
 Kind = Literal["matched", "missing", "extra", "out_of_order", "wrong_argument", "waiting", "ignored"]
 # An expected call's position -> the position of the actual call that answers it, and how well it does.
@@ -29,10 +29,10 @@ def diff_calls(
     expected: Sequence[ToolCall], actual: Sequence[ToolCall], options: Mapping[str, Any]
 ) -> list[AlignedCall]:
     """Align the calls under the `options` of a ToolTrajectory or ToolCallF1."""
-    return align(expected, actual, Rules.from_options(options))
+    return align(expected, actual, MatchRules.from_options(options))
 
 
-def align(expected: Sequence[ToolCall], actual: Sequence[ToolCall], rules: Rules) -> list[AlignedCall]:
+def align(expected: Sequence[ToolCall], actual: Sequence[ToolCall], rules: MatchRules) -> list[AlignedCall]:
     """Align the calls in the order of the actual ones, with each call that was never made where it was due."""
     wanted = [e for e, call in enumerate(expected) if call.name not in rules.ignore_tools]
     made = [a for a, call in enumerate(actual) if call.name not in rules.ignore_tools]
@@ -58,7 +58,7 @@ def align(expected: Sequence[ToolCall], actual: Sequence[ToolCall], rules: Rules
 
 
 def _partners(
-    expected: Sequence[ToolCall], actual: Sequence[ToolCall], wanted: list[int], made: list[int], rules: Rules
+    expected: Sequence[ToolCall], actual: Sequence[ToolCall], wanted: list[int], made: list[int], rules: MatchRules
 ) -> _Partners:
     """Calls that ran are paired first, so that one which waits for approval never takes their place."""
 

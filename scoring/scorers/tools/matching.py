@@ -15,7 +15,7 @@ from scoring.core.cases import FRAMEWORK_TOOLS, ToolCall
 CallPairs = dict[int, int]
 
 
-class Rules(Struct, frozen=True):
+class MatchRules(Struct, frozen=True):
     order_matters: bool
     extras_fail: bool
     args: str
@@ -23,7 +23,7 @@ class Rules(Struct, frozen=True):
     ignore_arg_names: frozenset[str]
 
     @classmethod
-    def from_options(cls, options: Mapping[str, Any]) -> "Rules":
+    def from_options(cls, options: Mapping[str, Any]) -> "MatchRules":
         """Read a scorer's options. With no `match_type` they are ToolCallF1's: any order, and extra calls count."""
         match_type = options.get("match_type")
         return cls(
@@ -50,7 +50,7 @@ class Rules(Struct, frozen=True):
 
 
 def pair_calls(
-    expected: Sequence[ToolCall], actual: Sequence[ToolCall], rules: Rules
+    expected: Sequence[ToolCall], actual: Sequence[ToolCall], rules: MatchRules
 ) -> tuple[CallPairs, CallPairs, CallPairs]:
     """Pair the calls: matches in order, matches out of order, and calls of one tool whose arguments differ."""
     if all(e.name == a.name and e.args == a.args for e, a in zip(expected, actual, strict=False)):
@@ -65,7 +65,7 @@ def pair_calls(
 
 
 class _Index:
-    def __init__(self, actual: Sequence[ToolCall], rules: Rules) -> None:
+    def __init__(self, actual: Sequence[ToolCall], rules: MatchRules) -> None:
         self.rules = rules
         self._named: defaultdict[str, int] = defaultdict(int)
         self._sized: defaultdict[int, int] = defaultdict(int)

@@ -16,7 +16,7 @@ from scoring.scorers.base import Exchange, Scorer
 from scoring.scorers.tools.alignment import AlignedCall, align
 from scoring.scorers.tools.branches import calls_in_order
 from scoring.scorers.tools.causes import tool_causes, tool_explanation
-from scoring.scorers.tools.matching import Rules
+from scoring.scorers.tools.matching import MatchRules
 
 NOT_CAPTURED = (
     "The trace does not hold the tools' arguments and results. Record it again with "
@@ -59,9 +59,9 @@ class ToolScorer(Scorer):
         return structs.replace(spec, options=options)
 
     @cached_property
-    def rules(self) -> Rules:
+    def rules(self) -> MatchRules:
         """The options, as rules for matching calls."""
-        return Rules.from_options(self.model_dump())
+        return MatchRules.from_options(self.model_dump())
 
     def score_steps(self, steps: list[AlignedCall]) -> Score:
         """Score a turn from its aligned calls."""

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from dashboard.views import report
 from scoring.core.shares import Subject
 from scoring.services import sharing
-from scoring.services.comparisons import RunComparison
+from scoring.services.decisions import Decision
 from scoring.store import datasets
 from scoring.wording import figures
 from tests.support.browser import chromium
@@ -67,15 +67,15 @@ def test_every_check_page_and_version_can_be_told_apart(browser):
         expect(visit(page, f"/run?run={run.id}").get_by_role("button", name="Page 2")).to_be_visible()
 
 
-def test_a_verdict_says_nothing_twice():
+def test_a_decision_says_nothing_twice():
     unchecked = row(99) | {"expectations": None}
     old, new = (stored([*rows(marks * 12), unchecked], marks + "v", SIX_CHECKS[:2]) for marks in "+-")
-    worse = RunComparison(old, new)
-    assert [finding.split(":")[0][:9] for finding in worse.findings] == ["Worse at "] * 2
+    worse = Decision(new, old)
+    assert (len({check.message for check in worse.reasons}), worse.findings) == (2, [])
     [caution] = worse.cautions
     assert caution.startswith("Left out of each of ")
-    unclear = RunComparison(stored("+" * 30), stored("-" + "+" * 29))
-    assert " ".join([unclear.headline, *unclear.findings]).count("can only show") == 1
+    unclear = Decision(stored("-" + "+" * 29), stored("+" * 30))
+    assert " ".join([unclear.headline, *unclear.findings, *unclear.outlook]).count("can only show") == 1
 
 
 def test_long_names_keep_both_ends():

@@ -214,4 +214,4 @@ def test_a_moved_run_is_compared_in_its_new_experiment():
     run_services.pin(COMMAND_LINE, stored("-" * 10, "v2", experiment="Default"))
     scoredeck("move", "Default/v2", " travel ")
     assert runs.experiments() == ["travel"] and not runs.named("travel/v2").pinned
-    assert "Against v1: v2 is worse" in scoredeck("show", "travel/v2").stdout
+    assert "Don't ship: " in scoredeck("show", "travel/v2").stdout

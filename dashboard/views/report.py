@@ -45,11 +45,11 @@ def render(subject: Subject, included: Sequence[Run]) -> str:
     elif subject.baseline:
         title, sections = decision.subject, _decided(decision, subject.with_cases)
     else:
-        # The baseline is not what is shared, so nothing of its steps or its instructions is told.
-        sections = [
-            block("decisions.card", decision, with_cause=False),
-            *_run(RunResults(run, marks), subject.with_cases),
-        ]
+        results = RunResults(run, marks)
+        standing = sentences.standing(run.spec.version, results.scorers, results.summary)
+        # The baseline is not what is shared, so the grounds that would tell of it are left out.
+        lead = block("decisions.bare", decision, standing) if decision.comparison else block("decisions.card", decision)
+        sections = [lead, *_run(results, subject.with_cases)]
     if tried := sharing.tried_marks(subject, included):
         sections.insert(0, block("basics.notice", "warn", "What if.", f"This report uses other pass marks. {tried}"))
     return str(block("documents.report", title, below, subject.note, sections, time.time())).lstrip()

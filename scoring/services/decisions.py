@@ -64,19 +64,9 @@ class ChangedCase(Struct):
 class Decision:
     """On a run, against a baseline or alone. `limits` go over its experiment's rules. Its words are made on demand."""
 
-    def __init__(
-        self,
-        run: Run,
-        baseline: Run | None,
-        limits: Rules = _NO_LIMITS,
-        *,
-        with_cases: bool = True,
-        names_baseline: bool = True,
-    ) -> None:
+    def __init__(self, run: Run, baseline: Run | None, limits: Rules = _NO_LIMITS, *, with_cases: bool = True) -> None:
         self.run, self.rules = run, rules_of(run.spec.experiment).overridden_by(limits)
         self.comparison = comparison = RunComparison(baseline, run, self.rules.pass_marks) if baseline else None
-        if comparison and not names_baseline:
-            comparison.baseline_name, comparison.candidate_name = "the baseline", run.spec.version
         self._with_cases = with_cases
         # The candidate is held to the baseline's pass marks here too, so lowering its own passes no gate.
         held = {one.scorer.name: one.scorer.threshold for one in comparison.result.scorers} if comparison else {}

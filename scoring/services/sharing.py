@@ -72,10 +72,9 @@ def _baseline_in(subject: Subject, included: Sequence[Run]) -> Run | None:
 
 
 def decision_in(subject: Subject, included: Sequence[Run]) -> Decision:
-    """Make the decision that a report leads with. That of a single run does not name its baseline."""
-    named = bool(subject.baseline) or subject.experiment is not None
+    """Make the decision that a report leads with."""
     marks, baseline = Rules(dict(subject.thresholds)), _baseline_in(subject, included)
-    return Decision(included[0], baseline, marks, with_cases=subject.with_cases, names_baseline=named)
+    return Decision(included[0], baseline, marks, with_cases=subject.with_cases)
 
 
 def drawn_on(subject: Subject, included: Sequence[Run]) -> list[Run]:

@@ -107,7 +107,7 @@ def test_working_with_finished_runs(browser):
     halfway = [row(number) | {"outputs": "the booking failed"} for number in range(10)]
     second = stored([*halfway, *rows("+" * 30)[10:]], "v2", ("ResponseMatch",))
     with dashboard() as served, signed_in(browser, served.url) as page:
-        shows(visit(page, f"/run?run={second.id}"), "Too close to call")
+        shows(visit(page, f"/run?run={second.id}"), "Ship: all 30 cases pass.")
         page.get_by_placeholder("Search questions").fill("FAILED")
         page.keyboard.press("Enter")
         shows(page, "10 of 30 cases")

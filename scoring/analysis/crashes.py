@@ -24,6 +24,16 @@ def compared(before: RunScores, after: RunScores) -> ScorerComparison | None:
     return next(iter(compare(as_check(before), as_check(after)).scorers), None)
 
 
+def new_in(before: RunScores | None, after: RunScores) -> Array:
+    """Find the positions of the cases that crashed, and that the baseline lacks or never crashed on."""
+    if not any_in(after):
+        return np.zeros(0, int)
+    crashed = as_check(after).pass_shares(NO_CRASH) < 1
+    if before and (paired := compared(before, after)):
+        crashed[paired.candidate_positions[paired.before < 1]] = False
+    return np.flatnonzero(crashed)
+
+
 def as_check(scores: RunScores) -> RunScores:
     """Score each try by whether the agent got to its end. A try whose every result is an error stays unknown."""
     every = list(scores.results.values())

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from scoring.analysis import crashes
 from scoring.analysis.comparison import Comparison, ScorerComparison
 from scoring.analysis.crashes import NO_CRASH
-from scoring.analysis.settling import LARGE_FALL, ChangedCases, Proof
+from scoring.analysis.settling import ENOUGH_FOR_A_COLLAPSE, LARGE_FALL, ChangedCases, Proof
 from scoring.core.rules import EVERY_SCORER, Rules, limit_for
 from scoring.core.scores import TOLERANCE, lowest_pass
 from scoring.core.spec import ScorerSpec
@@ -35,6 +35,7 @@ Kind = Literal[
     "errors",
     "fell",
     "unsettled",
+    "other crashes",
     "lost coverage",
     "missing cases",
     "unchecked",
@@ -69,7 +70,8 @@ def choose(grounds: list[Ground]) -> Choice:
 def against_baseline(comparison: Comparison, checks: list[ChangedCases], rules: Rules) -> Iterator[Ground]:
     """Find the grounds that take two runs: falls in quality, new crashes, and what is no longer covered."""
     pairs = comparison.pairs
-    if not comparison.scorers:
+    # Errors, and runs that have not finished, are grounds of their own.
+    if not comparison.scorers and not any({"error", "unscored"} & c.left_out.keys() for c in comparison.unpaired):
         yield Ground("no shared cases", "hold")
     for changed in checks:
         compared = changed.compared
@@ -83,9 +85,10 @@ def against_baseline(comparison: Comparison, checks: list[ChangedCases], rules: 
     for compared in comparison.scorers + comparison.unpaired:
         if compared.lost_coverage:
             yield Ground("lost coverage", "hold", compared.scorer, compared)
-    missing, had = pairs.only_baseline - pairs.only_candidate, pairs.only_baseline + pairs.changed + len(pairs.baseline)
-    if comparison.scorers and missing > LARGE_FALL * had:
-        yield Ground("missing cases", "hold", value=pairs.only_baseline, limit=had)
+    had = pairs.only_baseline + pairs.changed + len(pairs.baseline)
+    shrank = pairs.only_baseline - pairs.only_candidate > LARGE_FALL * had
+    if comparison.scorers and (shrank or len(pairs.baseline) < had / 2):
+        yield Ground("missing cases", "hold", value=len(pairs.baseline), limit=had)
     for old, _ in comparison.mismatched:
         yield Ground("other settings", "hold", old)
 
@@ -106,6 +109,16 @@ def without_baseline(scores: RunScores, rules: Rules) -> Iterator[Ground]:
         excused = limit_for(rules.min_pass_rate, scorer.name) is not None or scores.cases.must_pass().any()
         kind: Kind = "no yardstick" if len(failing) and not excused else "no worse"
         yield Ground(kind, "hold" if kind == "no yardstick" else "ship", scorer, positions=failing)
+
+
+def unmatched_crashes(before: RunScores | None, after: RunScores, checks: list[ChangedCases]) -> Iterator[Ground]:
+    """Find the crashes that no other ground weighs: in cases that the baseline lacks, or that no check can score."""
+    crashed = crashes.new_in(before, after)
+    weighed = [changed.compared.candidate_positions for changed in checks if changed.compared.scorer is NO_CRASH]
+    if before is None and len(crashed):
+        weighed.append(np.flatnonzero(_checked(after)))
+    if len(unmatched := np.setdiff1d(crashed, np.concatenate([crashed[:0], *weighed]))):
+        yield Ground("other crashes", "hold", positions=unmatched)
 
 
 def must_pass_cases(scores: RunScores, fresh: RunScores | None) -> Iterator[Ground]:
@@ -157,7 +170,7 @@ def cost_and_time(usage: AgentUsage, both: tuple[AgentUsage, AgentUsage] | None,
 
 def _quality(changed: ChangedCases, allowed: float | None) -> Ground:
     compared = changed.compared
-    unexplained = changed.found(Proof.OPEN, Proof.UNPROVEN)
+    unexplained = changed.found(Proof.OPEN, Proof.UNPROVEN, Proof.SPOILT)
 
     def ground(kind: Kind, choice: Choice, positions: Array) -> Ground:
         return Ground(kind, choice, compared.scorer, compared, positions)
@@ -170,11 +183,13 @@ def _quality(changed: ChangedCases, allowed: float | None) -> Ground:
         return ground("worse", "stop", fallen)
     if len(broken):
         return ground("broke", "stop", broken)
-    # Also if the baseline failed them all: it is no bar to clear. If it passed some, fresh tries can tell.
-    if compared.scorer is NO_CRASH and not compared.after.any() and not compared.before.any():
-        return ground("all crashed", "stop", compared.candidate_positions)
-    alarming = np.union1d(unexplained, changed.found(Proof.SPOILT))
-    if compared.scorer is NO_CRASH:
+    alarming = unexplained
+    if compared.scorer is NO_CRASH and not compared.after.any():
+        # A few may be luck until they are tried again. A baseline that crashed on them too is no bar to clear.
+        could_be_luck = compared.paired < ENOUGH_FOR_A_COLLAPSE and len(changed.found(Proof.OPEN))
+        if not could_be_luck and not changed.after.passed.any():
+            return ground("all crashed", "stop", compared.candidate_positions)
+    elif compared.scorer is NO_CRASH:
         alarming = np.intersect1d(alarming, compared.candidate_positions[compared.before == 1])
     elif not compared.collapsed and (allowed is not None or -compared.difference <= LARGE_FALL + TOLERANCE):
         alarming = alarming[:0]

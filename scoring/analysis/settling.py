@@ -21,7 +21,7 @@ _HOPELESS = 0.15
 # From this evidence of a fall overall, flaky cases are tried on, and the version is held back if it stays there.
 _SUSPICIOUS = 5
 # Luck takes this many cases from passing to failing, with none spared, less than one time in a thousand.
-_ENOUGH_FOR_A_COLLAPSE = 5
+ENOUGH_FOR_A_COLLAPSE = 5
 _MOST_STORED_TRIES = 100
 # What a try can be, in a table of cases by rounds.
 _MISSING, _ERROR, _SKIPPED, _FAILED, _PASSED = range(5)
@@ -50,6 +50,10 @@ class FreshTries(Struct):
     # For one case, on one version.
     most: int
     finished: bool = True
+
+    @property
+    def rounds_made(self) -> int:
+        return max(int(results.repeats.max(initial=-1)) + 1 for results in self.after.results.values())
 
     def without_errors(self) -> "FreshTries":
         """Return them as they stand when settling goes on, which makes those in error again."""
@@ -148,7 +152,7 @@ def _on_stored_tries(compared: ScorerComparison, checks: int) -> ChangedCases:
         confirmed = np.isin(indexes, mixed[surely_fell(*sides, risk) | surely_fell(*sides[::-1], risk)])
         if compared.difference < 0 and compared.verdict == "unclear":
             worse = stratified_p_value(*sides) <= _OVERALL_RISK / checks
-    collapsed = compared.paired >= _ENOUGH_FOR_A_COLLAPSE and bool((compared.differences == -1).all())
+    collapsed = compared.paired >= ENOUGH_FOR_A_COLLAPSE and bool((compared.differences == -1).all())
     findings = np.where(confirmed, Proof.CONFIRMED, Proof.OPEN)
     return ChangedCases(
         compared, indexes, fell, findings, before[indexes], after[indexes], -1 * confirmed, worse=worse or collapsed
@@ -168,10 +172,12 @@ def _add_fresh_tries(changed: ChangedCases, fresh: FreshTries, enough: Array | f
     changed.before, changed.after = changed.before + before, changed.after + after
     tested = (before, after) if in_pairs else (changed.before, changed.after)
     now, at_best = (evidence_of_move(*tested, changed.fell, more, in_pairs=in_pairs) for more in (0, left + errors))
-    contradicted = np.where(changed.fell, before.failed + after.passed, before.passed + after.failed) > 0
+    old_wavered = np.where(changed.fell, before.failed, before.passed) > 0
+    new_wavered = np.where(changed.fell, after.passed, after.failed) > 0
     confirmed = (changed.findings == Proof.CONFIRMED) | (now >= enough)
     never_passed = changed.fell & (before.failed > 0) & (before.passed + after.passed == 0)
-    flaky = contradicted & ~never_passed & ((now < _HOPELESS) | (at_best < enough))
+    # Running out of tries clears a case only if the new version has shown that it can do as the old one did.
+    flaky = ~never_passed & (((old_wavered | new_wavered) & (now < _HOPELESS)) | (new_wavered & (at_best < enough)))
     changed.findings = np.select(
         [confirmed, flaky, left > 0, never_passed],
         [Proof.CONFIRMED, Proof.FLAKY, Proof.OPEN, Proof.SPOILT],

@@ -29,7 +29,7 @@ def waves(cases: CaseIndex, seed: int) -> Iterator[Array]:
         return
     order, first = np.random.default_rng(seed).permutation(len(cases)), cases.must_pass()
     order = order[np.argsort(~first[order], kind="stable")]
-    start, end = 0, max(_FIRST_WAVE, int(first.sum()))
+    start, end = 0, int(first.sum()) + _FIRST_WAVE
     while start < len(order):
         yield order[start:end]
         start, end = end, end + max(_LEAST_WAVE, int(end * _GROWTH))
@@ -40,21 +40,14 @@ def may_stop(comparison: Comparison, before: RunScores, after: RunScores, rules:
     enough = 2 * len(comparison.scorers) / _RISK
 
     def surely(compared: ScorerComparison, verdict: str) -> bool:
-        differences = compared.differences if verdict == "worse" else -compared.differences
-        return compared.verdict == verdict and evidence_of_fall(differences) >= enough
+        # Must-pass cases came first by choice, so they say nothing of the cases to come.
+        drawn = compared.differences[~after.cases.must_pass()[compared.candidate_positions]]
+        return compared.verdict == verdict and evidence_of_fall(drawn if verdict == "worse" else -drawn) >= enough
 
     if any(surely(compared, "worse") for compared in comparison.scorers):
         return True
-    # Crashes have to be settled.
-    if (
-        not suit_a_sample(rules)
-        or comparison.unpaired
-        or ((crashed := crashes.compared(before, after)) and crashed.broken)
-    ):
+    # Limits are on figures that only all the cases can give, and crashes have to be settled.
+    limited = structs.replace(rules, pass_marks={}, max_drop={}) != Rules()
+    if limited or comparison.unpaired or len(crashes.new_in(before, after)):
         return False
     return bool(comparison.scorers) and all(surely(compared, "better") for compared in comparison.scorers)
-
-
-def suit_a_sample(rules: Rules) -> bool:
-    """Tell whether rules are free of limits on figures that only all the cases can give."""
-    return structs.replace(rules, pass_marks={}, max_drop={}) == Rules()

@@ -25,7 +25,7 @@ class Rules(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     def overridden_by(self, other: "Rules") -> "Rules":
         """Return these rules, with each that `other` sets in its place."""
         merged = {
-            name: getattr(self, name) | value if isinstance(value, dict) else value
+            name: getattr(self, name) | value if isinstance(value, dict) and EVERY_SCORER not in value else value
             for name, value in structs.asdict(other).items()
             if value is not None
         }

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -73,12 +73,14 @@ def conduct(leases: Sequence[Lease], prepare: Callable[[], Work], why_paused: Ca
         except Exception as error:
             message = str(error) if isinstance(error, ScoredeckError) else f"{type(error).__name__}: {error}"
             # If the store is what failed, the run shows as interrupted once this process has gone.
-            with suppress(ScoredeckError):
-                for lease in held():
+            for lease in held():
+                with suppress(ScoredeckError):
                     lease.release("failed", redact(message))
             raise
-        for lease in held():
-            end(lease, ending, why_paused if ending == "paused" else None)
+        # Each is ended, even if another cannot be.
+        with ExitStack() as ending_all:
+            for lease in reversed(held()):
+                ending_all.callback(end, lease, ending, why_paused if ending == "paused" else None)
     return ending
 
 

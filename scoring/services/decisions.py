@@ -212,6 +212,7 @@ class Decision:
             yield from decision.against_baseline(comparison.result, comparison.changed_cases, rules)
         else:
             yield from decision.without_baseline(scores, rules)
+        yield from decision.unmatched_crashes(comparison.before if comparison else None, scores, self._setting.checks)
         yield from decision.must_pass_cases(scores, fresh.after.at_marks(self._marks) if fresh else None)
         yield from decision.pass_rates(scores.scorers, summary, rules)
         yield from decision.errors(summary, scores.scorers, comparison.result if comparison else None)
@@ -227,13 +228,16 @@ class Decision:
         comparison, named = self.comparison, [(self.run, self._setting.candidate)]
         if comparison:
             named.append((comparison.baseline, self._setting.baseline))
-        # A sample is enough only for the comparison that it was enough for.
-        sampled = comparison and self.run.spec.against == comparison.baseline.id and stopping.suit_a_sample(self.rules)
-        clear = comparison and comparison.result.verdict != "unclear"
         for run, name in named:
-            if run.status != "finished" and not (run.status == "stopped_early" and sampled and clear):
+            if run.status != "finished" and not (run.status == "stopped_early" and self._sample_is_enough):
                 told = f"{name} has not finished: it has {run.done:,} of {run.total:,} results"
                 yield Ground("unfinished", "hold", about=told)
+
+    @property
+    def _sample_is_enough(self) -> bool:
+        """Other pass marks, limits or another baseline may ask more of it than those that it stopped under."""
+        both = self.comparison
+        return bool(both and stopping.may_stop(both.result, both.before, both.after, self.rules))
 
     @property
     def _fewest_tries(self) -> int:

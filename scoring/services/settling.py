@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
+import msgspec
 import numpy as np
 from msgspec import Struct, structs
 
@@ -77,6 +78,9 @@ def plan(comparison: RunComparison, max_tries: int | None = None) -> Plan:
         raise InputError("A run compared with itself has nothing to settle.")
     earlier = comparison.fresh_runs[1]
     most = checked_tries(max_tries) if max_tries is not None else earlier.spec.repeats if earlier else DEFAULT_MAX_TRIES
+    if most and comparison.fresh_tries:
+        # Tries that were made stay in evidence.
+        most = max(most, comparison.fresh_tries.rounds_made)
     new, new_obstacle = playable(candidate)
     old, old_obstacle = (
         playable_against(baseline, new, was_played=bool(comparison.fresh_runs[0])) if new else (None, "")
@@ -92,7 +96,7 @@ def plan(comparison: RunComparison, max_tries: int | None = None) -> Plan:
         told.append(words.cannot_run(comparison.candidate_name, new_obstacle, uses_stored=False))
     elif not old:
         told.append(words.cannot_run(comparison.baseline_name, old_obstacle, uses_stored=True))
-    cases, tries = _work_ahead(comparison, most, (old, new)) if new and most else (0, 0)
+    cases, tries = _work_ahead(comparison, most, (old, new)) if new and most and comparison.result.scorers else (0, 0)
     prices = [agent_usage_of(run).cost_per_case for run, agent in zip(both, (old, new), strict=True) if agent]
     cost = None if None in prices else tries * sum(price or 0 for price in prices)
     told += words.forecast(cases, tries * len(prices), sum(map(_lacks, lacking)), cost, both=bool(old))
@@ -154,7 +158,7 @@ def fresh_leases(
     baseline: Run, candidate: Run, agents: tuple[str | None, str | None], most: int, token: str
 ) -> list[Lease]:
     """Claim the runs that hold a comparison's fresh tries. Earlier ones go on, if they were made in the same way."""
-    if not (agents[1] and most):
+    if not (agents[1] and most and _shared(candidate, baseline)):
         return []
     earlier, held = runs.fresh_tries(baseline, candidate), []
     go_on = _can_go_on(earlier, baseline, candidate, agents)
@@ -168,7 +172,7 @@ def fresh_leases(
                 own = {"agent": agent, "tries_of": run.id, "against": "", "use_cache": False, "publish": False}
                 spec = structs.replace(run.spec, scorers=_shared(run, other), budget=None, **own)
                 fresh = runs.create(spec, settles=(baseline, candidate))
-            held.append(leases.claim(fresh, token=token, agent=agent, repeats=max(most, fresh.spec.repeats * go_on)))
+            held.append(leases.claim(fresh, token=token, agent=agent, repeats=most))
     return held
 
 
@@ -206,7 +210,8 @@ def carry_out(
 
 def detach(contest: Contest) -> None:
     """Have `carry_out` done by a process of its own."""
-    running.hand_over(contest.leases, "settle", *(side.run.id for side in contest.sides), str(contest.budget or 0))
+    terms = msgspec.json.encode((contest.budget, contest.rules)).decode()
+    running.hand_over(contest.leases, "settle", *(side.run.id for side in contest.sides), terms)
 
 
 def going(baseline: Run, candidate: Run) -> list[Run]:
@@ -232,14 +237,14 @@ def _work_ahead(comparison: RunComparison, most: int, agents: tuple[str | None, 
     """Count the cases to try again, and the most tries that this takes of one version."""
     go_on = _can_go_on(comparison.fresh_runs, comparison.baseline, comparison.candidate, agents)
     fresh = comparison.fresh_tries if go_on else None
-    fresh = fresh and structs.replace(fresh, most=max(most, fresh.most)).without_errors()
+    fresh = fresh and structs.replace(fresh, most=most).without_errors()
     checks = changed_cases(comparison.result, comparison.before, comparison.after, fresh)
     if not (due := next_tries(checks)):
         return 0, 0
     # A flaky case is tried on if the changed cases look worse when taken together.
     unconfirmed = np.unique(np.concatenate([c.positions[c.findings != Proof.CONFIRMED] for c in checks]))
     made = np.isin(fresh.after.spending.answered, unconfirmed).sum() if fresh else 0
-    return len(due), max(len(due), len(unconfirmed) * (fresh.most if fresh else most) - int(made))
+    return len(due), max(len(due), len(unconfirmed) * most - int(made))
 
 
 def _can_go_on(

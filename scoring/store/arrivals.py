@@ -30,7 +30,7 @@ class Arrivals:
         self._replies: dict[tuple[str, str], bytes] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._begun or self._ended or self._results or self._replies) or self.usage != Usage()
+        return any((self._begun, self._ended, self._outcomes, self._results, self._replies, self.usage != Usage()))
 
     def add_begun(self, position: int, repeat: int) -> None:
         """Note that the agent is about to get this attempt."""

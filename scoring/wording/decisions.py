@@ -27,6 +27,7 @@ _REMEDIES = {
     "other settings": "Score both runs with the same settings.",
     "missing cases": "Run both versions on the same cases.",
     "lost coverage": "Read those answers. If they are empty, mend the agent, or add a check that fails them.",
+    "other crashes": "Mend those crashes, or run the old version on the same cases to see whether they are new.",
     "unchecked": "Give those cases something to expect, or add a check that can score them.",
     "must pass": "Give every must-pass case something to expect, or add a check that can score it.",
     "no yardstick": "Run another version on the same cases, or set a minimum pass rate in the rules.",
@@ -150,7 +151,7 @@ def _ship_facts(grounds: Sequence[Ground], setting: Setting) -> str:
         return f"nothing is clearly worse, though {len(suspects):,} of {paired:,} cases may have broken"
     fixed = reduce(np.union1d, (c.found(Proof.CONFIRMED, Proof.OPEN, Proof.UNPROVEN, fell=False) for c in checks))
     flaky = reduce(np.union1d, (c.found(Proof.FLAKY, fell=fell) for c in checks for fell in (True, False)))
-    if not len(flaky) and all((changed.compared.after == 1).all() for changed in checks):
+    if not len(flaky) and not any(found.failed for found in setting.summary.values()):
         told = f"{every(paired)} {'passes' if paired == 1 else 'pass'}"
         return told + f", {len(fixed):,} more than before" * (len(fixed) > 0)
     more = [f"{len(fixed):,} got better"] * (len(fixed) > 0)

@@ -19,6 +19,7 @@ from scoring.wording.settling import passes
 _CASES_NAMED = 5
 _NAMES = {
     "all crashed": "crashes",
+    "other crashes": "crashes in other cases",
     "must pass": "must-pass cases",
     "min_pass_rate": "minimum pass rate",
     "max_drop": "largest drop",
@@ -78,6 +79,8 @@ def facts(ground: Ground, setting: Setting) -> str:
     match ground.kind:
         case "all crashed":
             return f"{every(count)} crashed or ran out of time"
+        case "other crashes":
+            return f"{counted(count, 'case')} crashed or ran out of time, with no earlier result to go by"
         case "must pass":
             how = {"stop": "failed", "hold": "could not be checked", "ship": "passed"}[ground.choice]
             return f"{counted(count, 'must-pass case')} {how}"
@@ -105,7 +108,8 @@ def facts(ground: Ground, setting: Setting) -> str:
             lost = counted(ground.compared.lost_coverage, "case")
             return f"{candidate} gave {check} nothing to check in {lost} that it checked before"
         case "missing cases":
-            return f"{candidate} lacks {int(value or 0):,} of the {int(limit):,} cases of {setting.baseline}"
+            shared = f"{int(value or 0):,} of the {int(limit):,} cases"
+            return f"{candidate} can be compared on only {shared} of {setting.baseline}"
         case "unchecked":
             return f"no check could score {counted(count, 'case')}"
         case "other settings":
@@ -121,7 +125,7 @@ def message(ground: Ground, setting: Setting) -> str:
         failing = f" It failed {setting.cases(ground.positions)}." if len(ground.positions) else ""
         return sentences.standing(setting.candidate, [ground.scorer], setting.summary) + failing
     told = facts(ground, setting)
-    if ground.kind in ("must pass", "unchecked") and ground.choice != "ship" and setting.case_names:
+    if ground.kind in ("must pass", "unchecked", "other crashes") and ground.choice != "ship" and setting.case_names:
         told += f": {setting.cases(ground.positions)}"
     if ground.kind == "min_pass_rate" and ground.scorer:
         told += f" ({coverage(setting.summary[ground.scorer.name])})"

@@ -29,7 +29,7 @@ def test_waves_hold_every_case_once_with_the_must_pass_ones_first():
     keys = np.arange(500, dtype=np.uint64)
     cases = CaseIndex(keys, keys, keys, (keys % 10 == 3).astype(int), [{}, {"Must pass": "x"}])
     first, *later = stopping.waves(cases, 7)
-    assert sorted(first) == list(range(3, 500, 10))
+    assert sorted(first[:50]) == list(range(3, 500, 10)) and len(first) == 50 + 32
     assert sorted(order := np.concatenate([first, *later]).tolist()) == list(range(500))
     assert order == np.concatenate(list(stopping.waves(cases, 7))).tolist()
     assert order != np.concatenate(list(stopping.waves(cases, 8))).tolist()

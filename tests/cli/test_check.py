@@ -134,3 +134,11 @@ def test_a_dry_run_and_bad_input_store_nothing(cases, tmp_path):
     ):
         assert "Traceback" not in check(cases, old, old, *options, status=2).stderr
     assert runs.listed() == []
+
+
+def test_runs_that_share_no_check_have_nothing_to_settle(cases, tmp_path):
+    for name, code in (("v1", ""), ("v2", RAISING)):
+        scorer = "--scorer", f"ToolTrajectory:name={name}", "--no-publish"
+        scoredeck("run", cases, "--agent", shop(tmp_path / name, code=code), "--version", name, *scorer)
+    done = scoredeck("settle", "Default/v1", "Default/v2", "--json", check=1)
+    assert done.json["tries"] == 0 and "nothing to try again" in done.stderr

@@ -87,7 +87,7 @@ def test_crashes_on_both_sides_never_ship():
 
 
 def test_a_case_that_neither_version_passes_any_more_is_not_called_flaky():
-    result = check(3, version(c0="+" + "-" * 20), version(c0="-"))
+    result = check(20, version(c0="+" + "-" * 20), version(c0="-"))
     assert (result["decision"], findings(result)) == ("hold", {"c0": "unproven"})
     assert "put back between tries" in result["outlook"][0]
 
@@ -186,3 +186,43 @@ def test_fresh_tries_ask_the_judges_afresh(judge):
 def test_a_check_takes_one_turn_among_the_runs(monkeypatch):
     monkeypatch.setenv("SCOREDECK_MAX_RUNS", "1")
     assert check(2, version(), version(c0="-"))["decision"] == "stop"
+
+
+def test_must_pass_cases_are_no_sample_of_the_rest():
+    marked = {f"c{n}": {"must_pass": "true"} for n in range(40)}
+    broken = {f"c{n}": "-" for n in range(40, 300, 3)}
+    result = check(cases(300, **marked), version(**dict.fromkeys(marked, "-")), version(**broken))
+    assert result["decision"] == "stop"
+
+
+def test_a_sample_decides_only_under_the_terms_that_it_stopped_under():
+    result = check(400, version(usual="-"), version())
+    assert scoredeck.compare(*(result[side] for side in SIDES), min_pass_rate=0.5)["decision"] == "hold"
+
+
+def test_running_out_of_tries_never_clears_a_case_that_the_new_version_has_not_passed():
+    assert check(3, version(c0="++-" + "+" * 20), version(c0="-"), max_tries=5)["decision"] == "hold"
+
+
+def test_crashes_in_cases_that_nothing_else_weighs_are_held():
+    old = evaluate(cases(5), ["ResponseMatch"], "shop", "v1", version(), publish=False)
+    assert check(7, old, version(c6="!"))["headline"].startswith("Hold: 1 case crashed")
+    unscorable = [*cases(20), {"id": "free", "inputs": {"query": "free"}}]
+    assert check(unscorable, None, version(free="!"))["headline"].startswith("Hold: 1 case crashed")
+
+
+def test_a_version_that_crashes_on_every_try_is_stopped_whatever_the_baseline():
+    old = evaluate(cases(3), ["ResponseMatch"], "shop", "v1", version(usual="-!"), repeats=2, publish=False)
+    assert check(3, old, version(usual="!"), max_tries=0)["decision"] == "hold"
+    assert check(3, old, version(usual="!"))["headline"] == "Don't ship: all 3 cases crashed or ran out of time."
+
+
+def test_an_outage_of_every_try_is_told_as_one():
+    result = check(2, version(), version(usual="~"))
+    assert result["headline"].startswith("Hold: an error or an outage left 2 results") and result["tries"] == 4
+
+
+def test_a_limit_for_every_scorer_overrides_the_stored_ones():
+    check(1, None, version())
+    rules.save_rules(COMMAND_LINE, "shop", Rules(min_pass_rate={"ResponseMatch": 0.5}))
+    assert check(4, None, version(c0="-"), min_pass_rate=0.9)["decision"] == "stop"

@@ -38,7 +38,7 @@ def tries(*patterns):
         ("+" * 30, "-" * 3 + "+" * 27, "Ship: nothing is clearly worse, though 3 of 30 cases may have broken."),
         ("+" * 30, "-" * 9 + "+" * 21, "Don't ship: v2 is worse at using the right tools (from 100% to 70%)."),
         ("-" * 9 + "+" * 21, "+" * 30, "Ship: v2 is better at using the right tools (from 70% to 100%)."),
-        ("+" * 20, "+" * 15, "Hold: v2 lacks 5 of the 20 cases of v1."),
+        ("+" * 20, "+" * 15, "Hold: v2 can be compared on only 15 of the 20 cases of v1."),
         ("+" * 20, "+" * 19, "Ship: all 19 cases pass."),
     ],
 )

@@ -69,7 +69,7 @@ def _compared(decision: Decision, comparison: RunComparison) -> list[str]:
         )
         for compared in comparison.result.by_weight
     )
-    changes = [blame.change_sentence(change) for change in comparison.blame.changes[:_CHANGES_SHOWN]]
+    changes = [blame.change_line(change) for change in comparison.blame.changes[:_CHANGES_SHOWN]]
     return [
         _table([("Case", "Finding", *(f"{name} passed" for name in names)), *cases]),
         literal(decision.effort),

@@ -9,7 +9,8 @@ from scoredeck.cli import options
 
 commands = Typer()
 
-_ADVISED_TRIES = 5
+# Enough to prove a break among a handful of cases, and among some hundreds.
+_FEWEST_TRIES, _ADVISED_TRIES = 3, 5
 
 
 @commands.command()
@@ -28,7 +29,7 @@ def baseline(
         f"Wrote {found.spec.version} to {output}, with {counted(found.dataset.facts.cases, 'case')}. "
         "It holds the agent's instructions, answers and tool results, so read it before you commit it."
     )
-    if tries < _ADVISED_TRIES:
+    if tries < _FEWEST_TRIES:
         more = f"Run it with --repeats {_ADVISED_TRIES}" if found.spec.agent else "Record each case several times"
         terminal.note(
             f"It has as few as {counted(tries, 'try', 'tries')} of a case, and a file cannot be tried again. "

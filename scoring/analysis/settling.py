@@ -176,24 +176,26 @@ def _add_fresh_tries(changed: ChangedCases, fresh: FreshTries, enough: Array | f
     new_wavered = np.where(changed.fell, after.passed, after.failed) > 0
     confirmed = (changed.findings == Proof.CONFIRMED) | (now >= enough)
     never_passed = changed.fell & (before.failed > 0) & (before.passed + after.passed == 0)
-    # Running out of tries clears a case only if the new version has shown that it can do as the old one did.
-    flaky = ~never_passed & (((old_wavered | new_wavered) & (now < _HOPELESS)) | (new_wavered & (at_best < enough)))
-    changed.findings = np.select(
-        [confirmed, flaky, left > 0, never_passed],
-        [Proof.CONFIRMED, Proof.FLAKY, Proof.OPEN, Proof.SPOILT],
-        Proof.UNPROVEN,
-    )
-    due = changed.findings == Proof.OPEN
+    # A case that only the new version wavers on gets all its tries, as it may be what has made the version worse.
+    out_of_reach = new_wavered & (at_best < enough) & (old_wavered | (left == 0) | (not in_pairs))
+    flaky = ~never_passed & (((old_wavered | new_wavered) & (now < _HOPELESS)) | out_of_reach)
     if in_pairs:
         overall = evidence_of_fall((new - old)[counted])
         changed.worse |= overall >= enough_overall
-        changed.suspicious = overall >= _SUSPICIOUS
-        if changed.suspicious and not changed.worse and not (confirmed & changed.fell).any():
-            due = ~confirmed & (left > 0)
+        changed.suspicious = overall >= _SUSPICIOUS and not (confirmed & changed.fell).any()
     else:
         was_steady = (stored.passed == 0) | (stored.failed == 0)
         falls = stored.passed / stored.tried - changed.after.passed / changed.after.tried
         changed.suspicious = falls[was_steady].sum() / compared.paired > LARGE_FALL + TOLERANCE
+    # While the cases look worse together, those that make them look so are not excused.
+    excused = flaky & ~(changed.suspicious & changed.fell & ((before.passed > after.passed) | (not in_pairs)))
+    tried_on = in_pairs and changed.suspicious and not changed.worse
+    due = ~confirmed & (left > 0) & (~flaky | tried_on)
+    changed.findings = np.select(
+        [confirmed, excused, due, never_passed],
+        [Proof.CONFIRMED, Proof.FLAKY, Proof.OPEN, Proof.SPOILT],
+        Proof.UNPROVEN,
+    )
     changed.next_round = np.where(due, missing.argmax(axis=1), -1)
     changed.tried_again = not fresh.finished or not missing.all()
 

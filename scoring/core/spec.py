@@ -103,6 +103,8 @@ class RunSpec(Struct, frozen=True):
     commit: str = ""
     # The id of the run that it was started to be checked against.
     against: str = ""
+    # The limits that this check was given over its experiment's, as the fields of `Rules`.
+    limits: dict[str, Any] = {}
     # Only on a run of fresh tries: the id of the run whose agent made them.
     tries_of: str = ""
 

@@ -8,6 +8,7 @@ from cachetools import LRUCache, cached
 from msgspec import Struct, structs
 
 from scoring.analysis.leaderboard import Leaderboard
+from scoring.analysis.settling import Proof
 from scoring.analysis.slides import slide
 from scoring.core.runs import Run
 from scoring.core.spec import ScorerSpec
@@ -125,12 +126,14 @@ def _with_causes(behind: Sequence[Behind]) -> Iterator[Behind]:
     for one in behind:
         if one.tries <= room:
             room -= one.tries
-            yield structs.replace(one, cause=_biggest_cause(one))
+            yield _with_cause(one)
         else:
             yield one
 
 
-def _biggest_cause(behind: Behind) -> BreakGroup | None:
+def _with_cause(behind: Behind) -> Behind:
+    """More tries of the same cases may also have proven what the pass rates could not."""
     comparison = RunComparison(behind.best, behind.run, {behind.scorer.name: behind.scorer.threshold})
-    compared = next(one for one in comparison.result.scorers if one.scorer.name == behind.scorer.name)
-    return next(iter(comparison.causes(compared)), None)
+    changed = next(one for one in comparison.changed_cases if one.compared.scorer.name == behind.scorer.name)
+    proven = behind.proven or changed.worse or len(changed.found(Proof.CONFIRMED)) > 0
+    return structs.replace(behind, proven=proven, cause=next(iter(comparison.causes(changed.compared)), None))

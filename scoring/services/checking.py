@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Struct, structs, to_builtins
 
 from scoring.agents.in_process import InProcess
 from scoring.agents.locations import ENTRY_FILES, agent_labels, at_commit, is_url, locate
@@ -132,7 +132,9 @@ def start(actor: Actor, planned: Planned, cases: Cases) -> Contest:
         if isinstance(old, RunSpec):
             held.append(running.start(actor, old, dataset, token))
             old = held[0].run
-        held.append(running.start(actor, structs.replace(planned.new, against=old.id if old else ""), dataset, token))
+        limits = to_builtins(structs.replace(choices.limits, pass_marks={}))
+        spec = structs.replace(planned.new, against=old.id if old else "", limits=limits)
+        held.append(running.start(actor, spec, dataset, token))
         new = held[-1].run
         if old:
             held += settling.fresh_leases(old, new, (planned.old_agent, new.spec.agent), choices.max_tries, token)

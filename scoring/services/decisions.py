@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import product
 from typing import Literal
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 
@@ -24,16 +25,18 @@ from scoring.core.tables import Array
 from scoring.core.text import backticked
 from scoring.services.baselines import baseline_for
 from scoring.services.comparisons import BreakGroup, RunComparison
-from scoring.services.results import agent_usage_of, scores_of
+from scoring.services.results import agent_usage_of, scores_of, summary_of
 from scoring.store import contents
 from scoring.store.rules import rules_of
 from scoring.wording import decisions as words
 from scoring.wording import grounds, settling
+from scoring.wording import rules as rules_words
 
 CheckResult = Literal["passed", "failed", "undecided"]
 _RESULTS: dict[Choice, CheckResult] = {"ship": "passed", "hold": "undecided", "stop": "failed"}
 _NO_LIMITS = Rules()
 _CHANGED_CASES_LISTED = 50
+_RUNS_LOOKED_BACK = 5
 _NOT_FLAKY = Proof.CONFIRMED, Proof.UNPROVEN, Proof.SPOILT, Proof.OPEN
 # Each finding, and whether the case fell.
 _GRAVITY = [*product(_NOT_FLAKY, [True]), *product(_NOT_FLAKY, [False]), *product([Proof.FLAKY], [True, False])]
@@ -65,9 +68,14 @@ class Decision:
     """On a run, against a baseline or alone. `limits` go over its experiment's rules. Its words are made on demand."""
 
     def __init__(self, run: Run, baseline: Run | None, limits: Rules = _NO_LIMITS, *, with_cases: bool = True) -> None:
-        self.run, self.rules = run, rules_of(run.spec.experiment).overridden_by(limits)
+        # A check's own limits stay with it, so that its page says what the command said.
+        self._own_limits = run.spec.limits if run.spec.against == (baseline.id if baseline else "") else {}
+        own = msgspec.convert(self._own_limits, Rules)
+        self.run, self.rules = run, rules_of(run.spec.experiment).overridden_by(own).overridden_by(limits)
         self.comparison = comparison = RunComparison(baseline, run, self.rules.pass_marks) if baseline else None
         self._with_cases = with_cases
+        # Set by `decision_on`.
+        self.looks_further_back = False
         # The candidate is held to the baseline's pass marks here too, so lowering its own passes no gate.
         held = {one.scorer.name: one.scorer.threshold for one in comparison.result.scorers} if comparison else {}
         self._marks = self.rules.pass_marks | held
@@ -102,7 +110,9 @@ class Decision:
         baseline = self.comparison and self.comparison.baseline
         if baseline and self.run.spec.against == baseline.id:
             return "which it was checked against"
-        return "the pinned baseline" if baseline and baseline.pinned else "the previous run"
+        if baseline and baseline.pinned:
+            return "the pinned baseline"
+        return "from before a version that could not ship" if self.looks_further_back else "the previous run"
 
     @cached_property
     def fact(self) -> str:
@@ -156,10 +166,12 @@ class Decision:
     @property
     def cautions(self) -> list[str]:
         """What it does not cover, and what its figures leave out."""
+        limits = rules_words.listed(msgspec.convert(self._own_limits, Rules), self.run.spec.scorers)
+        own = [f"It was checked with limits of its own. {' '.join(limits)}"] * bool(limits)
         if not self.comparison:
-            return []
+            return own
         early = [self.run.message] * (self.run.status == "stopped_early")
-        return [*early, *self.comparison.cautions]
+        return [*early, *own, *self.comparison.cautions]
 
     @property
     def effort(self) -> str:
@@ -172,12 +184,20 @@ class Decision:
     def can_go_on(self) -> bool:
         """Whether settling may tell more: a run lacks results, or a case fell that could be tried again."""
         lacking = any(ground.kind in ("unfinished", "errors") for ground in self._grounds)
-        fallen = any(len(changed.found(Proof.OPEN, Proof.UNPROVEN)) for changed in self._setting.checks)
+        fresh = self.comparison.fresh_tries if self.comparison else None
+        # A higher cap helps only if both versions can be tried.
+        open_ones = (Proof.OPEN, Proof.UNPROVEN) if fresh and fresh.before else (Proof.OPEN,)
+        fallen = any(len(changed.found(*open_ones)) for changed in self._setting.checks)
         return bool(self.comparison) and (lacking or (fallen and self._is_live))
 
     @property
     def _is_live(self) -> bool:
         return self.run.spec.agent not in (None, BASELINE_FILE, PYTHON_FUNCTION)
+
+    @property
+    def on_quality(self) -> Choice:
+        """What it would be if only falls and crashes counted."""
+        return decision.choose([ground for ground in self._grounds if ground.kind in (*words.FALLS, "all crashed")])
 
     @property
     def was_tried_again(self) -> bool:
@@ -272,8 +292,17 @@ class Decision:
 
 
 def decision_on(run: Run, siblings: Sequence[Run], thresholds: Mapping[str, float] | None = None) -> Decision:
-    """Decide on a run, against its baseline if it has one. `siblings` are its experiment's runs, newest first."""
-    return Decision(run, baseline_for(run, siblings), Rules(dict(thresholds or {})))
+    """Decide on a run, against its usual baseline if it has one. `siblings` are its experiment's runs, newest first."""
+    previous = baseline_for(run, siblings)
+    baseline = _past_rejections(run, previous, siblings)
+    found = Decision(run, baseline, Rules(dict(thresholds or {})))
+    found.looks_further_back = baseline is not previous
+    return found
+
+
+def usual_baseline(run: Run, siblings: Sequence[Run]) -> Run | None:
+    """Choose the run that pages decide against, unless they are told another."""
+    return _past_rejections(run, baseline_for(run, siblings), siblings)
 
 
 def latest(siblings: Sequence[Run]) -> Run | None:
@@ -286,3 +315,29 @@ def refuse_unknown_scorers(limits: Rules, scorers: Sequence[ScorerSpec]) -> None
     names = [scorer.name for scorer in scorers]
     if unknown := {*limits.min_pass_rate, *limits.max_drop} - {EVERY_SCORER, *names}:
         raise InputError(f"There is no scorer named {min(unknown)} to set a limit on. There is: {', '.join(names)}.")
+
+
+def _past_rejections(run: Run, previous: Run | None, siblings: Sequence[Run]) -> Run | None:
+    """Being no worse than a version that could not ship earns no Ship: the one before that is the bar."""
+    later = previous
+    for _ in range(_RUNS_LOOKED_BACK):
+        if not later or later.pinned or run.spec.against or not (earlier := baseline_for(later, siblings)):
+            break
+        if (
+            _passed_more(earlier, run)
+            and Decision(later, earlier).on_quality == "stop"
+            and Decision(run, earlier).on_quality != "ship"
+        ):
+            return earlier if Decision(run, previous).choice == "ship" else previous
+        later = earlier
+    return previous
+
+
+def _passed_more(earlier: Run, run: Run) -> bool:
+    """Told from their summaries, so that most pages load no further run."""
+    own = summary_of(run)
+    return any(
+        (found.pass_rate or 0) > (own[name].pass_rate or 0)
+        for name, found in summary_of(earlier).items()
+        if name in own
+    )

@@ -8,19 +8,20 @@ import numpy as np
 from msgspec import Struct, structs
 
 from scoring.agents.locations import at_commit, is_url, locate
-from scoring.analysis.settling import Proof, changed_cases, next_tries
+from scoring.analysis.settling import Proof, changed_cases, next_tries, stored_tries_needed
 from scoring.core.actors import Actor
 from scoring.core.errors import InputError
 from scoring.core.rules import Rules
 from scoring.core.runs import Run
 from scoring.core.settling import DEFAULT_MAX_TRIES
 from scoring.core.spec import BASELINE_FILE, PYTHON_FUNCTION, ScorerSpec
+from scoring.core.tables import RunScores
 from scoring.runner.contest import Contender, Contest, hold
 from scoring.runner.remaining import agent_changed, work_left
 from scoring.services import mlflow, planning, running
 from scoring.services.acts import acting
 from scoring.services.comparisons import RunComparison
-from scoring.services.results import agent_usage_of, summary_of
+from scoring.services.results import summary_of
 from scoring.store import leases, results, runs
 from scoring.store.leases import Lease
 from scoring.store.rules import rules_of
@@ -76,8 +77,7 @@ def plan(comparison: RunComparison, max_tries: int | None = None) -> Plan:
     both = baseline, candidate = comparison.baseline, comparison.candidate
     if baseline.id == candidate.id:
         raise InputError("A run compared with itself has nothing to settle.")
-    earlier = comparison.fresh_runs[1]
-    most = checked_tries(max_tries) if max_tries is not None else earlier.spec.repeats if earlier else DEFAULT_MAX_TRIES
+    most = _usual_cap(comparison) if max_tries is None else checked_tries(max_tries)
     if most and comparison.fresh_tries:
         # Tries that were made stay in evidence.
         most = max(most, comparison.fresh_tries.rounds_made)
@@ -94,12 +94,19 @@ def plan(comparison: RunComparison, max_tries: int | None = None) -> Plan:
             told.append(f"{run.spec.version} cannot be finished. {error}")
     if not new:
         told.append(words.cannot_run(comparison.candidate_name, new_obstacle, uses_stored=False))
+        told += [words.RUN_BOTH] * bool(candidate.spec.agent)
     elif not old:
         told.append(words.cannot_run(comparison.baseline_name, old_obstacle, uses_stored=True))
-    cases, tries = _work_ahead(comparison, most, (old, new)) if new and most and comparison.result.scorers else (0, 0)
-    prices = [agent_usage_of(run).cost_per_case for run, agent in zip(both, (old, new), strict=True) if agent]
-    cost = None if None in prices else tries * sum(price or 0 for price in prices)
-    told += words.forecast(cases, tries * len(prices), sum(map(_lacks, lacking)), cost, both=bool(old))
+    due, tries = _work_ahead(comparison, most, (old, new)) if new and most and comparison.result.scorers else ([], 0)
+    cases, playing = len(due), [side for side, agent in enumerate((old, new)) if agent]
+    if cases and not old:
+        needed = stored_tries_needed(comparison.changed_cases, most)
+        told += [words.too_few_stored(needed)] * bool(
+            max(c.tries_before.max() for c in comparison.result.scorers) < needed
+        )
+    prices = [_dearest((comparison.before, comparison.after)[side], [case[side] for case in due]) for side in playing]
+    cost = tries * sum(prices) if np.isfinite(prices).all() else None
+    told += words.forecast(cases, tries * len(playing), sum(map(_lacks, lacking)), cost, both=bool(old))
     if cases or any(run.spec.agent for run in lacking):
         told.append(words.REAL_TOOLS)
     elif not lacking:
@@ -226,6 +233,22 @@ def cancel(actor: Actor, baseline: Run, candidate: Run) -> None:
         running.cancel(actor, run)
 
 
+def _usual_cap(comparison: RunComparison) -> int:
+    """The one that it had, or a higher one if that left a fall unproven."""
+    if not (fresh := comparison.fresh_tries):
+        return DEFAULT_MAX_TRIES
+    used_up = fresh.before and any(len(c.found(Proof.UNPROVEN, Proof.SPOILT)) for c in comparison.changed_cases)
+    return min(fresh.most + DEFAULT_MAX_TRIES * bool(used_up), planning.MOST_REPEATS)
+
+
+def _dearest(scores: RunScores, positions: list[int]) -> float:
+    """The most that the agent cost in one of these cases; NaN if that is not known."""
+    known = not scores.spending.unpriced_models
+    return (
+        float(scores.spending.per_case("priced_cost", len(scores.cases))[positions].max(initial=0)) if known else np.nan
+    )
+
+
 def _lacks(run: Run) -> int:
     """Count the results that are missing or in error."""
     if run.spec.agent == BASELINE_FILE or run.rescoring:
@@ -233,18 +256,20 @@ def _lacks(run: Run) -> int:
     return (run.status != "finished") * max(1, run.total - run.done) + sum(s.errors for s in summary_of(run).values())
 
 
-def _work_ahead(comparison: RunComparison, most: int, agents: tuple[str | None, str | None]) -> tuple[int, int]:
-    """Count the cases to try again, and the most tries that this takes of one version."""
+def _work_ahead(
+    comparison: RunComparison, most: int, agents: tuple[str | None, str | None]
+) -> tuple[list[tuple[int, int, int]], int]:
+    """List the tries to make next, and count the most tries that this takes of one version."""
     go_on = _can_go_on(comparison.fresh_runs, comparison.baseline, comparison.candidate, agents)
     fresh = comparison.fresh_tries if go_on else None
     fresh = fresh and structs.replace(fresh, most=most).without_errors()
     checks = changed_cases(comparison.result, comparison.before, comparison.after, fresh)
     if not (due := next_tries(checks)):
-        return 0, 0
+        return [], 0
     # A flaky case is tried on if the changed cases look worse when taken together.
     unconfirmed = np.unique(np.concatenate([c.positions[c.findings != Proof.CONFIRMED] for c in checks]))
     made = np.isin(fresh.after.spending.answered, unconfirmed).sum() if fresh else 0
-    return len(due), max(len(due), len(unconfirmed) * most - int(made))
+    return due, max(len(due), len(unconfirmed) * most - int(made))
 
 
 def _can_go_on(

@@ -9,8 +9,7 @@ from scoring.core.runs import Run
 from scoring.core.shares import Share, Subject
 from scoring.core.text import shorten
 from scoring.services.acts import acting
-from scoring.services.baselines import baseline_for
-from scoring.services.decisions import Decision
+from scoring.services.decisions import Decision, usual_baseline
 from scoring.services.history import RECENT_RUNS
 from scoring.store import runs, shares
 from scoring.store.shares import listed as links
@@ -68,7 +67,7 @@ def tried_marks(subject: Subject, included: Sequence[Run]) -> str:
 
 def _baseline_in(subject: Subject, included: Sequence[Run]) -> Run | None:
     """Find the run that a report's decision is against: the one that the page uses, even if it is not shared."""
-    return included[1] if subject.baseline else baseline_for(included[0], runs.listed(included[0].spec.experiment))
+    return included[1] if subject.baseline else usual_baseline(included[0], runs.listed(included[0].spec.experiment))
 
 
 def decision_in(subject: Subject, included: Sequence[Run]) -> Decision:

@@ -18,7 +18,7 @@ from scoring.wording.figures import percent, percents
 from scoring.wording.grounds import Setting, every
 
 WORDS: dict[Choice, str] = {"ship": "Ship", "hold": "Hold", "stop": "Don't ship"}
-_FALLS = ("worse", "broke", "fell", "unsettled")
+FALLS = ("worse", "broke", "fell", "unsettled")
 _CHECKS_IN_A_HEADLINE = 2
 _REMEDIES = {
     "unfinished": "Finishing the runs would settle it.",
@@ -41,7 +41,7 @@ def in_order(grounds: Sequence[Ground]) -> list[Ground]:
 
     def place(ground: Ground) -> tuple[int, bool, int, float]:
         fall = ground.compared.difference if ground.compared else 0.0
-        side = ground.scorer is NO_CRASH and ground.kind in _FALLS
+        side = ground.scorer is NO_CRASH and ground.kind in FALLS
         kind = get_args(Kind).index(ground.kind)
         return -list(WORDS).index(ground.choice), side and ground.choice == "stop", kind, fall + 2 * side
 
@@ -53,8 +53,8 @@ def main_fact(choice: Choice, grounds: Sequence[Ground], setting: Setting, where
     lead = grounds[0]
     if choice == "ship":
         told = _ship_facts(grounds, setting) if setting.baseline else _lone_facts(grounds, setting)
-    elif lead.kind in _FALLS:
-        told = _fall_facts([g for g in grounds if g.choice == choice and g.kind in _FALLS], setting, where)
+    elif lead.kind in FALLS:
+        told = _fall_facts([g for g in grounds if g.choice == choice and g.kind in FALLS], setting, where)
     elif lead.kind == "no yardstick":
         failing = counted(len(_cases_in([g for g in grounds if g.kind == lead.kind])), "case")
         told = f"{failing} failed, and there is no earlier version or minimum to judge that by"
@@ -92,7 +92,7 @@ def remedies(grounds: Sequence[Ground], setting: Setting, *, recorded: bool, mos
     """Say what would settle each of a Hold's grounds."""
     told: list[str] = []
     for ground in (ground for ground in grounds if ground.choice == "hold"):
-        if ground.kind not in _FALLS:
+        if ground.kind not in FALLS:
             told.append(_REMEDIES.get(ground.kind, "Run an agent that reports it, with a model of known price."))
         elif recorded:
             told.append(

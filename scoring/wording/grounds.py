@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from scoring.analysis.crashes import NO_CRASH
 from scoring.analysis.decision import Ground
-from scoring.analysis.settling import ChangedCases
+from scoring.analysis.settling import ChangedCases, Proof
 from scoring.core.summary import Summary
 from scoring.core.tables import Array
 from scoring.core.text import counted, quoted
@@ -144,35 +144,45 @@ def every(cases: int) -> str:
 
 
 def _quality(ground: Ground, setting: Setting) -> str:
-    compared, candidate = ground.compared, setting.candidate
+    compared, candidate, baseline = ground.compared, setting.candidate, setting.baseline
     assert compared
-    named = setting.cases(ground.positions) if len(ground.positions) else ""
+    changed = setting.changed(ground)
+
+    def counts(positions: Array) -> str:
+        old, new = _passes(changed, positions)
+        return f"{candidate} passed {new}, where {baseline} passed {old}."
+
     if ground.kind in ("broke", "unsettled"):
-        old, new = _passes(ground, setting)
         how = "broke" if ground.kind == "broke" else "may have broken"
-        return (
-            f"At {compared.scorer.activity}, {candidate} {how} {named}: it passed {new}, and {setting.baseline} {old}."
-        )
+        named = setting.cases(ground.positions)
+        return f"{candidate} {how} {named}, at {compared.scorer.activity}. {counts(ground.positions)}"
     lead = {"worse": f"{candidate} is worse", "fell": "The pass rate fell"}.get(ground.kind)
     if compared.verdict == "unclear" and ground.kind == "worse":
         lead = f"On these very cases, {lead}"
+    flaky = changed.found(Proof.FLAKY)
+    if not lead and len(flaky) == compared.broken > 0 and compared.verdict == "unclear":
+        told = f"{setting.cases(flaky)} proved flaky at {compared.scorer.activity}"
+        return f"{sentence(told, setting)} {counts(flaky)}"
     told = f"{lead} at {sentences.movement(compared)}" if lead else sentences.in_brief(compared)
-    if not named or not setting.case_names:
-        return told
-    return f"{told} Look at {named}."
+    if len(ground.positions) and setting.case_names:
+        told += f" Look at {setting.cases(ground.positions)}."
+    return (
+        f"{told} Counting fresh tries, {counts(ground.positions)}"
+        if len(ground.positions) and changed.tried_again
+        else told
+    )
 
 
 def _crashes(ground: Ground, setting: Setting) -> str:
     if not len(ground.positions):
         return f"{setting.candidate} crashed or ran out of time in some tries, with no sign that this is new."
-    old, new = _passes(ground, setting, failures=True)
+    old, new = _passes(setting.changed(ground), ground.positions, failures=True)
     named = setting.cases(ground.positions)
     return f"{setting.candidate} crashed or ran out of time on {named}: in {new}, and {setting.baseline} in {old}."
 
 
-def _passes(ground: Ground, setting: Setting, *, failures: bool = False) -> Sequence[str]:
-    changed = setting.changed(ground)
-    chosen = np.isin(changed.positions, ground.positions)
+def _passes(changed: ChangedCases, positions: Array, *, failures: bool = False) -> Sequence[str]:
+    chosen = np.isin(changed.positions, positions)
     tallies = changed.before[chosen], changed.after[chosen]
     return [passes(int((t.failed if failures else t.passed).sum()), int(t.tried.sum())) for t in tallies]
 

@@ -43,7 +43,7 @@ def best(boards: Sequence[Leaderboard], labels: Sequence[str]) -> tuple[str, lis
         headline = f"{who} tie for best of {len(runs)} versions, {at}."
     if not rivals:
         return headline, [f"{'It is' if one else 'They are'} clearly ahead of the rest."]
-    luck = "The best of several is flattered by luck"
+    luck = "Among several versions, one is bound to lead by luck"
     return headline, [f"{'Its' if one else 'Their'} lead over {named(rivals)} is not proven. {luck}."]
 
 
@@ -65,7 +65,7 @@ def sliding(board: Leaderboard, slide: Slide, labels: Sequence[str], other_check
         steps[2:-2] = ["…"]
     first, last = (named([labels[run]]) for run in (slide.runs[0], slide.runs[-1]))
     fell = f"From {first} to {last}, {board.scorer.activity} fell by {points(slide.fall)}: {' → '.join(steps)}."
-    sure = "That is more than luck explains." if slide.proven else "That could still be luck."
+    sure = "That is more than luck explains." if slide.proven else "The pass rates alone do not prove it."
     back = " It has come part of the way back." * (slide.rates[-1] > slide.rates[-2])
     return f"{fell} {sure}{back}" + f" {counted(other_checks, 'other check')} fell too." * bool(other_checks)
 

@@ -14,6 +14,7 @@ IN_PYTHON = "it was a Python function or object"
 CHANGED = "its code has changed since, and git does not hold it as it was"
 SAME_PLACE = "the new version is now in its place"
 NOTHING_TO_TRY = "There is nothing to try again."
+RUN_BOTH = "To settle it, run both versions from their folders or commits, as `scoredeck check` does."
 REAL_TOOLS = "The agent's tools really run, each time."
 
 
@@ -57,10 +58,10 @@ def forecast(cases: int, most_tries: int, missing: int, cost: float | None, *, b
     if missing:
         yield f"First, the {counted(missing, 'result')} that the runs lack, or that ended in an error, are made."
     if cases:
-        where = "on both versions, turn about" if both else "on the new version"
+        where = "on both versions, which take turns" if both else "on the new version"
         price = f", and about {dollars(cost)} for the agent" if cost else ""
         yield (
-            f"The {counted(cases, 'case')} that changed will be tried again {where}, until each is confirmed broken, "
+            f"{counted(cases, 'changed case')} will be tried again {where}, until confirmed broken, "
             f"confirmed fixed or flaky. That takes at most {tries(most_tries)}{price}, and usually under half of that."
         )
 
@@ -68,6 +69,11 @@ def forecast(cases: int, most_tries: int, missing: int, cost: float | None, *, b
 def cannot_run(version: str, why: str, *, uses_stored: bool) -> str:
     """Say that a version cannot be played."""
     return f"{version} cannot be run again, as {why}.{' Its stored tries are used.' * uses_stored}"
+
+
+def too_few_stored(needed: int) -> str:
+    """Warn that fresh tries of the new version alone cannot end in Don't ship."""
+    return f"Those can show that a case is flaky, but proving a break would take {tries(needed)} of the old version."
 
 
 def look(comparison: Comparison, played: int, cases: int) -> str:
@@ -83,7 +89,7 @@ def round_of(cases: int, most: int, *, both: bool, first: bool) -> str:
     """Say how settling stands."""
     if not first:
         return f"{counted(cases, 'case')} still to settle."
-    return f"{counted(cases, 'case')} changed. Settling takes up to {tries(cases * most * (1 + both))} more."
+    return f"{counted(cases, 'case')} changed. Each gets up to {tries(most)} more{' on each version' * both}."
 
 
 def progress(busy: Sequence[Run], made: int, *, stopping: bool) -> str:

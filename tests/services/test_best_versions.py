@@ -46,8 +46,10 @@ def test_few_cases_prove_neither_a_lead_nor_a_slide():
     versions(12, 12, 11, 10)
     found = best()
     assert found.headline == "v1 is the best of 3 versions so far, at 100%."
-    assert found.findings == ["Its lead over v3 and v2 is not proven. The best of several is flattered by luck."]
-    assert found.slide.endswith("100% → 92% → 83%. That could still be luck.") and not found.slide_proven
+    assert found.findings == [
+        "Its lead over v3 and v2 is not proven. Among several versions, one is bound to lead by luck."
+    ]
+    assert found.slide.endswith("100% → 92% → 83%. The pass rates alone do not prove it.") and not found.slide_proven
 
 
 def test_steps_that_are_each_too_small_to_show_add_up_to_a_slide():

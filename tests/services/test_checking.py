@@ -226,3 +226,15 @@ def test_a_limit_for_every_scorer_overrides_the_stored_ones():
     check(1, None, version())
     rules.save_rules(COMMAND_LINE, "shop", Rules(min_pass_rate={"ResponseMatch": 0.5}))
     assert check(4, None, version(c0="-"), min_pass_rate=0.9)["decision"] == "stop"
+
+
+def test_a_checks_own_limits_hold_on_its_page_too():
+    result = check(4, version(c0="-"), version(c0="-"), min_pass_rate=0.9)
+    shown = decision_on(runs.get(result["candidate"]), runs.listed())
+    assert (result["decision"], shown.choice) == ("stop", "stop") and "limits of its own" in shown.cautions[0]
+
+
+def test_a_case_that_only_the_new_version_often_fails_is_not_excused_as_flaky():
+    result = check(5, version(), version(c0="-+"), ("ResponseMatch", "ResponseMatch:name=Again"))
+    assert (result["decision"], findings(result)) == ("hold", {"c0": "unproven"})
+    assert "new passed 6 of 13 tries, where old passed 13 of 13 tries" in result["checks"][0]["message"]

@@ -7,7 +7,7 @@ from scoring.core.actors import COMMAND_LINE
 from scoring.core.rules import Rules
 from scoring.services import rules, runs
 from scoring.services.baselines import baseline_for
-from scoring.services.decisions import Decision
+from scoring.services.decisions import Decision, decision_on
 from tests.support.stored import row, rows, stored
 
 BOTH = ("ToolTrajectory", "ResponseMatch")
@@ -151,3 +151,13 @@ def test_another_file_that_shares_cases_is_a_baseline_if_there_is_no_better():
     assert baseline_for(second := stored(rows("+" * 45)[3:], "v2", dataset="second file"), runs.listed()).id == other.id
     stored(rows("+" * 40), "v3", dataset="first file")
     assert baseline_for(stored(rows("+" * 45)[3:], "v4", dataset="second file"), runs.listed()).id == second.id
+
+
+def test_running_a_rejected_version_again_does_not_ship_it():
+    good, *_, again = (stored(pattern) for pattern in ("+++++", "-----", "-----", "-----"))
+    assert (found := decision_on(again, runs.listed())).choice == "stop"
+    assert (found.comparison.baseline.id, found.baseline_kind) == (good.id, "from before a version that could not ship")
+    mended = decision_on(stored("+++++"), runs.listed())
+    assert (mended.choice, mended.comparison.baseline.id) == ("ship", again.id)
+    runs.pin(COMMAND_LINE, again)
+    assert decision_on(stored("-----"), runs.listed()).choice == "ship"

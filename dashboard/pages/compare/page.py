@@ -17,11 +17,10 @@ from dashboard.widgets.page import chart, panel, show
 from scoring.core.rules import Rules
 from scoring.core.runs import Run
 from scoring.core.shares import Subject
-from scoring.services import runs
-from scoring.services.baselines import baseline_for
+from scoring.services import decisions, runs
 from scoring.services.case_pairs import case_pair
 from scoring.services.comparisons import RunComparison, ScorerComparison
-from scoring.services.decisions import Decision
+from scoring.services.decisions import Decision, usual_baseline
 from scoring.wording import sentences
 from scoring.wording.figures import scorer_labels
 
@@ -73,10 +72,11 @@ def _chosen_runs(found: list[Run]) -> tuple[Run, Run]:
     for name in ("baseline", "candidate"):
         if address.get(name) and address.get(name) not in by_id:
             runs.get(address.get(name))
-    latest = next((run for run in found if run.concluded), found[0])
+    within = [run for run in found if run.spec.experiment == address.get("experiment")] or found
+    latest = decisions.latest(within) or within[0]
     candidate = by_id.get(address.get("candidate") or address.first_default("candidate", latest.id), latest)
     siblings = [run for run in found if run.spec.experiment == candidate.spec.experiment]
-    usual = baseline_for(candidate, siblings) or next(run for run in siblings + found if run.id != candidate.id)
+    usual = usual_baseline(candidate, siblings) or next(run for run in siblings + found if run.id != candidate.id)
     baseline = by_id.get(address.get("baseline")) or usual
     with st.container(horizontal=True, vertical_alignment="bottom"):
         address.choice("Before (the baseline)", "baseline", labels, baseline.id, resets=_WITHIN_A_PAIR)

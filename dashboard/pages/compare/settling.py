@@ -45,7 +45,11 @@ def _confirm(decision: Decision, comparison: RunComparison, once: Once) -> None:
                 budget = numbers.ask("Budget, in dollars", None, 0.01, step=1.0, placeholder="No limit")
         planned = usual if most in (None, usual.max_tries) else settling.plan(comparison, most)
         with lead:
-            show("decisions.plan", planned.told, [] if planned.has_work else decision.outlook)
+            show(
+                "decisions.plan",
+                planned.told,
+                [] if planned.has_work or (decision.run.spec.agent and not planned.agents[1]) else decision.outlook,
+            )
         with st.container(horizontal=True):
             start = planned.has_work and st.button("Start", type="primary", disabled=bool(numbers.problem))
             declined = st.button("Not now" if planned.has_work else "Close")

@@ -29,7 +29,9 @@ def share_button(subject: Subject) -> None:
 def _dialog(subject: Subject, once: Once) -> None:
     show("basics.small", "Readers see this one report. They cannot start runs or open anything else.")
     if subject.run and not subject.baseline:
-        advice = "To tell them whether it is better than another version, press Share on Compare or Overview."
+        advice = (
+            "It gives the decision, but not the other version. To tell them why, press Share on Compare or Overview."
+        )
         show("basics.notice", "plain", "This report shows this run alone.", advice)
     if subject.thresholds:
         marks = sharing.tried_marks(subject, sharing.runs_in(subject))

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from scoredeck.json_forms import decided_run_json
+from scoredeck.json_forms import run_json
 from scoring.core.actors import COMMAND_LINE
 from scoring.core.errors import InputError
 from scoring.core.runs import Run
@@ -55,7 +55,7 @@ class RunResult:
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `scoredeck show --json` prints."""
-        return decided_run_json(self._run, self.scorers)
+        return run_json(self._run, self.scorers)
 
     def __repr__(self) -> str:
         rates = "; ".join(f"{name} {percent(s.pass_rate)} ({coverage(s)})" for name, s in self.scorers.items())

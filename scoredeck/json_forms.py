@@ -41,17 +41,6 @@ def run_json(run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None
     }
 
 
-def decided_run_json(
-    run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None, thresholds: dict[str, float] | None = None
-) -> dict[str, Any]:
-    """Write a run as `run_json` does, led by the decision that its page shows."""
-    from scoring.services import decisions, runs
-
-    decision = decisions.decision_on(run, runs.listed(run.spec.experiment), thresholds)
-    baseline = decision.comparison and decision.comparison.baseline.id
-    return {"decision": decision.choice, "baseline": baseline} | run_json(run, summary, scorers)
-
-
 def decision_json(decision: Decision, tries: int | None = None) -> dict[str, Any]:
     """Write a decision with its comparison, or with its run if it has no baseline."""
     from scoring.services.results import summary_of

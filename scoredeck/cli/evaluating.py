@@ -196,12 +196,12 @@ def _carry_out(lease: Lease, scorers: list[Scorer], as_json: bool) -> None:
 
 def _report(run: Run, as_json: bool, *, completed: bool = True) -> None:
     from scoredeck.cli import terminal
-    from scoredeck.json_forms import decided_run_json
+    from scoredeck.json_forms import run_json
     from scoring.services.results import RunResults, summary_of
 
     summary = summary_of(run)
     if as_json:
-        options.print_json(decided_run_json(run, summary))
+        options.print_json(run_json(run, summary))
     else:
         terminal.show_run(RunResults(run))
     whole = completed and run.progress.status == "finished" and not any(s.errors for s in summary.values())

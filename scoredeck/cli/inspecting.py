@@ -65,7 +65,7 @@ def show(
 ) -> None:
     """Show a run's pass rates and what failed."""
     from scoredeck.cli import terminal
-    from scoredeck.json_forms import decided_run_json
+    from scoredeck.json_forms import run_json
     from scoring.services import runs
     from scoring.services.results import RunResults, save_thresholds
 
@@ -76,7 +76,7 @@ def show(
     if save:
         save_thresholds(COMMAND_LINE, stored, moved)
     if as_json:
-        options.print_json(decided_run_json(stored, results.summary, results.scorers, moved))
+        options.print_json(run_json(stored, results.summary, results.scorers))
     else:
         terminal.show_run(results, moved)
 

@@ -44,7 +44,7 @@ def best(boards: Sequence[Leaderboard], labels: Sequence[str]) -> tuple[str, lis
     if not rivals:
         return headline, [f"{'It is' if one else 'They are'} clearly ahead of the rest."]
     luck = "Among several versions, one is bound to lead by luck"
-    return headline, [f"{'Its' if one else 'Their'} lead over {named(rivals)} is not proven. {luck}."]
+    return headline, [f"{'Its' if one else 'Their'} lead over {named(rivals)} is not proven by the pass rates. {luck}."]
 
 
 def _lead(board: Leaderboard, labels: Sequence[str]) -> str:

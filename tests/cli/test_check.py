@@ -47,7 +47,6 @@ def test_five_crashes_lead_every_output_with_the_step(cases, tmp_path):
     summary = MarkdownIt().enable("table").render((tmp_path / "check.md").read_text("utf-8"))
     assert summary.startswith("<h3>❌ Don't ship: all 5 cases broke, at <code>lookup</code>.</h3>")
     assert scoredeck("show", "Default/v2").stdout.startswith(headline)
-    assert scoredeck("show", "Default/v2", "--json").json["decision"] == "stop"
 
 
 def test_a_branch_is_checked_without_touching_the_working_tree(cases, tmp_path):

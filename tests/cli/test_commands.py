@@ -36,7 +36,7 @@ def test_run_show_and_runs_give_the_same_json(file):
 def test_the_terminal_labels_pass_rate_and_mean_score_apart(tmp_path):
     data = [{"inputs": "q", "outputs": "red green blue", "expectations": {"expected_response": "red green black"}}]
     shown = scoredeck("run", write_rows(tmp_path / "a.jsonl", data), "--scorer", "ResponseMatch", "--no-publish")
-    header, _, line = shown.stdout.splitlines()[2:5]
+    header, _, line = shown.stdout.splitlines()[3:6]
     assert line[header.index("Pass rate") :].startswith("100.0%")
     assert line[header.index("Mean score") :].startswith("0.667")
     assert "1/1" in shown.stderr

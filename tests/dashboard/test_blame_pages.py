@@ -26,7 +26,7 @@ def test_a_changed_instruction_stands_beside_the_step_that_it_broke(tmp_path):
     with dashboard() as served, chromium() as browser, signed_in(browser, served.url) as page:
         expect(visit(page, "/").locator(".sd-verdict ins").last).to_contain_text(ADDED)
         page.get_by_role("link", name="2 cases broke in billing, at refund").click()
-        card = settled(page).locator(".sd-card", has_text="refund 7")
+        card = settled(page).locator(".sd-card:not(.sd-verdict)", has_text="refund 7")
         expect(card).to_contain_text('It called refund with a different amount: "1", not "70".')
         expect(card.locator(".sd-step > summary b")).to_have_text(["refund", "refund"])
         assert not page.locator("[src*='/trap']").count()

@@ -63,7 +63,9 @@ def test_every_check_page_and_version_can_be_told_apart(browser):
         table = visit(page, "/").get_by_role("group", name="Runs")
         expect(table.get_by_role("columnheader")).to_have_count(2 + len(SIX_CHECKS))
         assert [name[-1] for name in table.get_by_role("link").all_inner_texts()] == ["2", "1"]
-        expect(page.locator(".role-axis-label").first.locator("text")).to_have_text(["…1", "…2"])
+        expect(page.locator(".role-axis-label").first.locator("text")).to_have_text(
+            ["nightly-bu…-prompt-1", "nightly-bu…-prompt-2"]
+        )
         expect(visit(page, f"/run?run={run.id}").get_by_role("button", name="Page 2")).to_be_visible()
 
 

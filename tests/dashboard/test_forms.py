@@ -142,15 +142,9 @@ def test_deleting_the_pinned_baseline_says_so(page):
 
 def test_exporting_a_run_that_was_deleted_meanwhile_says_so(page):
     run = stored("+-", experiment="exported")
-    csv = more(visit(page, f"/run?run={run.id}"), "Export results").get_by_role("button", name="CSV")
-    with page.expect_download() as download:
-        csv.click()
-    assert "case-1" in download.value.path().read_text()
+    visit(page, f"/run?run={run.id}")
     deleting.delete(COMMAND_LINE, deleting.of_run(run))
-    page.wait_for_timeout(600)
-    csv.click()
-    shows(page, "This run has been deleted")
-    assert "Failed" not in settled(page).get_by_role("dialog").inner_text()
+    shows(more(page, "Export results"), "been deleted")
 
 
 def test_a_tried_pass_mark_is_kept_by_a_case_an_export_and_a_comparison(page):

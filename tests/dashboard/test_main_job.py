@@ -164,7 +164,7 @@ def test_the_demo_leads_to_the_regression_in_one_click_and_a_second_start_adds_n
         shows(visit(page, "/"), "v3 is worse at using the right tools")
         press(page, "12 cases broke in hotel_agent, at search_hotels", "link", exact=False)
         expect(page.get_by_role("row", name="nights 2 3").first).to_be_visible()
-        shows(page, "These 60 cases can only show a change of about 16 points.")
+        shows(page, "these 60 cases can only show a change of about 16 points.")
         shows(page, "The slice that moved most is topic = hotels")
         press(page, "Leaderboard", "radio")
         expect(page.get_by_role("group", name="Leaderboard").get_by_role("link")).to_have_text(["v2", "v3", "v1"])

@@ -47,7 +47,7 @@ def test_few_cases_prove_neither_a_lead_nor_a_slide():
     found = best()
     assert found.headline == "v1 is the best of 3 versions so far, at 100%."
     assert found.findings == [
-        "Its lead over v3 and v2 is not proven. Among several versions, one is bound to lead by luck."
+        "Its lead over v3 and v2 is not proven by the pass rates. Among several versions, one is bound to lead by luck."
     ]
     assert found.slide.endswith("100% → 92% → 83%. The pass rates alone do not prove it.") and not found.slide_proven
 

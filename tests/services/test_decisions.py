@@ -121,7 +121,7 @@ def test_a_limit_that_cannot_be_checked_holds():
 def test_an_experiments_rules_hold_until_a_caller_overrides_them():
     pair = stored("++-").id, stored("++-").id
     rules.save_rules(COMMAND_LINE, "travel", Rules(min_pass_rate={"ToolTrajectory": 0.9}))
-    assert scoredeck.compare(*pair)["decision"] == scoredeck.get_run(pair[1]).to_dict()["decision"] == "stop"
+    assert scoredeck.compare(*pair)["decision"] == decision_on(runs.get(pair[1]), runs.listed()).choice == "stop"
     assert scoredeck.compare(*pair, min_pass_rate={"ToolTrajectory": 0.5})["decision"] == "ship"
     with pytest.raises(scoredeck.InputError, match="limit is wrong"):
         scoredeck.compare(*pair, max_costs=1)

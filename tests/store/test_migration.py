@@ -78,7 +78,7 @@ def read():
     }
     for run in found["runs"].values():
         assert run.pop("rescoring") is None
-        del run["agent_usage"], run["agent_cost"], run["decision"], run["baseline"]
+        del run["agent_usage"], run["agent_cost"]
     for result in chain.from_iterable(found["results"].values()):
         for name in ("seconds", "cost", "input_tokens", "output_tokens", "model_calls", "tool_calls", "threshold"):
             del result[name]

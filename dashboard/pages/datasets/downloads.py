@@ -31,5 +31,5 @@ def template_button() -> None:
 
 
 def _download(label: str, name: str, write: Callable[[Path], None], **look: Any) -> None:
-    # The click also draws the page again, which says so if the dataset has been deleted meanwhile.
-    st.download_button(label, partial(exports.in_memory, write, name), name, **look)
+    # Drawing the page again on the click could drop the file before the browser has fetched it.
+    st.download_button(label, partial(exports.in_memory, write, name), name, on_click="ignore", **look)

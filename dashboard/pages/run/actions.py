@@ -106,7 +106,7 @@ def _export(run: Run, moved: Mapping[str, float]) -> None:
     for suffix, label in _EXPORTS.items():
         name = f"scoredeck-{run.id}{suffix}"
         data = partial(exports.in_memory, partial(exports.export_run, run, thresholds=moved), name)
-        st.download_button(label, data, name, icon=":material/download:", width="stretch")
+        st.download_button(label, data, name, icon=":material/download:", on_click="ignore", width="stretch")
 
 
 @st.dialog("Add or change a check", width="medium")

@@ -1,4 +1,4 @@
-"""python -m benchmarks [NAME...] prints each benchmark's figures as JSON. All of them take about half an hour."""
+"""python -m benchmarks [NAME...] prints each benchmark's figures as JSON. All of them take about 45 minutes."""
 
 import json
 import sys
@@ -11,6 +11,7 @@ BENCHMARKS = {
     "published": throughput.published,
     "judged": throughput.judged,
     "agent": throughput.live_agent,
+    "check": throughput.check,
     "scale": throughput.scale,
     "features": features.measure,
     "blame": blame.measure,

@@ -94,19 +94,48 @@ def judged():
     }
 
 
-def live_agent():
+def _write_eval_set(file, count):
     def case(number):
         turn = {
-            "user_content": {"role": "user", "parts": [{"text": f"{call('lookup', city=f'c{number}')} | say Sunny."}]},
+            "user_content": {"role": "user", "parts": [{"text": _weather(number)}]},
             "final_response": {"parts": [{"text": "Sunny."}]},
             "intermediate_data": {"tool_uses": [{"name": "lookup", "args": {"city": f"c{number}"}}]},
         }
         return {"eval_id": str(number), "conversation": [turn]}
 
+    file.write_text(json.dumps({"eval_set_id": "shop", "eval_cases": [case(number) for number in range(count)]}))
+    return file
+
+
+def _weather(number):
+    return f"{call('lookup', city=f'c{number}')} | say Sunny."
+
+
+def _slow_agent(folder, **settings):
+    agent = write_agent(folder, latency=0.5, **settings)
+    (agent / "__init__.py").write_text("from . import agent")
+    return agent
+
+
+def check():
+    """Seconds to a decision when one case broke. The peer only runs each version once, and decides nothing."""
+    figures = {}
+    for count in (5, 100):
+        with fresh_home() as folder:
+            file, old = _write_eval_set(folder / "shop.evalset.json", count), _slow_agent(folder / "old")
+            new = _slow_agent(folder / "new", answers={_weather(0): _weather(1)})
+            line = "check", file, "--agent", new, "--against", old, *FREE_SCORERS, "--no-publish", "--json"
+            checked = scoredeck(*line, allowed=(1,))
+            peers = [timed("-m", "google.adk.cli", "eval", a, file, cwd=folder, allowed=(0, 1)) for a in (old, new)]
+        assert checked.json["confirmed_broken"] == ["0"] and re.search(r"failed: 1\b", peers[1].output)
+        peer = round(sum(one.seconds for one in peers), 1)
+        figures[f"{count} cases"] = {"check": checked.seconds, "tries": checked.json["tries"], "adk eval, twice": peer}
+    return figures
+
+
+def live_agent():
     with fresh_home() as folder:
-        agent, file = write_agent(folder / "shop", latency=0.5), folder / "shop.evalset.json"
-        (agent / "__init__.py").write_text("from . import agent")
-        file.write_text(json.dumps({"eval_set_id": "shop", "eval_cases": [case(number) for number in range(500)]}))
+        agent, file = _slow_agent(folder / "shop"), _write_eval_set(folder / "shop.evalset.json", 500)
         command = "run", file, "--agent", agent, *FREE_SCORERS, "--no-publish", "--json"
         usual, wide = scoredeck(*command), scoredeck(*command, "--agent-concurrency", 64)
         peer = timed("-m", "google.adk.cli", "eval", agent, file, cwd=folder)

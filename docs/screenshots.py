@@ -22,7 +22,7 @@ forget_operator_settings()
 with fresh_home(), dashboard(command="demo") as served, chromium() as browser:
     with signed_in(browser, served.url, width=1280) as page:
         take(visit(page, "/"), "overview", 900)
-        page.get_by_role("link", name="12 cases broke").click()
+        page.get_by_role("link", name="12 cases broke").first.click()
         take(settled(page), "compare", 1150)
         page.get_by_role("link", name="Open this case").nth(1).click()
         take(settled(page), "case", 1100)

@@ -104,7 +104,8 @@ def check(
         estimates = evaluating.show_estimates(cases, planned.new, chosen)
         if isinstance(planned.old, RunSpec) and (cost := planning.agent_preflight(cases, planned.old, [])):
             terminal.note(f"Old version: {cost.forecast}")
-        terminal.note("\n".join(planned.told))
+        for sentence in planned.told:
+            terminal.note(sentence)
         if dry_run:
             if as_json:
                 options.print_json(estimates)

@@ -124,7 +124,7 @@ def show_runs(found: Sequence[Run]) -> None:
 
 def show_run(results: RunResults, thresholds: dict[str, float] | None = None) -> None:
     """Print a run's decision, pass rates and failures."""
-    from scoring.services.decisions import decision_on
+    from scoring.services.leads import decision_on
     from scoring.services.results import cases_to_replay
     from scoring.wording import sentences
 

@@ -51,3 +51,8 @@ def may_stop(comparison: Comparison, before: RunScores, after: RunScores, rules:
     if limited or comparison.unpaired or len(crashes.new_in(before, after)):
         return False
     return bool(comparison.scorers) and all(surely(compared, "better") for compared in comparison.scorers)
+
+
+def needs_no_settling(comparison: Comparison) -> bool:
+    """Tell whether fresh tries would be many and could change nothing: a large set has shown a check to be worse."""
+    return comparison.verdict == "worse" and len(comparison.pairs.candidate) > LARGEST_PLAYED_WHOLE

@@ -131,7 +131,7 @@ class _Referee:
         if not (old and new.fresh):
             return "finished"
         comparison, before, after = await asyncio.to_thread(self._compare)
-        if comparison.verdict == "worse" and len(after.cases) > stopping.LARGEST_PLAYED_WHOLE:
+        if stopping.needs_no_settling(comparison):
             return "finished"
         most, last = new.fresh.run.spec.repeats, None
 

@@ -1,6 +1,6 @@
 """Ship, hold or don't ship: the one object that pages, the terminal, reports and continuous integration render."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
 from typing import Literal
@@ -23,9 +23,8 @@ from scoring.core.settling import DEFAULT_MAX_TRIES
 from scoring.core.spec import BASELINE_FILE, PYTHON_FUNCTION, ScorerSpec
 from scoring.core.tables import Array
 from scoring.core.text import backticked
-from scoring.services.baselines import baseline_for
 from scoring.services.comparisons import BreakGroup, RunComparison
-from scoring.services.results import agent_usage_of, scores_of, summary_of
+from scoring.services.results import agent_usage_of, scores_of
 from scoring.store import contents
 from scoring.store.rules import rules_of
 from scoring.wording import decisions as words
@@ -36,7 +35,6 @@ CheckResult = Literal["passed", "failed", "undecided"]
 _RESULTS: dict[Choice, CheckResult] = {"ship": "passed", "hold": "undecided", "stop": "failed"}
 _NO_LIMITS = Rules()
 _CHANGED_CASES_LISTED = 50
-_RUNS_LOOKED_BACK = 5
 _NOT_FLAKY = Proof.CONFIRMED, Proof.UNPROVEN, Proof.SPOILT, Proof.OPEN
 # Each finding, and whether the case fell.
 _GRAVITY = [*product(_NOT_FLAKY, [True]), *product(_NOT_FLAKY, [False]), *product([Proof.FLAKY], [True, False])]
@@ -291,53 +289,8 @@ class Decision:
         return ""
 
 
-def decision_on(run: Run, siblings: Sequence[Run], thresholds: Mapping[str, float] | None = None) -> Decision:
-    """Decide on a run, against its usual baseline if it has one. `siblings` are its experiment's runs, newest first."""
-    previous = baseline_for(run, siblings)
-    baseline = _past_rejections(run, previous, siblings)
-    found = Decision(run, baseline, Rules(dict(thresholds or {})))
-    found.looks_further_back = baseline is not previous
-    return found
-
-
-def usual_baseline(run: Run, siblings: Sequence[Run]) -> Run | None:
-    """Choose the run that pages decide against, unless they are told another."""
-    return _past_rejections(run, baseline_for(run, siblings), siblings)
-
-
-def latest(siblings: Sequence[Run]) -> Run | None:
-    """Pick the run whose decision an experiment leads with."""
-    return next((run for run in siblings if run.concluded), None)
-
-
 def refuse_unknown_scorers(limits: Rules, scorers: Sequence[ScorerSpec]) -> None:
     """Refuse limits that a person has just typed for a scorer that is not there."""
     names = [scorer.name for scorer in scorers]
     if unknown := {*limits.min_pass_rate, *limits.max_drop} - {EVERY_SCORER, *names}:
         raise InputError(f"There is no scorer named {min(unknown)} to set a limit on. There is: {', '.join(names)}.")
-
-
-def _past_rejections(run: Run, previous: Run | None, siblings: Sequence[Run]) -> Run | None:
-    """Being no worse than a version that could not ship earns no Ship: the one before that is the bar."""
-    later = previous
-    for _ in range(_RUNS_LOOKED_BACK):
-        if not later or later.pinned or run.spec.against or not (earlier := baseline_for(later, siblings)):
-            break
-        if (
-            _passed_more(earlier, run)
-            and Decision(later, earlier).on_quality == "stop"
-            and Decision(run, earlier).on_quality != "ship"
-        ):
-            return earlier if Decision(run, previous).choice == "ship" else previous
-        later = earlier
-    return previous
-
-
-def _passed_more(earlier: Run, run: Run) -> bool:
-    """Told from their summaries, so that most pages load no further run."""
-    own = summary_of(run)
-    return any(
-        (found.pass_rate or 0) > (own[name].pass_rate or 0)
-        for name, found in summary_of(earlier).items()
-        if name in own
-    )

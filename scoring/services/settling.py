@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from scoring.agents.locations import at_commit, is_url, locate
 from scoring.analysis.settling import Proof, changed_cases, next_tries, stored_tries_needed
+from scoring.analysis.stopping import needs_no_settling
 from scoring.core.actors import Actor
 from scoring.core.errors import InputError
 from scoring.core.rules import Rules
@@ -107,6 +108,7 @@ def plan(comparison: RunComparison, max_tries: int | None = None) -> Plan:
     prices = [_dearest((comparison.before, comparison.after)[side], [case[side] for case in due]) for side in playing]
     cost = tries * sum(prices) if np.isfinite(prices).all() else None
     told += words.forecast(cases, tries * len(playing), sum(map(_lacks, lacking)), cost, both=bool(old))
+    told += [words.those_that_change(most)] * bool(lacking and new and most)
     if cases or any(run.spec.agent for run in lacking):
         told.append(words.REAL_TOOLS)
     elif not lacking:
@@ -264,7 +266,7 @@ def _work_ahead(
     fresh = comparison.fresh_tries if go_on else None
     fresh = fresh and structs.replace(fresh, most=most).without_errors()
     checks = changed_cases(comparison.result, comparison.before, comparison.after, fresh)
-    if not (due := next_tries(checks)):
+    if needs_no_settling(comparison.result) or not (due := next_tries(checks)):
         return [], 0
     # A flaky case is tried on if the changed cases look worse when taken together.
     unconfirmed = np.unique(np.concatenate([c.positions[c.findings != Proof.CONFIRMED] for c in checks]))

@@ -9,8 +9,9 @@ from scoring.core.runs import Run
 from scoring.core.shares import Share, Subject
 from scoring.core.text import shorten
 from scoring.services.acts import acting
-from scoring.services.decisions import Decision, usual_baseline
+from scoring.services.decisions import Decision
 from scoring.services.history import RECENT_RUNS
+from scoring.services.leads import usual_baseline
 from scoring.store import runs, shares
 from scoring.store.shares import listed as links
 from scoring.store.shares import subject_of

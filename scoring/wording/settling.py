@@ -66,6 +66,11 @@ def forecast(cases: int, most_tries: int, missing: int, cost: float | None, *, b
         )
 
 
+def those_that_change(most: int) -> str:
+    """Say what comes on top of a forecast that was made before the runs were complete."""
+    return f"A case that changes among the new results may get up to {tries(most)} more on each version."
+
+
 def cannot_run(version: str, why: str, *, uses_stored: bool) -> str:
     """Say that a version cannot be played."""
     return f"{version} cannot be run again, as {why}.{' Its stored tries are used.' * uses_stored}"

@@ -7,7 +7,7 @@ from scoredeck import InputError, assert_ships, evaluate
 from scoring.core.actors import COMMAND_LINE
 from scoring.core.rules import Rules
 from scoring.services import deleting, rules, runs
-from scoring.services.decisions import decision_on
+from scoring.services.leads import decision_on
 from scoring.store import runs as stored_runs
 from tests.support.contestants import cases, version
 

@@ -7,7 +7,8 @@ from scoring.core.actors import COMMAND_LINE
 from scoring.core.rules import Rules
 from scoring.services import rules, runs
 from scoring.services.baselines import baseline_for
-from scoring.services.decisions import Decision, decision_on
+from scoring.services.decisions import Decision
+from scoring.services.leads import decision_on
 from tests.support.stored import row, rows, stored
 
 BOTH = ("ToolTrajectory", "ResponseMatch")

@@ -17,10 +17,11 @@ from dashboard.widgets.page import chart, panel, show
 from scoring.core.rules import Rules
 from scoring.core.runs import Run
 from scoring.core.shares import Subject
-from scoring.services import decisions, runs
+from scoring.services import leads, runs
 from scoring.services.case_pairs import case_pair
 from scoring.services.comparisons import RunComparison, ScorerComparison
-from scoring.services.decisions import Decision, usual_baseline
+from scoring.services.decisions import Decision
+from scoring.services.leads import usual_baseline
 from scoring.wording import sentences
 from scoring.wording.figures import scorer_labels
 
@@ -73,7 +74,7 @@ def _chosen_runs(found: list[Run]) -> tuple[Run, Run]:
         if address.get(name) and address.get(name) not in by_id:
             runs.get(address.get(name))
     within = [run for run in found if run.spec.experiment == address.get("experiment")] or found
-    latest = decisions.latest(within) or within[0]
+    latest = leads.latest(within) or within[0]
     candidate = by_id.get(address.get("candidate") or address.first_default("candidate", latest.id), latest)
     siblings = [run for run in found if run.spec.experiment == candidate.spec.experiment]
     usual = usual_baseline(candidate, siblings) or next(run for run in siblings + found if run.id != candidate.id)

@@ -12,7 +12,7 @@ from dashboard.widgets import address
 from dashboard.widgets.page import chart, go, panel, show
 from scoring.core.runs import Run
 from scoring.core.shares import Subject
-from scoring.services import decisions, deleting, history, runs
+from scoring.services import deleting, history, leads, runs
 from scoring.services.best_versions import best_version
 from scoring.services.history import Trend, UsagePoint
 from scoring.wording import spending
@@ -53,8 +53,8 @@ def page() -> None:
     if active := [run for run in found if run.active]:
         _going([run.id for run in active])
     trends = history.trends(found)
-    if latest := decisions.latest(found):
-        lead_with(decisions.decision_on(latest, found))
+    if latest := leads.latest(found):
+        lead_with(leads.decision_on(latest, found))
     show("rankings.best_version", best_version(found), board)
     if trends:
         _trends(trends, more=len(found) > history.RECENT_RUNS)

@@ -15,7 +15,7 @@ from scoring.core.runs import Run
 from scoring.core.text import counted
 from scoring.services import runs
 from scoring.services.comparisons import settings_of
-from scoring.services.decisions import decision_on
+from scoring.services.leads import decision_on
 from scoring.services.mlflow import run_url
 from scoring.services.results import CaseFilter, FailureGroup, RunResults
 from scoring.wording import figures, sentences, spending

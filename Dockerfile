@@ -1,10 +1,10 @@
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/scoredeck \
     && /opt/scoredeck/bin/pip install --no-cache-dir ".[postgres,cluster]"
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 RUN useradd --create-home --uid 10001 --user-group scoredeck \
     && install -d -m 700 -o scoredeck -g scoredeck /data
 COPY --from=build /opt/scoredeck /opt/scoredeck

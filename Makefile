@@ -1,4 +1,4 @@
-# Needs only Python 3.11 or newer, and make. The first use of any target sets up .venv.
+# Needs only Python 3.15 or newer, and make. The first use of any target sets up .venv.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --quiet
@@ -39,7 +39,7 @@ screenshots: .venv/tools
 	$(BIN)/python -m docs.screenshots
 
 $(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Scoredeck needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "Scoredeck needs Python 3.15 or newer. Name one with: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
@@ -56,7 +56,8 @@ $(BIN)/uv:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/workflow-linters --channel conda-forge actionlint shellcheck
 
 # The tests also use the oldest MLflow server, and the oldest ADK in an agent's own environment, that are supported.
+# Those get a Python of their time, which uv fetches if the machine has none.
 .venv/oldest-%/ready: tests/support/oldest-%.txt | $(BIN)/uv
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install --python $(@D)/bin/python --compile-bytecode --quiet --requirement $<
+	$(BIN)/uv venv --quiet --clear --no-project --python 3.11 $(@D)
+	$(BIN)/uv pip install --no-config --python $(@D)/bin/python --compile-bytecode --quiet --requirement $<
 	@touch $@

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from scoredeck.json_forms import run_json
 from scoring.core.actors import COMMAND_LINE
@@ -21,10 +21,10 @@ from scoring.services.results import agent_usage_of, cases_to_replay, summary_of
 from scoring.services.running import Lease
 from scoring.services.scorers import Scorer, found_beside, from_python
 from scoring.wording.figures import coverage, percent, replays
+lazy from scoredeck.case_forms import case_json
 
 Data = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 PredictFn = Callable[..., Any]
-T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 
@@ -49,8 +49,6 @@ class RunResult:
 
     def case(self, case: str | int, repeat: int = 0) -> dict[str, Any]:
         """Return what `scoredeck case --json` prints: one try at a case, with every step."""
-        from scoredeck.case_forms import case_json
-
         return case_json(self._run, find_attempt(self._run, str(case), repeat))
 
     def to_dict(self) -> dict[str, Any]:
@@ -215,7 +213,7 @@ def _carry_out(begun: _Begun) -> running.Report:
     return waited_for(begun.carry_out, begun.lease.run)
 
 
-def waited_for(job: Callable[[], T], *working_on: Run) -> T:
+def waited_for[T](job: Callable[[], T], *working_on: Run) -> T:
     """Do work that has an event loop of its own, also where one is running already."""
     if not _in_event_loop():
         return job()

@@ -1,20 +1,18 @@
 """Runs and decisions in the JSON that scripts read. docs/command-line.md describes the fields."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import to_builtins
 
-if TYPE_CHECKING:
-    from scoring.core.actors import Act
-    from scoring.core.runs import Run
-    from scoring.core.spec import ScorerSpec
-    from scoring.core.spending import AgentUsage
-    from scoring.core.summary import Summary
-    from scoring.services.comparisons import BreakGroup, RunComparison
-    from scoring.services.decisions import Decision
+lazy from scoring.core.actors import Act
+lazy from scoring.core.runs import Run
+lazy from scoring.core.spec import ScorerSpec
+lazy from scoring.core.spending import AgentUsage
+lazy from scoring.core.summary import Summary
+lazy from scoring.services.comparisons import BreakGroup, RunComparison
+lazy from scoring.services.decisions import Decision
+lazy from scoring.services.results import agent_usage_of, summary_of
 
 
 def run_json(run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None) -> dict[str, Any]:
@@ -43,8 +41,6 @@ def run_json(run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None
 
 def decision_json(decision: Decision, tries: int | None = None) -> dict[str, Any]:
     """Write a decision with its comparison, or with its run if it has no baseline."""
-    from scoring.services.results import summary_of
-
     run, comparison = decision.run, decision.comparison
     changed = [
         {
@@ -110,8 +106,6 @@ def _comparison_json(comparison: RunComparison) -> dict[str, Any]:
 
 
 def _worked_out(run: Run) -> AgentUsage:
-    from scoring.services.results import agent_usage_of
-
     return agent_usage_of(run)
 
 

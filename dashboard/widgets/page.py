@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import streamlit as st
 
@@ -15,8 +15,6 @@ from scoring.core.actors import KEY_HOLDER, Actor
 from scoring.core.errors import ScoredeckError
 from scoring.core.notices import notices_sent_to
 from scoring.wording.markdown import literal
-
-T = TypeVar("T")
 
 
 def actor() -> Actor:
@@ -49,7 +47,7 @@ def folded(label: str, key: str, *, expanded: bool = False, **style: Any) -> Any
     return expander if st.session_state[slot] else None
 
 
-def held(slot: str, value: T, *, while_shown: str) -> T:
+def held[T](slot: str, value: T, *, while_shown: str) -> T:
     """Return `value` as it was when the widget with that key appeared.
 
     A default that followed the store could change under a click, when a colleague adds a run or a dataset.
@@ -68,7 +66,7 @@ class Once:
         # A second press starts another thread, without waiting for the first.
         self._lock = threading.Lock()
 
-    def do(self, action: Callable[[], T], what: Hashable = None) -> T:
+    def do[T](self, action: Callable[[], T], what: Hashable = None) -> T:
         """Call `action`, or return what it returned before for the same `what`. It must not use Streamlit."""
         with self._lock:
             if what not in self._results:

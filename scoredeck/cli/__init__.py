@@ -1,9 +1,10 @@
-"""The command line. Commands import the engine inside their bodies, so that `--help` and `runs` stay quick."""
+"""The command line. Commands import the engine lazily, so that `--help` and `runs` stay quick."""
 
 import atexit
 import gc
 import io
 import sys
+lazy import traceback
 
 import typer
 
@@ -43,8 +44,6 @@ def main() -> None:
     except OSError as error:
         _fail(f"{error.filename or 'A file'}: {error.strerror or error}.", BAD_INPUT)
     except Exception:
-        import traceback
-
         # Python's own status for a crash is 1, which here would say that a gate failed.
         _fail(f"Scoredeck hit a fault of its own.\n{traceback.format_exc()}", UNFINISHED)
 

@@ -6,6 +6,9 @@ from typing import Annotated
 from typer import Option, Typer
 
 from scoredeck.cli import options
+lazy from scoredeck.cli import terminal
+lazy from scoring.core.text import counted
+lazy from scoring.services import baseline_files, runs
 
 commands = Typer()
 
@@ -19,10 +22,6 @@ def baseline(
     output: Annotated[Path, Option("--output", "-o", help="The file to write, such as baseline.jsonl.")],
 ) -> None:
     """Write a finished run as a baseline file, for `check --against FILE`."""
-    from scoredeck.cli import terminal
-    from scoring.core.text import counted
-    from scoring.services import baseline_files, runs
-
     found = runs.named(run)
     tries = baseline_files.write(found, output)
     terminal.say(

@@ -5,6 +5,10 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from scoredeck.cli import options
+lazy from scoredeck.case_forms import case_json, case_lines
+lazy from scoredeck.cli import terminal
+lazy from scoring.services import runs
+lazy from scoring.services.case_steps import find_attempt
 
 commands = Typer()
 
@@ -17,15 +21,9 @@ def show_case(
     as_json: options.AsJson = False,
 ) -> None:
     """Show every step that the agent took in one case."""
-    from scoredeck.case_forms import case_json, case_lines
-    from scoring.services import runs
-    from scoring.services.case_steps import find_attempt
-
     stored = runs.named(run)
     attempt = find_attempt(stored, case, repeat)
     if as_json:
         options.print_json(case_json(stored, attempt))
     else:
-        from scoredeck.cli import terminal
-
         terminal.say("\n".join(case_lines(stored, attempt)))

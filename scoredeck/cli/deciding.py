@@ -1,9 +1,7 @@
 """Commands that say ship, hold or don't ship, in words and in their exit status: check, compare, settle and gate."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple, NoReturn
+from typing import Annotated, NamedTuple, NoReturn
 
 from typer import Argument, Exit, Option, Typer
 
@@ -21,10 +19,15 @@ from scoring.core.spec import (
     DEFAULT_TRACE_LIMIT,
     RunSpec,
 )
-
-if TYPE_CHECKING:
-    from scoring.core.runs import Run
-    from scoring.services.settling import Contest
+lazy from scoredeck import gate_files
+lazy from scoredeck.cli import terminal
+lazy from scoredeck.json_forms import decision_json
+lazy from scoring.core.runs import Run
+lazy from scoring.services import agents, checking, decisions, planning, runs, settling
+lazy from scoring.services.comparisons import RunComparison
+lazy from scoring.services.decisions import Decision
+lazy from scoring.services.rules import checked, read_rules
+lazy from scoring.services.settling import Contest
 
 commands = Typer()
 
@@ -88,9 +91,6 @@ def check(
     as_json: options.AsJson = False,
 ) -> None:
     """Run a new version against an old one, settle what changed, and say whether it can ship."""
-    from scoredeck.cli import terminal
-    from scoring.services import agents, checking, planning
-
     outputs = _outputs(junit, markdown, as_json)
     limits = _limits(rules, min_pass_rate, max_drop, max_cost, max_seconds, max_cost_rise, max_time_rise)
     chosen = evaluating.chosen_scorers([*(scorers or []), *(more_scorers or [])], config, dataset)
@@ -130,8 +130,6 @@ def compare(
     as_json: options.AsJson = False,
 ) -> None:
     """Decide between two stored runs, running nothing. Exits 0 for Ship, 1 for Don't ship and 3 for Hold."""
-    from scoring.services import decisions, runs
-
     outputs = _outputs(junit, markdown, as_json)
     limits = _limits(rules, min_pass_rate, max_drop, max_cost, max_seconds, max_cost_rise, max_time_rise)
     old, new = runs.named(baseline), runs.named(candidate)
@@ -151,10 +149,6 @@ def settle(
     as_json: options.AsJson = False,
 ) -> None:
     """Finish two stored runs, try the cases that changed between them again, and decide."""
-    from scoredeck.cli import terminal
-    from scoring.services import runs, settling
-    from scoring.services.comparisons import RunComparison
-
     outputs, limits = _outputs(junit, markdown, as_json), _limits(rules)
     old, new = runs.named(baseline), runs.named(candidate)
     planned = settling.plan(RunComparison(old, new, limits.pass_marks), max_tries)
@@ -176,8 +170,6 @@ def gate(
     as_json: options.AsJson = False,
 ) -> None:
     """Decide on one stored run by the rules alone, with no baseline."""
-    from scoring.services import decisions, runs
-
     outputs, limits = _outputs(junit, markdown, as_json), _limits(rules, min_pass_rate, None, max_cost, max_seconds)
     stored = runs.named(run)
     decisions.refuse_unknown_scorers(limits, stored.spec.scorers)
@@ -201,8 +193,6 @@ def _limits(
     max_cost_rise: str | None = None,
     max_time_rise: str | None = None,
 ) -> Rules:
-    from scoring.services.rules import checked, read_rules
-
     typed = Rules(
         min_pass_rate=options.fractions("--min-pass-rate", min_pass_rate),
         max_drop=options.fractions("--max-drop", max_drop),
@@ -215,9 +205,6 @@ def _limits(
 
 
 def _hold(contest: Contest, limits: Rules, outputs: _Outputs) -> NoReturn:
-    from scoredeck.cli import terminal
-    from scoring.services import settling
-
     playing = contest.new.missing
     terminal.announce_wait(contest.leases[0])
     settled = settling.carry_out(contest, terminal.note, terminal.progress(playing.run) if playing else None)
@@ -227,11 +214,6 @@ def _hold(contest: Contest, limits: Rules, outputs: _Outputs) -> NoReturn:
 
 
 def _decide(run: Run, baseline: Run | None, limits: Rules, outputs: _Outputs, tries: int | None = None) -> NoReturn:
-    from scoredeck import gate_files
-    from scoredeck.cli import terminal
-    from scoredeck.json_forms import decision_json
-    from scoring.services.decisions import Decision
-
     decision = Decision(run, baseline, limits)
     if outputs.junit:
         outputs.junit.write_bytes(gate_files.junit(decision))

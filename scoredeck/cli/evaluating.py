@@ -1,11 +1,10 @@
 """Commands that make results: run, resume, rescore and publish."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
+lazy from msgspec import to_builtins
 
 from scoredeck.cli import options
 from scoredeck.cli.exits import DONE, UNFINISHED
@@ -18,13 +17,16 @@ from scoring.core.spec import (
     DEFAULT_TIMEOUT,
     DEFAULT_TRACE_LIMIT,
 )
-
-if TYPE_CHECKING:
-    from scoring.core.runs import Run
-    from scoring.core.spec import RunSpec
-    from scoring.services.running import Lease, Report
-    from scoring.services.scorers import Scorer
-    from scoring.services.sources import Cases
+lazy from scoredeck.cli import terminal
+lazy from scoredeck.json_forms import run_json
+lazy from scoring.core.runs import Run
+lazy from scoring.core.spec import RunSpec
+lazy from scoring.services import agents, mlflow, planning, running, runs, scorers
+lazy from scoring.services.results import RunResults, cases_to_replay, summary_of
+lazy from scoring.services.running import Lease, Report
+lazy from scoring.services.scorers import Scorer
+lazy from scoring.services.sources import Cases
+lazy from scoring.wording.figures import replays, superseded
 
 commands = Typer()
 
@@ -54,13 +56,9 @@ def run(
     as_json: options.AsJson = False,
 ) -> None:
     """Score a dataset's recorded answers, or an agent's live ones."""
-    from scoring.services import mlflow
-
     if publish and not dry_run:
         # It then loads while the engine does, and the cases are read.
         mlflow.start_early()
-    from scoring.services import agents, planning, running
-
     chosen = chosen_scorers([*(scorers or []), *(more_scorers or [])], config, dataset)
     location = agents.locate(agent) if agent else None
     source = options.source(dataset, encoding, columns, sheet, trace_filter)
@@ -85,11 +83,6 @@ def resume(
     as_json: options.AsJson = False,
 ) -> None:
     """Do what a run is missing, and try its scorer errors and outages again."""
-    from scoredeck.cli import terminal
-    from scoring.services import running, runs
-    from scoring.services.results import cases_to_replay
-    from scoring.wording.figures import replays
-
     stored = runs.named(run)
     given = {"budget": budget, "concurrency": concurrency, "agent_concurrency": agent_concurrency}
     changes = {name: value for name, value in given.items() if value is not None}
@@ -113,10 +106,6 @@ def rescore(
     as_json: options.AsJson = False,
 ) -> None:
     """Add a scorer to a run, or change one, without running the agent again."""
-    from scoredeck.cli import terminal
-    from scoring.services import running, runs
-    from scoring.wording.figures import superseded
-
     chosen = chosen_scorers([*(scorers or []), *(more_scorers or [])], None)
     stored = runs.named(run)
     lease = running.rescore(COMMAND_LINE, stored, chosen)
@@ -128,17 +117,11 @@ def rescore(
 @commands.command()
 def publish(run: options.RunName) -> None:
     """Publish a run to MLflow, or bring its copy there up to date."""
-    from scoredeck.cli import terminal
-    from scoring.services import running, runs
-
     terminal.say(f"Published as MLflow run {running.publish(COMMAND_LINE, runs.named(run))}.")
 
 
 def chosen_scorers(specs: list[str], config: Path | None, dataset: str = "") -> list[Scorer]:
     """Build the scorers that a command names, or else those of the ADK config beside its dataset."""
-    from scoredeck.cli import terminal
-    from scoring.services import scorers
-
     chosen = [scorers.parse(spec) for spec in specs]
     if config:
         configured, unused = scorers.from_adk_config(config)
@@ -157,11 +140,6 @@ def chosen_scorers(specs: list[str], config: Path | None, dataset: str = "") -> 
 
 def show_estimates(cases: Cases, spec: RunSpec, scorers: list[Scorer]) -> list[dict[str, Any]]:
     """Print what a run's scorers and its agent can do and may cost. Returns that as `--dry-run --json` prints it."""
-    from msgspec import to_builtins
-
-    from scoredeck.cli import terminal
-    from scoring.services import planning
-
     pace = {"repeats": spec.repeats, "concurrency": spec.concurrency}
     checks = [planning.preflight(cases, scorer, live=bool(spec.agent), **pace) for scorer in scorers]
     played = planning.agent_preflight(cases, spec, checks)
@@ -171,9 +149,6 @@ def show_estimates(cases: Cases, spec: RunSpec, scorers: list[Scorer]) -> list[d
 
 def watch(lease: Lease, scorers: list[Scorer]) -> Report:
     """Do a lease's work, with its progress on standard error."""
-    from scoredeck.cli import terminal
-    from scoring.services import running
-
     terminal.note(f"Run {lease.run.id}")
     terminal.announce_wait(lease)
     report = running.carry_out(
@@ -195,10 +170,6 @@ def _carry_out(lease: Lease, scorers: list[Scorer], as_json: bool) -> None:
 
 
 def _report(run: Run, as_json: bool, *, completed: bool = True) -> None:
-    from scoredeck.cli import terminal
-    from scoredeck.json_forms import run_json
-    from scoring.services.results import RunResults, summary_of
-
     summary = summary_of(run)
     if as_json:
         options.print_json(run_json(run, summary))

@@ -7,6 +7,11 @@ from typer import Option, Typer
 
 from scoredeck.cli import options
 from scoring.core.actors import COMMAND_LINE
+lazy from scoredeck.cli import terminal
+lazy from scoredeck.json_forms import run_json
+lazy from scoring.services import exports, runs
+lazy from scoring.services.results import RunResults, save_thresholds, summary_of
+lazy from scoring.wording.figures import contents
 
 commands = Typer()
 
@@ -26,9 +31,6 @@ def inspect(
     if as_json:
         options.print_json({name: getattr(facts, name) for name in ("cases", "turns", "expected_tool_calls")})
     else:
-        from scoredeck.cli import terminal
-        from scoring.wording.figures import contents
-
         terminal.say(f"{source.label}: {contents(facts)}")
 
 
@@ -37,20 +39,13 @@ def list_runs(
     experiment: Annotated[str | None, Option(help="Only this experiment's.")] = None, as_json: options.AsJson = False
 ) -> None:
     """List the runs, newest first."""
-    from scoredeck.json_forms import run_json
-    from scoring.services import runs
-
     found = runs.listed(experiment)
     for run in found:
         if run.summary is None:
-            from scoring.services.results import summary_of
-
             run.summary = summary_of(run)
     if as_json:
         options.print_json([run_json(run, run.summary or {}) for run in found])
     else:
-        from scoredeck.cli import terminal
-
         terminal.show_runs(found)
 
 
@@ -64,11 +59,6 @@ def show(
     as_json: options.AsJson = False,
 ) -> None:
     """Show a run's pass rates and what failed."""
-    from scoredeck.cli import terminal
-    from scoredeck.json_forms import run_json
-    from scoring.services import runs
-    from scoring.services.results import RunResults, save_thresholds
-
     stored, moved = runs.named(run), options.fractions("--threshold", thresholds)
     if (for_all := moved.pop("", None)) is not None:
         moved = {scorer.name: for_all for scorer in stored.spec.scorers} | moved
@@ -86,6 +76,4 @@ def export(
     run: options.RunName, output: Annotated[Path, Option("--output", "-o", help="A .jsonl, .csv or .xlsx file.")]
 ) -> None:
     """Write a run's results to a file."""
-    from scoring.services import exports, runs
-
     exports.export_run(runs.named(run), output)

@@ -2,13 +2,21 @@
 
 from pathlib import Path
 from typing import Annotated
+lazy import sys
+lazy from contextlib import redirect_stdout
 
 from typer import Argument, Exit, Option, Typer
+lazy from msgspec import to_builtins
 
 from scoredeck.cli import options
 from scoredeck.cli.exits import DONE, UNFINISHED
 from scoring.core.actors import COMMAND_LINE
 from scoring.core.text import counted
+lazy from scoredeck.cli import terminal
+lazy from scoredeck.json_forms import act_json
+lazy from scoring.services import acts, installation
+lazy from scoring.services.doctor import examine
+lazy from scoring.wording.figures import moment
 
 commands = Typer()
 
@@ -22,14 +30,6 @@ def doctor(
     as_json: options.AsJson = False,
 ) -> None:
     """Check the store, MLflow, the judges, agents and the cluster."""
-    import sys
-    from contextlib import redirect_stdout
-
-    from msgspec import to_builtins
-
-    from scoredeck.cli import terminal
-    from scoring.services.doctor import examine
-
     # A custom scorer's file may print as it loads.
     with redirect_stdout(sys.stderr):
         findings = examine(agents or [], scorers or [])
@@ -46,9 +46,6 @@ def doctor(
 @commands.command()
 def backup(path: Annotated[Path, Argument(help="A new folder.")]) -> None:
     """Copy the store and the embedded MLflow, even while runs are going."""
-    from scoredeck.cli import terminal
-    from scoring.services import installation
-
     with_mlflow = installation.back_up(COMMAND_LINE, path.expanduser())
     what = "the store and the embedded MLflow" if with_mlflow else "the store (your MLflow needs a backup of its own)"
     terminal.say(f"Backed up {what} to {path}.")
@@ -59,9 +56,6 @@ def backup(path: Annotated[Path, Argument(help="A new folder.")]) -> None:
 @commands.command()
 def copy_store(url: Annotated[str, Argument(help="An empty database, as postgresql://user@host/name.")]) -> None:
     """Copy the SQLite store into PostgreSQL."""
-    from scoredeck.cli import terminal
-    from scoring.services import installation
-
     rows = installation.copy_to_postgres(COMMAND_LINE, url)
     copied = [counted(rows[f"{noun}s"], noun) for noun in ("dataset", "run", "result")]
     terminal.say(f"Copied {copied[0]}, {copied[1]} and {copied[2]}. The SQLite store is as it was.")
@@ -71,11 +65,6 @@ def copy_store(url: Annotated[str, Argument(help="An empty database, as postgres
 @commands.command()
 def audit(as_json: options.AsJson = False) -> None:
     """List who changed what, oldest first."""
-    from scoredeck.cli import terminal
-    from scoredeck.json_forms import act_json
-    from scoring.services import acts
-    from scoring.wording.figures import moment
-
     if as_json:
         options.print_json(list(map(act_json, acts.listed())))
     else:

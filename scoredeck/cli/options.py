@@ -1,18 +1,14 @@
 """The arguments and options that several commands share, and their parsing."""
 
-from __future__ import annotations
-
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from scoring.core.errors import InputError
-
-if TYPE_CHECKING:
-    from scoring.services.sources import Source
+lazy from scoring.services.sources import ReadOptions, Source, from_location
 
 # Where the JSON goes, once everything else has been turned away from standard output.
 _json_descriptor = 1
@@ -63,8 +59,6 @@ DryRun = Annotated[bool, Option("--dry-run", help="Show the checks and the estim
 
 def source(dataset: str, encoding: str, columns: list[str] | None, sheet: str | None, trace_filter: str) -> Source:
     """Open a DATASET argument, with the options that say how to read it."""
-    from scoring.services.sources import ReadOptions, from_location
-
     roles = {}
     for text in columns or []:
         name, equals, role = text.rpartition("=")

@@ -4,8 +4,20 @@ import os
 import secrets
 import threading
 from typing import Annotated
+lazy import socket
+lazy import time
+lazy import webbrowser
+lazy from contextlib import suppress
+lazy from urllib.parse import urlencode, urlsplit
 
 from typer import Option, Typer
+
+lazy from dashboard.hosting import Hosting
+lazy from dashboard.server import startup
+lazy from scoredeck.cli import terminal
+lazy from scoredeck.demo import seed
+lazy from scoring.services.agents import discover
+lazy from scoring.services.scorers import BUILT_IN, parse
 
 commands = Typer()
 
@@ -17,9 +29,6 @@ _LOOPBACK = "127.0.0.1"
 @commands.command()
 def demo(port: Port = None, browser: Browser = True) -> None:
     """Add an example experiment, then open the dashboard. Needs no key."""
-    from scoredeck.cli import terminal
-    from scoredeck.demo import seed
-
     seed.fill(terminal.note)
     _serve(_LOOPBACK, port, browser, seed.agent_folders(), [])
 
@@ -37,24 +46,11 @@ def serve(
     ] = None,
 ) -> None:
     """Open the dashboard."""
-    from scoring.services.agents import discover
-    from scoring.services.scorers import BUILT_IN, parse
-
     kinds = [parse(scorer).spec().kind for scorer in scorers or []]
     _serve(host, port, browser, discover(agents or []), [kind for kind in kinds if kind not in BUILT_IN])
 
 
 def _serve(host: str, port: int | None, browser: bool, agents: list[str], scorers: list[str]) -> None:
-    import socket
-    import time
-    import webbrowser
-    from contextlib import suppress
-    from urllib.parse import urlencode, urlsplit
-
-    from dashboard.hosting import Hosting
-    from dashboard.server import startup
-    from scoredeck.cli import terminal
-
     hosting = Hosting(host, startup.free_port(host, port), agents, scorers)
     given = os.environ.get("SCOREDECK_ACCESS_KEY", "").strip()
     key = given or secrets.token_hex(24)

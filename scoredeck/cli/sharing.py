@@ -1,18 +1,19 @@
 """Commands for other people's eyes: report, share, links and unshare."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from scoredeck.cli import options
 from scoring.core.actors import COMMAND_LINE
 from scoring.core.errors import InputError
-
-if TYPE_CHECKING:
-    from scoring.core.shares import Subject
+lazy from dashboard.views.urls import link_path
+lazy from scoredeck.cli import terminal
+lazy from scoring.core.settings import public_url
+lazy from scoring.core.shares import Subject
+lazy from scoring.services import rules, runs, sharing
+lazy from scoring.services.sharing import exposure, lifetime
 
 commands = Typer()
 
@@ -38,7 +39,6 @@ def report(
 ) -> None:
     """Write a report as one HTML file."""
     from dashboard.views import report
-    from scoring.services import sharing
 
     subject = _subject(run, baseline, experiment, note, with_cases, thresholds)
     output.write_text(report.render(subject, sharing.runs_in(subject)), encoding="utf-8")
@@ -56,11 +56,6 @@ def share(
     as_json: options.AsJson = False,
 ) -> None:
     """Make a link to a report, which the dashboard serves."""
-    from dashboard.views.urls import link_path
-    from scoredeck.cli import terminal
-    from scoring.core.settings import public_url
-    from scoring.services import sharing
-
     base = public_url()
     token = sharing.create_link(COMMAND_LINE, _subject(run, baseline, experiment, note, with_cases, thresholds), days)
     if as_json:
@@ -77,10 +72,6 @@ def share(
 @commands.command()
 def links() -> None:
     """List the share links and what each exposes."""
-    from scoredeck.cli import terminal
-    from scoring.services import sharing
-    from scoring.services.sharing import exposure, lifetime
-
     rows = [(link.id, *exposure(link.subject), lifetime(link)) for link in sharing.links()]
     terminal.table(("Id", "About", "Shows", "Lifetime"), rows)
 
@@ -88,8 +79,6 @@ def links() -> None:
 @commands.command()
 def unshare(token: Annotated[str, Argument(help="A link, its token, or its id from `scoredeck links`.")]) -> None:
     """Revoke a link."""
-    from scoring.services import sharing
-
     sharing.revoke_link(COMMAND_LINE, token)
 
 
@@ -101,9 +90,6 @@ def _subject(
     with_cases: bool,
     thresholds: list[str] | None,
 ) -> Subject:
-    from scoring.core.shares import Subject
-    from scoring.services import rules, runs
-
     if bool(run) == bool(experiment) or (baseline and not run):
         raise InputError("Name a run, with or without --baseline, or else an --experiment.")
     if experiment and experiment not in runs.experiments():

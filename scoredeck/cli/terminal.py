@@ -1,14 +1,13 @@
 """Results in a terminal. Everything passes through `printable`, and nothing is read as markup."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from typing import TYPE_CHECKING
 
 from rich.cells import cell_len, set_cell_size
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from scoring.core import settings
 from scoring.core.errors import ScoredeckError
@@ -17,12 +16,12 @@ from scoring.core.runs import Run
 from scoring.core.text import counted, printable, quoted, shorten
 from scoring.services import runs
 from scoring.wording import figures, reliability, spending
-
-if TYPE_CHECKING:
-    from scoring.services.decisions import Decision
-    from scoring.services.planning import AgentPreflight, Preflight
-    from scoring.services.results import RunResults
-    from scoring.services.running import Lease
+lazy from scoring.services.decisions import Decision
+lazy from scoring.services.leads import decision_on
+lazy from scoring.services.planning import AgentPreflight, Preflight
+lazy from scoring.services.results import RunResults, cases_to_replay
+lazy from scoring.services.running import Lease
+lazy from scoring.wording import blame, sentences, settling
 
 _GROUPS_SHOWN = 5
 _CASES_SHOWN = 15
@@ -44,7 +43,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     lines = [[shorten(printable(cell), 200) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
-    print("\n".join("  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines))
+    print("\n".join("  ".join(map(set_cell_size, line, widths, strict=False)).rstrip() for line in lines))
 
 
 def show_preflight(checks: Sequence[Preflight], agent: AgentPreflight | None) -> None:
@@ -66,9 +65,6 @@ def announce_wait(lease: Lease) -> None:
 @contextmanager
 def progress(run: Run) -> Iterator[None]:
     """Show a bar on standard error. It follows the store, so it also shows another process's work."""
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
     columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False, auto_refresh=False)
     task = bar.add_task("Scoring", total=run.progress.total, completed=run.progress.done)
@@ -124,10 +120,6 @@ def show_runs(found: Sequence[Run]) -> None:
 
 def show_run(results: RunResults, thresholds: dict[str, float] | None = None) -> None:
     """Print a run's decision, pass rates and failures."""
-    from scoring.services.leads import decision_on
-    from scoring.services.results import cases_to_replay
-    from scoring.wording import sentences
-
     run, summary = results.run, results.summary
     decision = decision_on(run, runs.listed(run.spec.experiment), thresholds)
     say(decision.headline)
@@ -179,8 +171,6 @@ def show_run(results: RunResults, thresholds: dict[str, float] | None = None) ->
 
 def show_decision(decision: Decision) -> None:
     """Print a decision, and all that it rests on."""
-    from scoring.wording import blame, settling
-
     run, comparison = decision.run, decision.comparison
     ids = f"{comparison.baseline.id} {run.id}" if comparison else run.id
     say(f"{decision.headline}\n{decision.subject} ({ids})")

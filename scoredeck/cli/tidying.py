@@ -1,8 +1,6 @@
 """Commands that tidy up: delete and move."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
@@ -10,9 +8,10 @@ from scoredeck.cli import options
 from scoredeck.cli.exits import UNFINISHED
 from scoring.core.actors import COMMAND_LINE
 from scoring.core.errors import InputError
-
-if TYPE_CHECKING:
-    from scoring.core.deletions import Deletion
+lazy from scoredeck.cli import terminal
+lazy from scoring.core.deletions import Deletion
+lazy from scoring.services import deleting, runs
+lazy from scoring.wording.deletions import what_goes, what_stays
 
 commands = Typer()
 delete = Typer(
@@ -27,33 +26,24 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 @delete.command("run")
 def delete_run(run: options.RunName, yes: Yes = False) -> None:
     """Delete a run, with its results, labels and links."""
-    from scoring.services import deleting, runs
-
     _confirm_and_delete(deleting.of_run(runs.named(run)), yes)
 
 
 @delete.command("dataset")
 def delete_dataset(name: Name, yes: Yes = False) -> None:
     """Delete every version of a dataset, and every run on it."""
-    from scoring.services import deleting
-
     _confirm_and_delete(deleting.of_dataset(name), yes)
 
 
 @delete.command("experiment")
 def delete_experiment(name: Name, yes: Yes = False) -> None:
     """Delete every run of an experiment."""
-    from scoring.services import deleting
-
     _confirm_and_delete(deleting.of_experiment(name), yes)
 
 
 @commands.command()
 def move(run: options.RunName, experiment: Annotated[str, Argument(help="Where to; created if new.")]) -> None:
     """Move a run to another experiment."""
-    from scoredeck.cli import terminal
-    from scoring.services import runs
-
     moved = runs.move(COMMAND_LINE, runs.named(run), experiment)
     terminal.say(f"{moved.spec.version} is now in {moved.spec.experiment}.")
     if moved.publishing_pending:
@@ -61,10 +51,6 @@ def move(run: options.RunName, experiment: Annotated[str, Argument(help="Where t
 
 
 def _confirm_and_delete(deletion: Deletion, yes: bool) -> None:
-    from scoredeck.cli import terminal
-    from scoring.services import deleting
-    from scoring.wording.deletions import what_goes, what_stays
-
     terminal.say(f"The {deletion.kind} {deletion.runs[0].label if deletion.kind == 'run' else deletion.name}")
     terminal.show_list("Would be deleted for good", what_goes(deletion))
     terminal.show_list("Would not be deleted", what_stays(deletion))

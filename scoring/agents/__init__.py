@@ -9,6 +9,9 @@ from scoring.agents.fingerprints import default_version
 from scoring.agents.locations import agent_label, discover, is_url, locate, split_commit
 from scoring.core.cases import Case
 from scoring.core.outcomes import Outcome
+lazy from scoring.agents.deployed import open_deployed
+lazy from scoring.agents.folder import open_commit, open_folder
+lazy from scoring.agents.function import open_in_process
 
 __all__ = ["Agent", "agent_label", "default_version", "discover", "locate", "open_agent"]
 
@@ -26,16 +29,10 @@ def open_agent(
 ) -> AbstractAsyncContextManager[Agent]:
     """Open an agent. Entering raises `InputError` if it cannot be loaded. `timeout` is the seconds for one case."""
     if not isinstance(agent, str):
-        from scoring.agents.function import open_in_process
-
         return open_in_process(agent, timeout, concurrency)
     location = locate(agent)
     if is_url(location):
-        from scoring.agents.deployed import open_deployed
-
         return open_deployed(location, timeout, concurrency)
-    from scoring.agents.folder import open_commit, open_folder
-
     if committed := split_commit(location):
         return open_commit(*committed, timeout, concurrency)
     return open_folder(Path(location), timeout, concurrency)

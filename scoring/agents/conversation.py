@@ -6,7 +6,7 @@ import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -21,8 +21,6 @@ from scoring.core.steps import MODEL, TOOL, AgentFailure, Step, StepSource
 from scoring.core.text import shorten
 from scoring.formats.adk.events import TurnEvents
 from scoring.formats.adk.notes import TurnNotes
-
-Events = TypeVar("Events", bound=TurnEvents)
 
 BYTES_IN_A_TURN = 100_000_000
 _LONGEST_CAUSE = 2000
@@ -83,7 +81,7 @@ class Conversation:
         finally:
             self._stop_clock()
 
-    def begin_turn(self, kind: type[Events]) -> Events:
+    def begin_turn[Events: TurnEvents](self, kind: type[Events]) -> Events:
         """Add a turn, and return what builds its steps."""
         now = time.time()
         if self.events:
@@ -92,7 +90,9 @@ class Conversation:
         self.turns.append(events.turn)
         return events
 
-    async def play_turns(self, kind: type[Events], send: Callable[[dict[str, Any], Events], Awaitable[None]]) -> None:
+    async def play_turns[Events: TurnEvents](
+        self, kind: type[Events], send: Callable[[dict[str, Any], Events], Awaitable[None]]
+    ) -> None:
         """Play the case on ADK. `send` gives the agent a message, and adds what comes back to the turn."""
         for turn in self.case.turns:
             events = self.begin_turn(kind)

@@ -64,7 +64,7 @@ class Copy:
         line = b""
         try:
             line = await self._notes.readuntil()
-        except (asyncio.IncompleteReadError, ConnectionError):
+        except asyncio.IncompleteReadError, ConnectionError:
             self.release()
             raise await asyncio.shield(self.exited) from None
         except asyncio.LimitOverrunError as error:

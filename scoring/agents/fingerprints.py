@@ -18,6 +18,7 @@ from scoring.agents.locations import ENTRY_FILES, is_url, refuse_baseline_file, 
 from scoring.agents.repositories import git_answer, top_of
 from scoring.core.errors import ScoredeckError
 from scoring.core.outcomes import AgentProfile
+lazy from scoring.agents.deployed import open_deployed
 
 # Not .json, .csv, .log or .db, which is where an agent's tools keep what they change.
 _CODE_AND_PROMPTS = (".py", ".yaml", ".yml", ".md", ".j2", ".jinja", ".jinja2", ".prompt", ".tmpl")
@@ -68,7 +69,6 @@ def written_since(folder: str, moment: float) -> bool:
 
 def deployed_differs(url: str, earlier: list[AgentProfile]) -> bool:
     """Tell whether the agent at a URL now has other instructions or tools. False if that cannot be learnt."""
-    from scoring.agents.deployed import open_deployed
 
     async def profiles() -> list[AgentProfile]:
         async with asyncio.timeout(_ASKING_SECONDS), open_deployed(url, _ASKING_SECONDS) as agent:
@@ -106,7 +106,7 @@ def _imported_files(source: bytes, file: Path, root: Path) -> Iterator[Path]:
     """The modules under `root`, which is on the agent's import path, that a file imports."""
     try:
         nodes = list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError, RecursionError):
+    except SyntaxError, ValueError, RecursionError:
         return
     for node in nodes:
         if isinstance(node, ast.Import):

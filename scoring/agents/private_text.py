@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -13,8 +13,6 @@ from scoring.agents.locations import split_commit
 from scoring.agents.repositories import project_of
 from scoring.core import settings
 from scoring.core.redaction import MASK, secrets_in
-
-T = TypeVar("T")
 
 
 class PrivateText:
@@ -30,7 +28,7 @@ class PrivateText:
         self._pattern = re.compile("|".join([*map(re.escape, keys), *paths]))
         self._signs = [msgspec.json.encode(text)[1:-1] for text in (*keys, *self._aliases)]
 
-    def left_out(self, value: T, kind: type[T]) -> T:
+    def left_out[T](self, value: T, kind: type[T]) -> T:
         """Return the value with the keys masked and the folders shortened."""
         encoded = msgspec.json.encode(value)
         if not any(sign in encoded for sign in self._signs):

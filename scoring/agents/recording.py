@@ -141,7 +141,7 @@ def _restore_mlflow_context(_original: Callable[..., Any], token: Any) -> None:
     token.var.reset(token)
 
 
-async def _run_async(run_async: Callable[..., Any], runner: Runner, **request: Any) -> AsyncGenerator[Any, None]:
+async def _run_async(run_async: Callable[..., Any], runner: Runner, **request: Any) -> AsyncGenerator[Any]:
     nested, recording = _within_runner.get(), _recording.get()
     if not nested and runner.agent.name not in recording.profiles:
         described = parse_json(encode_note("done", agents=await describe_agents(runner.agent)).decode())

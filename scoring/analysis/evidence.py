@@ -27,10 +27,10 @@ class Tally(Struct):
         tried: Array = self.passed + self.failed
         return tried
 
-    def __getitem__(self, cases: Array) -> "Tally":
+    def __getitem__(self, cases: Array) -> Tally:
         return Tally(self.passed[cases], self.failed[cases])
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(self.passed + other.passed, self.failed + other.failed)
 
 

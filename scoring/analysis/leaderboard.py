@@ -66,7 +66,8 @@ class Leaderboard(Struct):
         """Find the indexes of shared cases on which the runs disagree, with like patterns side by side."""
         grid = np.array([self.shares[standing.run] for standing in self.standings])
         differing = np.flatnonzero(grid.min(axis=0) < grid.max(axis=0))
-        return differing[np.lexsort(grid[::-1, differing])]
+        ordered: Array = differing[np.lexsort(grid[::-1, differing])]
+        return ordered
 
 
 def rank(runs: Sequence[RunScores], scorer: ScorerSpec, least_share: float = 0.0) -> Leaderboard:

@@ -55,7 +55,7 @@ class FreshTries(Struct):
     def rounds_made(self) -> int:
         return max(int(results.repeats.max(initial=-1)) + 1 for results in self.after.results.values())
 
-    def without_errors(self) -> "FreshTries":
+    def without_errors(self) -> FreshTries:
         """Return them as they stand when settling goes on, which makes those in error again."""
 
         def kept(scores: RunScores) -> RunScores:

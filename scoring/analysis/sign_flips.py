@@ -9,6 +9,7 @@ from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
+lazy from scipy.special import bdtr
 
 from scoring.core.tables import Array
 
@@ -46,8 +47,6 @@ def mcnemar(fixed: int, broken: int) -> float:
     """Work out the p-value of McNemar's exact test, which is the sign-flip test of differences of one size."""
     if fixed == broken:
         return 1.0
-    from scipy.special import bdtr
-
     return min(1.0, 2 * float(bdtr(min(fixed, broken), fixed + broken, 0.5)))
 
 

@@ -62,7 +62,7 @@ class Setup(Struct, omit_defaults=True, gc=False):
     # True if the user is only whoever got a recorded answer. The same question from another is then the same case.
     user_recorded: bool = False
 
-    def or_none(self) -> "Setup | None":
+    def or_none(self) -> Setup | None:
         """Return it as a case holds it, which is not at all if it sets nothing."""
         return self if self.user_id or self.events or self.approve is not None else None
 

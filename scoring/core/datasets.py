@@ -1,7 +1,5 @@
 """One stored version of a dataset."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from scoring.core.spec import DatasetFacts

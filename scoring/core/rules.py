@@ -22,7 +22,7 @@ class Rules(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     max_cost_rise: float | None = None
     max_time_rise: float | None = None
 
-    def overridden_by(self, other: "Rules") -> "Rules":
+    def overridden_by(self, other: Rules) -> Rules:
         """Return these rules, with each that `other` sets in its place."""
         merged = {
             name: getattr(self, name) | value if isinstance(value, dict) and EVERY_SCORER not in value else value

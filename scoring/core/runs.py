@@ -69,7 +69,7 @@ class Run(Struct):
         return self.status in ("finished", "stopped_early")
 
     @property
-    def progress(self) -> "Run | Rescoring":
+    def progress(self) -> Run | Rescoring:
         """What a process works on, or would resume: its `status`, `message`, `done` and `total`."""
         return self.rescoring or self
 

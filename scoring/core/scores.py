@@ -65,7 +65,7 @@ class Usage(Struct):
     # The versions that answered, cached replies included.
     model_versions: frozenset[str] = frozenset()
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         sums = {
             name: getattr(self, name) + getattr(other, name)
             for name in self.__struct_fields__

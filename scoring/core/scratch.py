@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+lazy from filelock import FileLock
+
 from scoring.core import settings
 
 
 @contextmanager
 def scratch_path(within: Path | None = None) -> Iterator[Path]:
     """Lend an unused path, in Scoredeck's home unless `within` names another folder, and remove what is put there."""
-    from filelock import FileLock
-
     clear_leftovers()
     _notes().mkdir(exist_ok=True)
     note = _notes() / f"{secrets.token_hex(12)}.note"
@@ -39,8 +39,6 @@ def scratch_folder() -> Iterator[Path]:
 def clear_leftovers() -> None:
     """Remove the scratch files of processes that were killed."""
     for note in _notes().glob("*.note"):
-        from filelock import FileLock
-
         with suppress(OSError), FileLock(note.with_suffix(".lock"), timeout=0):
             _remove(Path(os.fsdecode(note.read_bytes()), _name_for(note)), note)
 

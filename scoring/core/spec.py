@@ -43,12 +43,12 @@ class ScorerSpec(Struct, frozen=True):
         """What decides its scores. A file's folder does not: two checkouts hold the same scorer."""
         return PurePath(self.kind).name, sorted(self.options.items())
 
-    def measures_like(self, other: "ScorerSpec") -> bool:
+    def measures_like(self, other: ScorerSpec) -> bool:
         """Tell whether two scorers give the same scores, whatever their names and thresholds."""
         return self.measure == other.measure
 
     @property
-    def plain(self) -> "ScorerSpec":
+    def plain(self) -> ScorerSpec:
         """As it is on its own, without the words that `told_apart` added."""
         title, bracket, words = self.title.partition(" (")
         # A custom scorer's title is its name, which may hold anything.

@@ -33,7 +33,7 @@ class SpendingTable(Struct):
         whole: Numbers = self.positions[np.isnan(self.column("outage"))]
         return whole
 
-    def of_cases(self, positions: Numbers) -> "SpendingTable":
+    def of_cases(self, positions: Numbers) -> SpendingTable:
         """Keep the tries at these cases."""
         kept = np.isin(self.positions, positions)
         measures = {name: values[kept] for name, values in self.measures.items()}

@@ -38,7 +38,7 @@ class AgentFailure(Stored):
     kind: Literal["crash", "timeout", "outage"]
     message: str
 
-    def is_told_in(self, failure: "AgentFailure") -> bool:
+    def is_told_in(self, failure: AgentFailure) -> bool:
         """Tell whether a conversation's failure quotes this error of one of its steps."""
         return self.message[:_TELLING_LENGTH] in failure.message
 
@@ -81,7 +81,7 @@ class Step(Struct, omit_defaults=True, gc=False, rename=_STORED_KEYS):
     input: Any = None
     # A tool's result, the passages of a retrieval, what code printed, or what a model or an agent said.
     output: Any = None
-    steps: "list[Step]" = []
+    steps: list[Step] = []
     seconds: float | None = None
     # The step's own, without those of the steps within it.
     input_tokens: int | None = None
@@ -114,7 +114,7 @@ class Step(Struct, omit_defaults=True, gc=False, rename=_STORED_KEYS):
     # True if its output or state change is stored cut short, or not at all.
     values_cut: bool = False
 
-    def walk(self) -> Iterator["Step"]:
+    def walk(self) -> Iterator[Step]:
         """Yield this step and all within it, each before its own steps."""
         waiting = [self]
         while waiting:

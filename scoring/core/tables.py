@@ -58,7 +58,7 @@ class Results(Struct):
     cause_codes: np.ndarray
     cause_sets: list[list[str]]
 
-    def where(self, chosen: Array) -> "Results":
+    def where(self, chosen: Array) -> Results:
         """Keep the chosen results."""
         columns = {name: getattr(self, name)[chosen] for name in self.__struct_fields__ if name != "cause_sets"}
         return structs.replace(self, **columns)
@@ -109,11 +109,11 @@ class RunScores(Struct):
         """Find a scorer by its name."""
         return next((scorer for scorer in self.scorers if scorer.name == name), None)
 
-    def at_marks(self, pass_marks: Mapping[str, float]) -> "RunScores":
+    def at_marks(self, pass_marks: Mapping[str, float]) -> RunScores:
         """Return the same scores under those of the pass marks that are for its scorers."""
         return structs.replace(self, scorers=at_marks(self.scorers, pass_marks))
 
-    def at(self, thresholds: Mapping[str, float]) -> "RunScores":
+    def at(self, thresholds: Mapping[str, float]) -> RunScores:
         """Return the same scores under other thresholds."""
         for name, threshold in thresholds.items():
             if name not in self.results:

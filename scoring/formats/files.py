@@ -19,6 +19,7 @@ from scoring.formats.tables.columns import ROLES, UNDECIDED, assign_roles
 from scoring.formats.tables.delimited import read_delimited
 from scoring.formats.tables.records import Table, table_rows
 from scoring.formats.text_files import ENCODINGS, open_text
+lazy from scoring.formats.tables.workbooks import read_workbook
 
 __all__ = ["ENCODINGS", "ROLES", "SUFFIXES", "Preview", "ReadOptions", "checked_file", "preview", "read_rows"]
 
@@ -121,8 +122,6 @@ def _opened(path: Path, options: ReadOptions, name: str | None) -> Iterator[Tabl
         if suffix not in SUFFIXES:
             raise InputError("This kind of file cannot be read. Save it as .xlsx, .csv, .tsv, .json or .jsonl.")
         if suffix in _WORKBOOKS:
-            from scoring.formats.tables.workbooks import read_workbook
-
             yield read_workbook(path, options.sheet, options.columns)
             return
         with open_text(path, options.encoding) as file:

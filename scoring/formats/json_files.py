@@ -93,7 +93,7 @@ def _consecutive_values(text: str) -> Iterator[Any]:
             _, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             raise NotJson(error) from None
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             # parse_json meets the same limit, and names it.
             end = len(text)
         yield parse_json(text[start:end])

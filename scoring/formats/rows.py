@@ -18,6 +18,7 @@ from scoring.formats.steps import read_step, step_fields
 from scoring.formats.tables.columns import Layout, assign_roles
 from scoring.formats.tool_calls import read_tool_calls, to_tool_calls, tool_call_fields
 from scoring.formats.values import as_label, as_list, as_name, as_object, plain_fields, unpacked
+lazy from scoring.formats.traces.from_spans import read_trace
 
 __all__ = ["PLAIN_FIELDS", "as_id", "json_row", "mlflow_fields", "to_record", "to_row", "to_tool_calls", "with_steps"]
 
@@ -140,8 +141,6 @@ def _exchange(record: dict[str, Any]) -> tuple[Turn, Step | None, Outcome | None
 
     reply = traced = None
     if get("trace") not in (None, ""):
-        from scoring.formats.traces.from_spans import read_trace
-
         with within("trace"):
             traced_question, traced = read_trace(record["trace"])
         question = traced_question if question in (None, {}) else question

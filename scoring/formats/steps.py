@@ -25,7 +25,7 @@ def read_step(fields: Any) -> Step:
     """Read what `step_fields` wrote."""
     try:
         return msgspec.convert(_as_stored(fields), Step)
-    except (msgspec.ValidationError, KeyError, TypeError, AttributeError):
+    except msgspec.ValidationError, KeyError, TypeError, AttributeError:
         raise InputError("agent_steps is not as Scoredeck exported it. Export it again, or remove it.") from None
 
 

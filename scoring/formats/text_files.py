@@ -33,7 +33,7 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
     """Open a text file, and turn an unknown or wrong encoding into an InputError."""
     try:
         file = path.open(encoding=encoding, newline="")
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InputError(f"{quoted(encoding)} is not an encoding. Try one of: {', '.join(ENCODINGS)}.") from None
     try:
         with file:

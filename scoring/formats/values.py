@@ -81,7 +81,7 @@ def parse_json(text: str) -> Any:
         value = _decode(text)
     except RecursionError:
         raise InputError(TOO_DEEP) from None
-    except (msgspec.MsgspecError, UnicodeEncodeError):
+    except msgspec.MsgspecError, UnicodeEncodeError:
         return _parse_leniently(text)
     if text.count("{") + text.count("[") > MAX_NESTING:
         check_nesting(value)
@@ -122,7 +122,7 @@ def unpacked(value: Any) -> Any:
         try:
             with warnings.catch_warnings(action="ignore"):
                 literal = ast.literal_eval(value.strip())
-        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        except SyntaxError, ValueError, TypeError, RecursionError, MemoryError:
             raise not_json from None
         return plain(literal)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+lazy from google.genai import types
 
 from scoring.core.cases import Case, Setup, Turn
 from scoring.core.errors import InputError
@@ -164,8 +165,6 @@ def _invocation(turn: Turn) -> dict[str, Any]:
 def _user_content(turn: Turn) -> dict[str, Any]:
     """A Gemini message goes as it is, so that its attachments are kept."""
     if isinstance(turn.input, dict) and turn.input.get("role") == "user" and turn.input.get("parts"):
-        from google.genai import types
-
         try:
             types.Content.model_validate_json(json_text(turn.input))
         except ValueError:

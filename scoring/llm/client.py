@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Self
 
 import msgspec
 from xxhash import xxh3_64_hexdigest
@@ -13,13 +13,10 @@ from scoring.core.text import shorten
 from scoring.llm.costs import Meter
 from scoring.llm.endpoints import Endpoint
 from scoring.llm.failures import BudgetReached, JudgeError
-
-if TYPE_CHECKING:
-    from scoring.llm.channel import Channel
+lazy from scoring.llm.channel import Channel
 
 __all__ = ["BudgetReached", "JudgeSession", "Judges", "together"]
 
-T = TypeVar("T")
 
 # A cached reply: its text, the model version that gave it, and its cost.
 _KEPT = msgspec.json.Decoder(tuple[str, str, float])
@@ -55,19 +52,17 @@ class Judges:
         usage, self.meter.usage = self.meter.usage, Usage()
         return usage
 
-    def session(self, cached: Mapping[str, bytes], keep: Callable[[str, bytes], None]) -> "JudgeSession":
+    def session(self, cached: Mapping[str, bytes], keep: Callable[[str, bytes], None]) -> JudgeSession:
         """Begin one attempt's requests. `keep` gets each reply that is used, under the key that `cached` is read by."""
         return JudgeSession(self, cached, keep)
 
-    def uncached_session(self) -> "JudgeSession":
+    def uncached_session(self) -> JudgeSession:
         """Begin requests whose replies are neither looked up nor kept."""
         return self.session({}, lambda key, reply: None)
 
-    def channel(self, endpoint: Endpoint) -> "Channel":
+    def channel(self, endpoint: Endpoint) -> Channel:
         """Return the endpoint's channel, opening it on first use."""
         if endpoint not in self._channels:
-            from scoring.llm.channel import Channel
-
             self._channels[endpoint] = Channel(endpoint, self._concurrency, self._ceiling, self.meter)
         return self._channels[endpoint]
 
@@ -77,7 +72,9 @@ class JudgeSession(msgspec.Struct):
     cached: Mapping[str, bytes]
     keep: Callable[[str, bytes], None]
 
-    async def ask(self, endpoint: Endpoint, request: bytes, vote: int, read: Callable[[str], Awaitable[T | None]]) -> T:
+    async def ask[T](
+        self, endpoint: Endpoint, request: bytes, vote: int, read: Callable[[str], Awaitable[T | None]]
+    ) -> T:
         """Return what `read` makes of the cached or new reply. If it can't, raise `JudgeError` and keep nothing."""
         key = xxh3_64_hexdigest(b"%d %s %s" % (vote, endpoint.url.encode(), request))
         if kept := self.cached.get(key):
@@ -95,7 +92,7 @@ class JudgeSession(msgspec.Struct):
         return found
 
 
-async def together(jobs: Iterable[Awaitable[T]]) -> list[T]:
+async def together[T](jobs: Iterable[Awaitable[T]]) -> list[T]:
     """Run jobs at once, and let all end before a failure is raised, so that no reply that was paid for is dropped."""
     results = await asyncio.gather(*jobs, return_exceptions=True)
     for result in results:

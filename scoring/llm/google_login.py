@@ -5,6 +5,10 @@ import os
 from pathlib import Path
 from typing import Any
 
+lazy import google.auth
+lazy from google.auth.exceptions import GoogleAuthError, TransportError
+lazy from google.auth.transport.requests import Request
+
 from scoring.llm.failures import JudgeStopped, Unreachable
 
 HOW_TO_SIGN_IN = (
@@ -48,10 +52,6 @@ class GoogleLogin:
         return headers
 
     def _refresh(self) -> None:
-        import google.auth
-        from google.auth.exceptions import GoogleAuthError, TransportError
-        from google.auth.transport.requests import Request
-
         request = Request()
         try:
             self._credentials = self._credentials or google.auth.default(scopes=_SCOPES)[0]

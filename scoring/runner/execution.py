@@ -24,6 +24,7 @@ from scoring.scorers.base import Scorer
 from scoring.store import results, runs, score_tables
 from scoring.store.leases import Lease
 from scoring.wording.forecasts import budget_reached
+lazy from scoring.runner.cluster.evaluator import cluster_evaluator
 
 _HEARTBEAT_SECONDS = 0.5
 _QUEUE_POLL_SECONDS = 0.3
@@ -68,7 +69,7 @@ def conduct(leases: Sequence[Lease], prepare: Callable[[], Work], why_paused: Ca
                 ending = asyncio.run(_in_turn(leases, work, cancellation))
             for lease in held() if ending == "finished" else ():
                 end(lease, ending)
-        except (KeyboardInterrupt, asyncio.CancelledError):
+        except KeyboardInterrupt, asyncio.CancelledError:
             ending = "cancelled"
         except Exception as error:
             message = str(error) if isinstance(error, ScoredeckError) else f"{type(error).__name__}: {error}"
@@ -103,8 +104,6 @@ async def opened(work: WorkLeft, spent: SpentSoFar) -> AsyncIterator[tuple[Evalu
     loading = asyncio.get_running_loop().run_in_executor(None, load_prices) if work.agent else None
     opening: Any = local_evaluator
     if (address := settings.cluster_address()) and (work.scorers or work.agent):
-        from scoring.runner.cluster.evaluator import cluster_evaluator
-
         opening = partial(cluster_evaluator, address)
     async with opening(work, spent.left) as evaluator:
         if loading:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from scoring.core.identity import reply_subject
 from scoring.core.outcomes import exchanges
@@ -18,7 +18,6 @@ from scoring.runner.writer import Writer
 from scoring.store import results
 from scoring.store.leases import Lease
 
-T = TypeVar("T")
 Ending = Literal["finished", "paused", "cancelled"]
 
 
@@ -30,7 +29,7 @@ class Track:
         self.scorers = [s.name for s in (lease.run.rescoring or lease.run.spec).scorers if s.name in work.scorers]
         self.writer = Writer(lease, budget.take_usage)
 
-    def batches(self, attempts: list[Attempt]) -> list["Batch"]:
+    def batches(self, attempts: list[Attempt]) -> list[Batch]:
         """Cut attempts into batches of the size that the evaluator likes."""
         size = self.evaluator.batch_size
         return [(self, attempts[start : start + size]) for start in range(0, len(attempts), size)]
@@ -126,5 +125,5 @@ class Pipeline:
                 each.cached = cached.get(each.subject, {})
         return found
 
-    async def _read(self, read: Callable[..., T], *arguments: Any) -> T:
+    async def _read[T](self, read: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._reader, read, *arguments)

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from scoring.core.errors import InputError
 from scoring.core.spec import ScorerSpec
 from scoring.scorers.base import IN_MEMORY, Scorer
+lazy from scoring.scorers.custom.wrapping import load
 
 
 def _discover() -> dict[str, type[Scorer]]:
@@ -40,8 +41,6 @@ def build(kind: str, options: Mapping[str, Any]) -> Scorer:
             "Run that program again, or save the scorer in a file and name it as file.py::name."
         )
     if ".py::" in kind:
-        from scoring.scorers.custom.wrapping import load
-
         found = load(kind)
         return found.model_copy(update=validated(Scorer, options, kind).model_dump(exclude_unset=True))
     return validated(_built_in(kind), options, kind)

@@ -162,7 +162,4 @@ class ScorerThreads:
 
 def _interrupt(thread: threading.Thread) -> None:
     """Raise SystemExit in a thread when it next runs Python. An endless loop would otherwise slow the whole process."""
-    # Python 3.11 spins under a debugger until some thread has taken such an exception, so this one takes one too.
-    with suppress(SystemExit):
-        for ident in (thread.ident or 0, threading.get_ident()):
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(ident), ctypes.py_object(SystemExit))
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit))

@@ -16,6 +16,7 @@ from scoring.core.rules import Rules
 from scoring.core.signals import stop_on_signals
 from scoring.services.running import Lease, carry_out
 from scoring.store import runs
+lazy from scoring.services import settling
 
 
 def _main(token: str, job: str, *arguments: str) -> None:
@@ -27,8 +28,6 @@ def _main(token: str, job: str, *arguments: str) -> None:
     if held and job == "run":
         carry_out(held[0])
     elif held:
-        from scoring.services import settling
-
         baseline, candidate, terms = arguments
         budget, rules = msgspec.json.decode(terms, type=tuple[float | None, Rules])
         settling.carry_out(settling.contest_of(runs.get(baseline), runs.get(candidate), held, budget, rules))

@@ -45,7 +45,7 @@ class Queue:
     def first_except(self, keys: Collection[Key]) -> Key | None:
         """Find the first attempt that is not among these."""
         left = np.flatnonzero(~self._among(keys))
-        return self._key(left[0]) if len(left) else None
+        return self._key(int(left[0])) if len(left) else None
 
     def _among(self, keys: Collection[Key]) -> Array:
         return np.isin(self._packed, _packed_keys(keys))

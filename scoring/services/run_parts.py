@@ -24,7 +24,7 @@ class Fork(Struct):
     """A stop in the graph of routes. Routes that begin alike share their stops. One with no stop is a route's end."""
 
     stop: Stop | None
-    onward: "list[Fork]" = []
+    onward: list[Fork] = []
     route: Route | None = None
 
 

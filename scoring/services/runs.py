@@ -8,6 +8,9 @@ from scoring.services.acts import acting
 from scoring.store import runs, shares
 from scoring.store.runs import experiments, get, listed, named, recent_finished, unfinished
 
+# It loads NumPy, which listing runs should not wait for.
+lazy from scoring.services import rules
+
 __all__ = ["experiments", "get", "listed", "move", "named", "pin", "recent_finished", "rename", "unfinished"]
 
 
@@ -44,9 +47,6 @@ def pin(actor: Actor, run: Run, pinned: bool = True) -> None:
 
 def move(actor: Actor, run: Run, experiment: str) -> Run:
     """Put a run in another experiment, at that one's pass marks. Links to the one that it leaves empty end."""
-    # It loads NumPy, which listing runs should not wait for.
-    from scoring.services import rules
-
     experiment, run = checked_name(experiment, "experiment name"), runs.get(run.id)
     if experiment != run.spec.experiment:
         with acting(actor, "run.move", f"{run.label} to {experiment}"):

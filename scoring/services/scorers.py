@@ -9,6 +9,8 @@ from scoring.formats.adk.config import default_criteria, read_criteria
 from scoring.formats.adk.folders import CONFIG_NAME, adk_files
 from scoring.scorers.base import Scorer
 from scoring.scorers.registry import BUILT_IN, build, from_spec, parse
+lazy from scoring.scorers.custom import adapters
+lazy from scoring.scorers.custom.adapters import to_scorer
 
 __all__ = [
     "BUILT_IN",
@@ -28,15 +30,11 @@ def from_python(given: Any) -> list[Scorer]:
     each: Iterable[Any] = [given] if isinstance(given, str) or callable(given) else list(given)
     if all(isinstance(scorer, str) for scorer in each):
         return [parse(scorer) for scorer in each]
-    from scoring.scorers.custom.adapters import to_scorer
-
     return [to_scorer(scorer) for scorer in each]
 
 
 def for_mlflow(kind: str) -> Any:
     """Return the class that makes a built-in scorer as one of MLflow's."""
-    from scoring.scorers.custom import adapters
-
     return getattr(adapters, kind)
 
 

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import Context, ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, select
 
@@ -17,8 +17,6 @@ from scoring.core.signals import interrupt_deferred
 from scoring.core.text import shorten
 from scoring.store.locking import BUSY_SECONDS, begin_writing, is_sqlite, lock_store
 from scoring.store.upgrade import bring_up_to_date
-
-T = TypeVar("T")
 
 _CACHE_KILOBYTES = 32_000
 _KEPT_LOG_BYTES = 64 * 2**20
@@ -92,7 +90,7 @@ def one_moment(source: Engine | None = None) -> Iterator[Connection]:
             _one_moment.reset(token)
 
 
-def from_one_moment(read: Callable[[], Iterable[T]]) -> Iterator[T]:
+def from_one_moment[T](read: Callable[[], Iterable[T]]) -> Iterator[T]:
     """Yield what `read` yields within `one_moment`, while the caller's own reads go on seeing the present."""
 
     def items() -> Generator[T]:

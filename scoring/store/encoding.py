@@ -1,14 +1,14 @@
 """How records become column values."""
 
-from typing import Any, TypeVar
+from typing import Any
+lazy import json
 
 import msgspec
+lazy import numpy as np
 
 from scoring.core.cases import Case
 from scoring.core.outcomes import Outcome
 from scoring.core.spending import spending_of
-
-T = TypeVar("T")
 
 _encode = msgspec.json.Encoder().encode
 read_case = msgspec.json.Decoder(Case).decode
@@ -21,8 +21,6 @@ def to_json(value: Any) -> str:
         return _encode(value).decode()
     except UnicodeEncodeError:
         # An agent or a judge that cuts a character in half must not stop a run.
-        import json
-
         return json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode(errors="replace").decode()
 
 
@@ -43,8 +41,6 @@ def pack_arrays(value: Any) -> bytes:
     return msgspec.msgpack.encode(value, enc_hook=lambda array: (array.dtype.str, array.tobytes()))
 
 
-def unpack_arrays(packed: bytes, kind: type[T]) -> T:
+def unpack_arrays[T](packed: bytes, kind: type[T]) -> T:
     """Decode what `pack_arrays` made."""
-    import numpy as np
-
     return msgspec.msgpack.decode(packed, type=kind, dec_hook=lambda _, pair: np.frombuffer(pair[1], dtype=pair[0]))

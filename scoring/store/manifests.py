@@ -51,7 +51,7 @@ class Manifest(Struct, dict=True):
         return len(self.entries)
 
     @classmethod
-    def from_columns(cls, case_ids: bytes, recording_ids: bytes, entries: bytes, tag_sets: str) -> "Manifest":
+    def from_columns(cls, case_ids: bytes, recording_ids: bytes, entries: bytes, tag_sets: str) -> Manifest:
         """Read one row of the table of pages."""
         ids = np.frombuffer(case_ids, ID), np.frombuffer(recording_ids, ID)
         return cls(*ids, np.frombuffer(entries, ENTRY), msgspec.json.decode(tag_sets))
@@ -62,7 +62,7 @@ class Manifest(Struct, dict=True):
         return arrays | {"tag_sets": to_json(self.tag_sets)}
 
     @classmethod
-    def joined(cls, parts: Sequence["Manifest"]) -> "Manifest":
+    def joined(cls, parts: Sequence[Manifest]) -> Manifest:
         """Put several one after the other."""
         if len(parts) == 1:
             return parts[0]
@@ -76,7 +76,7 @@ class Manifest(Struct, dict=True):
             [tags for part in parts for tags in part.tag_sets],
         )
 
-    def take(self, positions: Sequence[int] | Array) -> "Manifest":
+    def take(self, positions: Sequence[int] | Array) -> Manifest:
         """Pick out the cases at these positions, in the order given."""
         chosen = np.asarray(positions, ID)
         entries = self.entries.take(chosen)

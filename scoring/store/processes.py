@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+lazy import psutil
+
 # A process on another machine is known only by its heartbeat.
 SILENT_SECONDS = 30
 # One on this machine may be there and yet not working: suspended, or a notebook that could not record its failure.
@@ -14,8 +16,6 @@ _STUCK_SECONDS = 300
 
 def identify(pid: int) -> str:
     """Name a process by its machine, its id and its start, which tells it from a later one with the same id."""
-    import psutil
-
     try:
         started = psutil.Process(pid).create_time() - psutil.boot_time()
     except psutil.Error:
@@ -29,8 +29,6 @@ def is_alive(process: str | None, heartbeat: float) -> bool:
     silence = time.time() - heartbeat
     if machine != _machine():
         return silence < SILENT_SECONDS
-    import psutil
-
     try:
         found = psutil.Process(int(pid))
         same = abs(found.create_time() - psutil.boot_time() - float(started)) < 2

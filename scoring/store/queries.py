@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection, Table, exc
+lazy import psycopg
 
 from scoring.store.encoding import to_json
 from scoring.store.locking import is_sqlite
-
-T = TypeVar("T")
 
 _ROWS_A_STATEMENT = 250
 
@@ -52,7 +51,7 @@ def holds_text(connection: Connection, body: Any, text: str) -> Any:
     return body.regexp_match("".join(map(_in_any_case, as_stored)))
 
 
-def in_steps(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+def in_steps[T](items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     """Cut a sequence into slices of at most `size`."""
     return (items[start : start + size] for start in range(0, len(items), size))
 
@@ -62,8 +61,6 @@ def _slot(connection: Connection) -> str:
 
 
 def _copy_into_postgres(connection: Connection, target: str, rows: Sequence[tuple[Any, ...]]) -> None:
-    import psycopg
-
     driver: Any = connection.connection.driver_connection
     try:
         with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:

@@ -7,6 +7,11 @@ from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, Engine, exc, inspect
+lazy from alembic import command
+lazy from alembic.config import Config
+
+# Loaded only now, since opening a current store is on the path of every command.
+lazy from filelock import FileLock
 
 from scoring.core.errors import InputError, ServiceError
 from scoring.core.scratch import scratch_path
@@ -30,9 +35,6 @@ def bring_up_to_date(engine: Engine) -> None:
             not embedded or connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
         ):
             return
-    # Loaded only now, since opening a current store is on the path of every command.
-    from filelock import FileLock
-
     if revision not in (None, REVISION) and not any(MIGRATIONS.glob(f"versions/{glob.escape(revision or '')}_*.py")):
         raise ServiceError(
             f"This store was written by a newer Scoredeck (format {revision}; this release reads up to {REVISION}). "
@@ -77,9 +79,6 @@ def _create_tables(connection: Connection) -> None:
 
 
 def _migrate(connection: Connection) -> None:
-    from alembic import command
-    from alembic.config import Config
-
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, "head")

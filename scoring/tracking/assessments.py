@@ -3,6 +3,8 @@
 from copy import copy as shallow_copy
 from typing import Any
 
+lazy import mlflow
+
 from scoring.formats.traces.to_spans import span_id
 from scoring.tracking.trace_content import SOURCE_RUN, from_people, is_from_results
 
@@ -12,8 +14,6 @@ _FIRST_ID = "scoredeck.firstId"
 
 def update_results(found: Any, wanted: Any) -> None:
     """Make the assessments that came from a run's results those of the wanted trace. People's are left alone."""
-    import mlflow
-
     present = _results(found)
     for key, new in _results(wanted).items():
         old = present.pop(key, None)
@@ -32,8 +32,6 @@ def update_results(found: Any, wanted: Any) -> None:
 
 def carry_over(old: Any, new: Any, mlflow_run_id: str, span_count: int) -> None:
     """Add people's assessments on the old trace to the new, which is the same attempt's in another MLflow run."""
-    import mlflow
-
     new_spans = {span_id(old.trace_id, n): span_id(new.trace_id, n) for n in range(span_count)}
     results = _results(new)
     new_ids = {one.assessment_id: results[key].assessment_id for key, one in _results(old).items() if key in results}

@@ -3,19 +3,15 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 from filelock import FileLock
+lazy from mlflow import MlflowClient
 
 from scoring.core import settings
 from scoring.tracking import sqlite_store, undocumented
 from scoring.tracking.connection import is_server, sqlite_file
 from scoring.tracking.server import post_spans
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
-
-T = TypeVar("T")
 
 # MLflow's largest page of traces.
 PAGE = 500
@@ -26,10 +22,8 @@ _REQUESTS_AT_ONCE = 3
 progress = threading.Event()
 
 
-def open_client() -> "MlflowClient":
+def open_client() -> MlflowClient:
     """Return a client for the tracking URI. A SQLite store is created if it is not there yet."""
-    from mlflow import MlflowClient
-
     uri, home = settings.tracking_uri(), settings.home()
     undocumented.set_artifact_root(home / ARTIFACTS_FOLDER)
     if file := sqlite_file(uri):
@@ -51,7 +45,7 @@ def paged(search: Callable[..., Any], **query: Any) -> Iterator[Any]:
             return
 
 
-def trace_infos(client: "MlflowClient", experiment_id: str, filter: str) -> Iterator[Any]:
+def trace_infos(client: MlflowClient, experiment_id: str, filter: str) -> Iterator[Any]:
     """Yield the traces that match, newest first, with their tags and assessments but no spans."""
     found = paged(client.search_traces, locations=[experiment_id], filter_string=filter or None, include_spans=False)
     return (trace.info for trace in found)
@@ -63,7 +57,7 @@ def put_spans(experiment_id: str, spans: list[Any]) -> None:
     write(experiment_id, spans)
 
 
-def each(function: Callable[[T], object], items: Iterable[T]) -> None:
+def each[T](function: Callable[[T], object], items: Iterable[T]) -> None:
     """Call the function for each item. A server gets a few calls at once, so that its work overlaps ours."""
     pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE if is_server(settings.tracking_uri()) else 1)
     try:
@@ -73,6 +67,6 @@ def each(function: Callable[[T], object], items: Iterable[T]) -> None:
         pool.shutdown(cancel_futures=True)
 
 
-def batches(items: Sequence[T], size: int) -> Iterator[list[T]]:
+def batches[T](items: Sequence[T], size: int) -> Iterator[list[T]]:
     """Split the items into lists of at most this size."""
     return (list(items[start : start + size]) for start in range(0, len(items), size))

@@ -1,7 +1,10 @@
 """A run's copies in MLflow: finding the one to write to, and retiring any other."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from mlflow import MlflowClient
+lazy from mlflow.entities import ViewType
 
 from scoring.core.errors import ServiceError
 from scoring.tracking import run_fields
@@ -11,27 +14,20 @@ from scoring.tracking.explanations import error_code
 from scoring.tracking.records import Publication
 from scoring.tracking.run_fields import EDITION_TAG, EXPERIMENT_TAG, REPLACED_TAG, RUN_TAG
 
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
 
-
-def all_experiments(client: "MlflowClient") -> dict[str, Any]:
+def all_experiments(client: MlflowClient) -> dict[str, Any]:
     """Return every experiment by its id, deleted ones too."""
-    from mlflow.entities import ViewType
-
     return {found.experiment_id: found for found in paged(client.search_experiments, view_type=ViewType.ALL)}
 
 
-def all_copies(client: "MlflowClient", run_id: str, experiment_ids: list[str]) -> Iterator[Any]:
+def all_copies(client: MlflowClient, run_id: str, experiment_ids: list[str]) -> Iterator[Any]:
     """Yield the MLflow runs that are tagged with a Scoredeck run's id, deleted ones too."""
-    from mlflow.entities import ViewType
-
     query = f"tags.`{RUN_TAG}` = '{run_id}'"
     for ids in batches(experiment_ids, PAGE):
         yield from paged(client.search_runs, experiment_ids=ids, filter_string=query, run_view_type=ViewType.ALL)
 
 
-def choose_copy(client: "MlflowClient", publication: Publication, even_if_deleted: bool) -> tuple[Any, list[Any]]:
+def choose_copy(client: MlflowClient, publication: Publication, even_if_deleted: bool) -> tuple[Any, list[Any]]:
     """Return the MLflow run to write to, which may be new, and the live copies that it replaces."""
     wanted, experiments = publication.spec.experiment, all_experiments(client)
 
@@ -60,7 +56,7 @@ def choose_copy(client: "MlflowClient", publication: Publication, even_if_delete
     return _create(client, publication), live
 
 
-def live_copy(client: "MlflowClient", run_id: str, mlflow_run_id: str) -> Any:
+def live_copy(client: MlflowClient, run_id: str, mlflow_run_id: str) -> Any:
     """Return the MLflow run with this id, or raise a ServiceError if someone deleted it."""
     try:
         run = client.get_run(mlflow_run_id)
@@ -74,7 +70,7 @@ def live_copy(client: "MlflowClient", run_id: str, mlflow_run_id: str) -> Any:
     return run
 
 
-def retire(client: "MlflowClient", run: Any, replacement: Any) -> None:
+def retire(client: MlflowClient, run: Any, replacement: Any) -> None:
     """Delete a copy that another has replaced, marked so that this is not taken for someone else's deletion."""
     client.set_tag(run.info.run_id, REPLACED_TAG, replacement.info.run_id, synchronous=True)
     client.delete_run(run.info.run_id)
@@ -94,7 +90,7 @@ def _gone(run_id: str, deleted: Any) -> ServiceError:
     )
 
 
-def _create(client: "MlflowClient", publication: Publication) -> Any:
+def _create(client: MlflowClient, publication: Publication) -> Any:
     tags = {
         RUN_TAG: publication.run_id,
         EXPERIMENT_TAG: publication.spec.experiment,

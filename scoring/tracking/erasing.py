@@ -4,7 +4,8 @@ import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from mlflow import MlflowClient
 
 from scoring.core import settings
 from scoring.tracking import sqlite_store, undocumented
@@ -14,9 +15,6 @@ from scoring.tracking.copies import all_copies, all_experiments
 from scoring.tracking.drafts import TRACES_AT_ONCE, draft_folder
 from scoring.tracking.process import call_with
 from scoring.tracking.run_fields import RUN_TAG
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
 
 # These may lead to a team's MLflow.
 _OTHER_STORE_SETTINGS = ("MLFLOW_TRACE_STORE_URI", "MLFLOW_WORKSPACE", "MLFLOW_ENABLE_WORKSPACES")
@@ -36,7 +34,7 @@ def erase(run_ids: Sequence[str]) -> None:
         call_with(_erase, (list(run_ids), file), environment, file.stat().st_size / _SLOWEST_REWRITE_BYTES_A_SECOND)
 
 
-def _erase(client: "MlflowClient", run_ids: list[str], file: Path) -> None:
+def _erase(client: MlflowClient, run_ids: list[str], file: Path) -> None:
     experiment_ids = list(all_experiments(client))
     for run_id in run_ids:
         # Not through their MLflow run, which traces outlive when someone purges it.

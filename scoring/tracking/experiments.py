@@ -1,8 +1,10 @@
 """MLflow's experiments by name, and links into its pages."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
+
+lazy from mlflow import MlflowClient
 
 from scoring.core import settings
 from scoring.core.errors import InputError, ServiceError
@@ -12,9 +14,6 @@ from scoring.tracking.connection import is_not_created_yet, is_server, without_c
 from scoring.tracking.explanations import error_code
 from scoring.tracking.process import call
 
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
-
 PUBLIC_URL_SETTING = "SCOREDECK_MLFLOW_PUBLIC_URL"
 
 
@@ -23,12 +22,12 @@ def list_experiments() -> list[str]:
     return [] if is_not_created_yet(settings.tracking_uri()) else call(experiment_names)
 
 
-def experiment_names(client: "MlflowClient") -> list[str]:
+def experiment_names(client: MlflowClient) -> list[str]:
     """Return the names of the experiments that are not deleted, in alphabetical order."""
     return sorted({experiment.name for experiment in paged(client.search_experiments)}, key=str.casefold)
 
 
-def find_experiment(client: "MlflowClient", name: str) -> Any:
+def find_experiment(client: MlflowClient, name: str) -> Any:
     """Return the experiment to publish to, or `None` if there is none yet. Refuse one that was deleted."""
     checked_name(name, "experiment's name")
     experiment = client.get_experiment_by_name(name)
@@ -40,7 +39,7 @@ def find_experiment(client: "MlflowClient", name: str) -> Any:
     return experiment
 
 
-def ensure_experiment(client: "MlflowClient", name: str) -> str:
+def ensure_experiment(client: MlflowClient, name: str) -> str:
     """Return the id of the experiment to publish to, creating it if need be."""
     if experiment := find_experiment(client, name):
         return str(experiment.experiment_id)

@@ -1,6 +1,10 @@
 """Reviewers' labels as human feedback on a published run's traces."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import mlflow
+lazy from mlflow import MlflowClient
+lazy from mlflow.entities import AssessmentSource
 
 from scoring.core.text import LONGEST_NAME
 from scoring.tracking.client import each
@@ -9,13 +13,10 @@ from scoring.tracking.records import HumanLabel
 from scoring.tracking.run_traces import RunTraces
 from scoring.tracking.trace_content import SOURCE_RUN, RunCopy
 
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
-
 LABEL_NAME = "Human review"
 
 
-def write_labels(client: "MlflowClient", run_id: str, mlflow_run_id: str, labels: list[HumanLabel]) -> None:
+def write_labels(client: MlflowClient, run_id: str, mlflow_run_id: str, labels: list[HumanLabel]) -> None:
     """Replace each reviewer's label on each attempt. A labelled attempt that has no trace gets one."""
     copy = RunCopy.of(live_copy(client, run_id, mlflow_run_id))
     traces = RunTraces(client, copy)
@@ -25,9 +26,6 @@ def write_labels(client: "MlflowClient", run_id: str, mlflow_run_id: str, labels
 
 
 def _write_label(copy: RunCopy, label: HumanLabel, assessments: list[Any]) -> None:
-    import mlflow
-    from mlflow.entities import AssessmentSource
-
     source = AssessmentSource("HUMAN", label.reviewer[:LONGEST_NAME] or "reviewer")
     value = {True: "yes", False: "no", None: None}[label.right]
     earlier = [found for found in assessments if found.name == LABEL_NAME and found.source == source]

@@ -15,18 +15,14 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeVar, TypeVarTuple, cast
+from typing import IO, Any, cast
+
+lazy from mlflow import MlflowClient
 
 from scoring.core import settings
 from scoring.core.errors import ServiceError
 from scoring.tracking.connection import REQUEST_SECONDS, shown_uri, timeout_or
 from scoring.tracking.messages import Message, WorkerCall, receive, send
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
-
-T = TypeVar("T")
-Ts = TypeVarTuple("Ts")
 
 PROGRAM = "import sys; sys.path.insert(0, sys.argv[1]); from scoring.tracking.worker import main; main()"
 # A worker is killed when it has made no progress for this much longer than one request may take.
@@ -88,12 +84,12 @@ class _Worker:
 _idle: dict[_Worker, threading.Timer] = {}
 
 
-def call(function: "Callable[[MlflowClient, *Ts], T]", *args: *Ts) -> T:
+def call[*Ts](function: Callable[[MlflowClient, *Ts], T], *args: *Ts) -> T:
     """Return `function(client, *args)` from a worker. Any failure is a ScoredeckError that holds no secret."""
     return call_with(function, args)
 
 
-def call_with(
+def call_with[T](
     function: Callable[..., T],
     args: tuple[Any, ...],
     environment: Mapping[str, str] = os.environ,

@@ -1,7 +1,8 @@
 """Whether Scoredeck can publish to the MLflow that the operator chose."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+
+lazy from mlflow import MlflowClient
 
 from scoring.core import settings
 from scoring.core.errors import ServiceError
@@ -12,9 +13,6 @@ from scoring.tracking.experiments import experiment_names, find_experiment, publ
 from scoring.tracking.explanations import error_code, http_status
 from scoring.tracking.process import call
 from scoring.tracking.server import supported_version
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
 
 _ABSENT_TAG = "scoredeck.never-set"
 
@@ -37,7 +35,7 @@ def refuse_databricks() -> None:
         )
 
 
-def _check(client: "MlflowClient", experiments: list[str]) -> str:
+def _check(client: MlflowClient, experiments: list[str]) -> str:
     version = " (MLflow {}.{})".format(*supported_version()) if is_server(settings.tracking_uri()) else ""
     names = experiment_names(client)
     for name in experiments:
@@ -45,7 +43,7 @@ def _check(client: "MlflowClient", experiments: list[str]) -> str:
     return f"{shown_uri()}{version} holds {counted(len(names), 'experiment')}."
 
 
-def _require_right_to_edit(client: "MlflowClient", name: str) -> None:
+def _require_right_to_edit(client: MlflowClient, name: str) -> None:
     try:
         if experiment := find_experiment(client, name):
             # This needs the same right as creating a run, and changes nothing.

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from mlflow import MlflowClient
 
 from scoring.core.scores import Attempt
 from scoring.formats.traces.to_spans import first_moment
@@ -13,9 +15,6 @@ from scoring.tracking.drafts import TRACES_AT_ONCE
 from scoring.tracking.run_fields import RUN_TAG, tags_by_people
 from scoring.tracking.trace_content import OUTCOME_TAG, RunCopy, from_people, spans, trace_info
 
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
-
 SPANS_TAG = "mlflow.trace.spansLocation"
 # MLflow takes at most 10,000 in one request.
 _SPANS_AT_ONCE = 1000
@@ -24,7 +23,7 @@ _SPANS_AT_ONCE = 1000
 class RunTraces:
     """The traces of one copy of a run. What people added to those of `replaced` copies is carried over."""
 
-    def __init__(self, client: "MlflowClient", copy: RunCopy, replaced: Sequence["RunTraces"] = ()) -> None:
+    def __init__(self, client: MlflowClient, copy: RunCopy, replaced: Sequence[RunTraces] = ()) -> None:
         self._client = client
         self._copy = copy
         self._replaced = replaced
@@ -90,7 +89,7 @@ class RunTraces:
         found = trace_infos(self._client, self._copy.experiment_id, query)
         return {info.trace_id: info for info in found if RUN_TAG in info.tags}
 
-    def _earlier(self, attempt: Attempt) -> list[tuple["RunTraces", Any]]:
+    def _earlier(self, attempt: Attempt) -> list[tuple[RunTraces, Any]]:
         return [(old, info) for old in self._replaced if (info := old._found.get(old._copy.trace_id(attempt)))]
 
     def _wanted(self, attempt: Attempt) -> Any:

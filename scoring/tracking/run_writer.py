@@ -6,9 +6,11 @@ import json
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
+lazy from mlflow import MlflowClient
+lazy from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from scoring.core import settings
 from scoring.core.text import LONGEST_NAME
@@ -22,9 +24,6 @@ from scoring.tracking.run_fields import EDITION_TAG, REPLACED_TAG, TABLE_FILE
 from scoring.tracking.run_traces import RunTraces
 from scoring.tracking.server import supported_version
 from scoring.tracking.trace_content import RunCopy
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
 
 # MLflow's limits.
 _VALUES_AT_ONCE = 100
@@ -43,7 +42,7 @@ class Destination(Struct):
     traces_with_feedback: dict[str, set[str]]
 
 
-def find_destination(client: "MlflowClient", publication: Publication, even_if_deleted: bool) -> Destination:
+def find_destination(client: MlflowClient, publication: Publication, even_if_deleted: bool) -> Destination:
     """Find or create the run's copy."""
     if is_server(settings.tracking_uri()):
         supported_version()
@@ -56,7 +55,7 @@ def find_destination(client: "MlflowClient", publication: Publication, even_if_d
     return Destination(run.info.run_id, False, old_ids, {copy: ids for copy, ids in feedback.items() if ids})
 
 
-def write(client: "MlflowClient", publication: Publication, destination: Destination, folder: Path) -> None:
+def write(client: MlflowClient, publication: Publication, destination: Destination, folder: Path) -> None:
     """Bring the copy up to date, and then retire the copies that it replaces."""
     run = copies.live_copy(client, publication.run_id, destination.mlflow_run_id)
     tags = run_fields.tags(publication, run.data.params)
@@ -87,16 +86,12 @@ def write(client: "MlflowClient", publication: Publication, destination: Destina
         copies.retire(client, old, run)
 
 
-def _set_tags(client: "MlflowClient", run: Any, tags: Mapping[str, str]) -> None:
-    from mlflow.entities import RunTag
-
+def _set_tags(client: MlflowClient, run: Any, tags: Mapping[str, str]) -> None:
     for batch in batches([RunTag(*tag) for tag in tags.items()], _VALUES_AT_ONCE):
         client.log_batch(run.info.run_id, tags=batch, synchronous=True)
 
 
-def _log_figures(client: "MlflowClient", run: Any, publication: Publication) -> None:
-    from mlflow.entities import Dataset, DatasetInput, Metric, Param
-
+def _log_figures(client: MlflowClient, run: Any, publication: Publication) -> None:
     mlflow_run_id, now = run.info.run_id, round(time.time() * 1000)
     params = [Param(key, value) for key, value in run_fields.params(publication).items() if key not in run.data.params]
     for some_params in batches(params, _VALUES_AT_ONCE):
@@ -110,7 +105,7 @@ def _log_figures(client: "MlflowClient", run: Any, publication: Publication) -> 
     log_dataset(client, mlflow_run_id, DatasetInput(dataset, []))
 
 
-def log_dataset(client: "MlflowClient", mlflow_run_id: str, dataset: Any) -> None:
+def log_dataset(client: MlflowClient, mlflow_run_id: str, dataset: Any) -> None:
     """Note a run's dataset. MLflow looks one up and then adds it, so of two runs that bring it at once, one fails."""
     try:
         client.log_inputs(mlflow_run_id, [dataset])

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+lazy from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
 from scoring.core.errors import ServiceError
 from scoring.tracking.connection import shown_uri
 from scoring.tracking.undocumented import request
@@ -26,8 +28,6 @@ def supported_version() -> tuple[int, int]:
 
 def post_spans(experiment_id: str, spans: list[Any]) -> None:
     """Send the spans of any number of traces over OTLP."""
-    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-
     export = ExportTraceServiceRequest()
     exported = export.resource_spans.add().scope_spans.add().spans
     for span in spans:

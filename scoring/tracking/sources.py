@@ -1,9 +1,10 @@
 """MLflow's evaluation datasets and traces as rows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
+lazy from mlflow import MlflowClient
 
 from scoring.core import settings
 from scoring.core.cases import Case
@@ -20,9 +21,6 @@ from scoring.tracking.explanations import error_code
 from scoring.tracking.process import call, call_with
 from scoring.tracking.run_fields import RUN_TAG
 from scoring.tracking.run_traces import SPANS_TAG
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
 
 _SESSION = "mlflow.trace.session"
 _TRACES_AT_ONCE = 100
@@ -46,7 +44,7 @@ def list_datasets() -> list[tuple[str, str]]:
     return [] if is_not_created_yet(settings.tracking_uri()) else call(_datasets)
 
 
-def _datasets(client: "MlflowClient") -> list[tuple[str, str]]:
+def _datasets(client: MlflowClient) -> list[tuple[str, str]]:
     found = {dataset.dataset_id: dataset.name for dataset in paged(client.search_datasets)}
     return sorted(found.items(), key=lambda dataset: (dataset[1].casefold(), dataset[0]))
 
@@ -60,7 +58,7 @@ def dataset_rows(name_or_id: str) -> Iterator[Row]:
         yield to_row(record, f"record {number}")
 
 
-def _records(client: "MlflowClient", dataset_id: str) -> list[dict[str, Any]]:
+def _records(client: MlflowClient, dataset_id: str) -> list[dict[str, Any]]:
     return [
         {
             "inputs": record.inputs,
@@ -105,14 +103,14 @@ def trace_rows(experiment: str, filter: str = "", limit: int | None = None) -> I
         raise InputError(f'The MLflow experiment "{experiment}" has no finished traces {which}.')
 
 
-def _experiment_id(client: "MlflowClient", name: str) -> str:
+def _experiment_id(client: MlflowClient, name: str) -> str:
     experiment = client.get_experiment_by_name(name)
     if experiment is None or experiment.lifecycle_stage != "active":
         raise InputError(f'MLflow has no experiment "{name}". {_choices(experiment_names(client))}')
     return str(experiment.experiment_id)
 
 
-def _sessions(client: "MlflowClient", experiment_id: str, filter: str, limit: int | None) -> list[list[_ListedTrace]]:
+def _sessions(client: MlflowClient, experiment_id: str, filter: str, limit: int | None) -> list[list[_ListedTrace]]:
     """Oldest first. A trace without a session is a session by itself."""
     # By id, because pages overlap when traces arrive meanwhile.
     sessions: dict[tuple[str | None, str | None], dict[str, _ListedTrace]] = {}
@@ -128,14 +126,14 @@ def _sessions(client: "MlflowClient", experiment_id: str, filter: str, limit: in
     return [sorted(traces.values(), key=lambda listed: listed.start_ms) for traces in reversed(sessions.values())]
 
 
-def _whole_session(client: "MlflowClient", experiment_id: str, filter: str, session: str) -> dict[str, _ListedTrace]:
+def _whole_session(client: MlflowClient, experiment_id: str, filter: str, session: str) -> dict[str, _ListedTrace]:
     # A filter cannot hold every character, so an unusual id is looked for the slow way.
     clauses = [filter, "" if set(session) & set("'\"\\") else f"metadata.`{_SESSION}` = '{session}'"]
     found = _search(client, experiment_id, " AND ".join(clause for clause in clauses if clause))
     return {info.trace_id: _listed(info) for info in found if info.trace_metadata.get(_SESSION) == session}
 
 
-def _search(client: "MlflowClient", experiment_id: str, filter: str) -> Iterator[Any]:
+def _search(client: MlflowClient, experiment_id: str, filter: str) -> Iterator[Any]:
     """Newest first."""
     try:
         for info in trace_infos(client, experiment_id, filter):
@@ -154,14 +152,14 @@ def _listed(info: Any) -> _ListedTrace:
     return _ListedTrace(info.trace_id, info.request_time, info.tags.get(SPANS_TAG, "ARTIFACT_REPO") == "ARTIFACT_REPO")
 
 
-def _session_rows(client: "MlflowClient", experiment_id: str, sessions: list[list[_ListedTrace]]) -> list[Row]:
+def _session_rows(client: MlflowClient, experiment_id: str, sessions: list[list[_ListedTrace]]) -> list[Row]:
     traces = _fetch(client, experiment_id, [listed for session in sessions for listed in session])
     # MLflow holds back a trace whose spans are still arriving.
     whole = (session for session in sessions if all(listed.id in traces for listed in session))
     return [_conversation([_row(traces[listed.id]) for listed in session]) for session in whole]
 
 
-def _fetch(client: "MlflowClient", experiment_id: str, wanted: Sequence[_ListedTrace]) -> dict[str, Any]:
+def _fetch(client: MlflowClient, experiment_id: str, wanted: Sequence[_ListedTrace]) -> dict[str, Any]:
     traces: list[Any] = []
     for ids in batches([listed.id for listed in wanted if not listed.in_file], _TRACES_AT_ONCE):
         query = f"trace.request_id IN ({', '.join(map(repr, ids))})"

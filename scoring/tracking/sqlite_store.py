@@ -6,6 +6,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+lazy from mlflow import MlflowClient
+
 from scoring.core.errors import ServiceError
 from scoring.tracking.connection import SQLITE
 
@@ -14,8 +16,6 @@ _BUSY_SECONDS = 20
 
 def create(file: Path) -> None:
     """Build the store aside and then move it, because MLflow cannot finish a migration that was killed halfway."""
-    from mlflow import MlflowClient
-
     drafts = file.with_name(f"{file.name}.drafts")
     shutil.rmtree(drafts, ignore_errors=True)
     drafts.mkdir(parents=True)

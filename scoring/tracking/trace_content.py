@@ -4,6 +4,16 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
+lazy from mlflow.entities import (
+    AssessmentError,
+    AssessmentSource,
+    Expectation,
+    Feedback,
+    Span,
+    TraceInfo,
+    TraceLocation,
+    TraceState,
+)
 
 from scoring.core.outcomes import exchanges
 from scoring.core.scores import Attempt, Score
@@ -32,7 +42,7 @@ class RunCopy(Struct):
     gradings: dict[str, Grading]
 
     @classmethod
-    def of(cls, run: Any, new_tags: Mapping[str, str] | None = None) -> "RunCopy":
+    def of(cls, run: Any, new_tags: Mapping[str, str] | None = None) -> RunCopy:
         """Describe an MLflow run, as it is or as it will be with the new tags."""
         tags, info = run.data.tags, run.info
         return cls(tags[RUN_TAG], info.run_id, info.experiment_id, info.start_time, gradings_in(new_tags or tags))
@@ -59,8 +69,6 @@ def from_people(info: Any) -> list[Any]:
 
 def trace_info(copy: RunCopy, attempt: Attempt, start_ms: int) -> Any:
     """Return the attempt's trace without its spans."""
-    from mlflow.entities import TraceInfo, TraceLocation, TraceState
-
     case, outcome = attempt.case, attempt.outcome
     turns = exchanges(case, outcome)
     tags = {key: value for key, value in case.tags.items() if not key.startswith("mlflow.")}
@@ -90,8 +98,6 @@ def _preview(text: str) -> str:
 
 
 def _assessments(copy: RunCopy, attempt: Attempt) -> Iterator[Any]:
-    from mlflow.entities import AssessmentSource, Expectation
-
     found = [
         _feedback(name, score, copy.gradings[name])
         for name, score in attempt.scores.items()
@@ -115,8 +121,6 @@ def _assessments(copy: RunCopy, attempt: Attempt) -> Iterator[Any]:
 
 
 def _feedback(name: str, score: Score, grading: Grading) -> Any:
-    from mlflow.entities import AssessmentError, AssessmentSource, Feedback
-
     source = AssessmentSource("LLM_JUDGE" if grading.by_judge else "CODE", _ASSESSOR)
     explanation = score.explanation.replace("\0", " ")
     if score.state == "error":
@@ -132,8 +136,6 @@ def _feedback(name: str, score: Score, grading: Grading) -> Any:
 
 def spans(copy: RunCopy, attempt: Attempt, start_ms: int) -> list[Any]:
     """Return a span for each step of the attempt, the first of which starts at `start_ms`."""
-    from mlflow.entities import Span
-
     case, outcome = attempt.case, attempt.outcome
     questions = [turn.input for turn in outcome.turns or case.turns]
     written = spans_of(copy.trace_id(attempt), case.id, outcome.root, questions, start_ms * 1_000_000)

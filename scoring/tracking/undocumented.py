@@ -11,6 +11,10 @@ import os
 from pathlib import Path
 from typing import Any
 
+lazy from mlflow.tracing.client import TracingClient
+lazy from mlflow.utils.credentials import get_default_host_creds
+lazy from mlflow.utils.rest_utils import http_request, verify_rest_response
+
 from scoring.core import settings
 
 
@@ -31,9 +35,6 @@ def purge_run(mlflow_run_id: str) -> None:
 
 def request(method: str, path: str, body: bytes | None = None, headers: dict[str, str] | None = None) -> str:
     """Call one of a server's routes, signed in as MLflow's own client is, and return the reply's text."""
-    from mlflow.utils.credentials import get_default_host_creds
-    from mlflow.utils.rest_utils import http_request, verify_rest_response
-
     reply = http_request(
         get_default_host_creds(settings.tracking_uri()), path, method, extra_headers=headers, data=body
     )
@@ -46,6 +47,4 @@ def set_artifact_root(folder: Path) -> None:
 
 
 def _tracing_client() -> Any:
-    from mlflow.tracing.client import TracingClient
-
     return TracingClient(settings.tracking_uri())

@@ -3,15 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, tzinfo
 from itertools import count
-from typing import TypeVar
 
 from scoring.core.runs import Rescoring
 from scoring.core.scores import Usage
 from scoring.core.spec import DatasetFacts, ScorerSpec
 from scoring.core.summary import ScorerSummary
 from scoring.core.text import counted
-
-Key = TypeVar("Key")
 
 _MOST_DECIMALS = 4
 _LONGEST_HEADING = 12
@@ -155,7 +152,7 @@ def contents(facts: DatasetFacts) -> str:
     return ", ".join(parts)
 
 
-def distinct(labels: Mapping[Key, str]) -> dict[Key, str]:
+def distinct[Key](labels: Mapping[Key, str]) -> dict[Key, str]:
     """Number the labels that repeat. Streamlit knows a choice by its label, and would take one for another."""
     taken: dict[str, Key] = {}
     for key, label in labels.items():

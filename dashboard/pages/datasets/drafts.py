@@ -1,7 +1,5 @@
 """A case as the fields of a form, and back. Whatever was not touched comes back exactly as it was."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator

@@ -22,7 +22,7 @@ _HEARSAY = "For context:"
 class ScriptedModel(BaseLlm):
     async def generate_content_async(
         self, llm_request: LlmRequest, stream: bool = False
-    ) -> AsyncGenerator[LlmResponse, None]:
+    ) -> AsyncGenerator[LlmResponse]:
         instruction = str(llm_request.config.system_instruction)
         habits = habits_from(instruction)
         step = _next_step(*_follow(llm_request.contents, habits), habits, llm_request.tools_dict)

@@ -2,12 +2,11 @@
 
 from collections.abc import Container
 from datetime import date
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from scoredeck.demo.travel.habits import Habits
 from scoredeck.demo.travel.reading import Request
 
-Fact = TypeVar("Fact")
 TRANSFER = "transfer_to_agent"
 # What an instruction calls each intent.
 _TOPICS = {
@@ -88,7 +87,7 @@ def _hotel(request: Request, habits: Habits) -> Call:
     return Call("search_hotels", {"city": city, "check_in": days[0], "nights": nights})
 
 
-def _need(fact: Fact | None, name: str) -> Fact:
+def _need[Fact](fact: Fact | None, name: str) -> Fact:
     if not fact:
         raise Instead(f"ask_{name}")
     return fact

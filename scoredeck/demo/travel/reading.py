@@ -53,7 +53,7 @@ class Request:
     reference: str | None = None
     fare: str | None = None
 
-    def after(self, earlier: "Request") -> "Request":
+    def after(self, earlier: Request) -> Request:
         """With whatever this message leaves out taken from an earlier one."""
         return replace(earlier, **{name: value for name, value in vars(self).items() if value})
 

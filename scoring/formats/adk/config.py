@@ -99,7 +99,7 @@ def _threshold(value: Any) -> float:
     try:
         if 0 <= float(value) <= 1:
             return float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise InputError(f"The threshold must be a number from 0 to 1, not {quoted(value)}.")
 

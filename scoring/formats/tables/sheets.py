@@ -9,6 +9,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+lazy import xlsxwriter
+
 from scoring.core.errors import InputError
 from scoring.core.scratch import scratch_path
 from scoring.core.text import readable
@@ -81,8 +83,6 @@ def _write_csv(header: Sequence[str], rows: Iterable[Sequence[object]], path: Pa
 
 
 def _write_xlsx(header: Sequence[str], rows: Iterable[Sequence[object]], path: Path) -> None:
-    import xlsxwriter
-
     if len(header) > EXCEL_COLUMNS:
         raise InputError(f"Excel holds at most {EXCEL_COLUMNS:,} columns. Export as .csv instead.")
     with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:

@@ -31,7 +31,7 @@ _NO_RESULT = BrokenCell("is a formula with no saved result. Open the file in Exc
 def _explaining_damage() -> Iterator[None]:
     try:
         yield
-    except (InputError, KeyboardInterrupt, SystemExit, GeneratorExit):
+    except InputError, KeyboardInterrupt, SystemExit, GeneratorExit:
         raise
     # The ZIP, XML and Rust readers have dozens of errors between them, and a Rust panic is no Exception.
     except BaseException:

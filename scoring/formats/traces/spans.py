@@ -35,8 +35,8 @@ class Span(Struct, eq=False):
     # Empty unless it ended in an error.
     error: str = ""
     traceback: str = ""
-    parent: "Span | None" = None
-    children: "list[Span]" = []
+    parent: Span | None = None
+    children: list[Span] = []
     within_tool: bool = False
     started_at: float | None = None
     seconds: float | None = None
@@ -76,7 +76,7 @@ def decoded(value: Any) -> Any:
     """Decode an attribute. MLflow keeps them as JSON text, apart from some that other tracers wrote."""
     try:
         return json.loads(value) if isinstance(value, str | bytes) else value
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return value
 
 

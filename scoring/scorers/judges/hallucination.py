@@ -73,7 +73,7 @@ class Hallucination(VotingScorer):
         for _ in range(majority(self.num_samples) - 1):
             try:
                 return await judge.ask(endpoint, request, 0, read)
-            except (JudgeStopped, Unavailable):
+            except JudgeStopped, Unavailable:
                 raise
             except JudgeError:
                 continue

@@ -23,7 +23,7 @@ class MatchRules(Struct, frozen=True):
     ignore_arg_names: frozenset[str]
 
     @classmethod
-    def from_options(cls, options: Mapping[str, Any]) -> "MatchRules":
+    def from_options(cls, options: Mapping[str, Any]) -> MatchRules:
         """Read a scorer's options. With no `match_type` they are ToolCallF1's: any order, and extra calls count."""
         match_type = options.get("match_type")
         return cls(

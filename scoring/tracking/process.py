@@ -84,7 +84,7 @@ class _Worker:
 _idle: dict[_Worker, threading.Timer] = {}
 
 
-def call[*Ts](function: Callable[[MlflowClient, *Ts], T], *args: *Ts) -> T:
+def call[T, *Ts](function: Callable[[MlflowClient, *Ts], T], *args: *Ts) -> T:
     """Return `function(client, *args)` from a worker. Any failure is a ScoredeckError that holds no secret."""
     return call_with(function, args)
 

@@ -64,7 +64,7 @@ def test_files_as_people_save_them(tmp_path, name):
         ("a.jsonl", '{"inputs": "a"}\n\n{"outputs": "b"}', "a.jsonl, row 3: The question (inputs) is missing."),
         ("a.jsonl", '{"inputs": "a"}\n{"inputs": "b', "a.jsonl, row 2: This is not valid JSON."),
         ("a.jsonl", '{"inputs": "a"}\n{"inputs": "\\ud83d"}', "row 2, “inputs”: The text holds half of a character"),
-        ("a.json", '[\n{"inputs": "a"},\n]', "at line 3, character 1"),
+        ("a.json", '[\n{"inputs": "a"},\n]', "trailing comma before end of array at line 2, character 16"),
         ("a.json", '["a"]', "row 1: A row must be an object"),
         ("a.json", "[" * 100_000, "nested more than 100 deep"),
         ("a.json", "", "There are no cases"),

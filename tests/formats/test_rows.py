@@ -13,7 +13,6 @@ from scoring.core.errors import InputError
 from scoring.core.outcomes import Reply, outcome_of
 from scoring.core.steps import AgentFailure
 from scoring.formats.rows import mlflow_fields, to_row, to_tool_calls
-from scoring.formats.traces import from_spans
 from tests.formats import strategies
 
 PARIS = ToolCall("fly", {"to": "Paris"})
@@ -70,7 +69,7 @@ def test_python_values_become_plain_json():
 
 def test_a_trace_fills_only_what_is_missing(monkeypatch):
     monkeypatch.setattr(
-        from_spans, "read_trace", lambda _: ("Traced", outcome_of([Reply("Said", [PARIS])], seconds=2.0))
+        "scoring.formats.rows.read_trace", lambda _: ("Traced", outcome_of([Reply("Said", [PARIS])], seconds=2.0))
     )
     row = to_row({"trace": {"info": {}}}, "")
     assert (row.case.turns, row.outcome) == ([Turn("Traced")], outcome_of([Reply("Said", [PARIS])], seconds=2.0))

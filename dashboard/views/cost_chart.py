@@ -14,7 +14,7 @@ _HEIGHT = 385
 # Labels are placed so that they fit the plot on a phone, in pixels; a wider one only moves them apart.
 _PLOT, _LETTER, _LINE, _POINT = (260, 230), 6.5, 14, 5
 _SPREAD_FOR_LOG = 20
-_KINDS = {True: "Unbeaten", False: "Other runs"}
+_KINDS = {True: "Best at its cost", False: "Other runs"}
 
 # Left, right, bottom and top.
 Box = tuple[float, float, float, float]
@@ -39,6 +39,7 @@ def quality_against_cost(board: Leaderboard, costs: Costs, labels: Sequence[str]
         for standing in sorted(board.standings, key=lambda standing: standing.run not in costs.unbeaten)
         if standing.run in costs.per_case
     ]
+    _share_labels(rows)
     cheapest, dearest = min(row["cost"] for row in rows), max(row["cost"] for row in rows)
     log = 0 < cheapest < dearest / _SPREAD_FOR_LOG
     across = (cheapest / 1.5, dearest * 1.5) if log else (0, dearest * 1.1 or 1)
@@ -49,6 +50,18 @@ def quality_against_cost(board: Leaderboard, costs: Costs, labels: Sequence[str]
     places = place_labels([row["label"] for row in rows], xs, [_share(rate, *up) * _PLOT[1] for rate in rates])
     rows = [row | {"place": place} for row, place in zip(rows, places, strict=True)]
     return charts.filled(_layout(across, up, log, unit), rows[::-1], _HEIGHT)
+
+
+def _share_labels(rows: list[dict[str, Any]]) -> None:
+    """Runs with the same figures lie on one spot, where only the first of their labels would be drawn."""
+    spots: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    for row in rows:
+        spots.setdefault((row["Pass rate"], row["Cost"]), []).append(row)
+    for first, *others in spots.values():
+        if others:
+            first["label"] += f", {others[0]['label']}" if len(others) == 1 else f" and {len(others)} more"
+        for row in others:
+            row["label"] = ""
 
 
 def place_labels(labels: Sequence[str], xs: Sequence[float], ys: Sequence[float]) -> list[str | None]:

@@ -37,6 +37,8 @@ def best(boards: Sequence[Leaderboard], labels: Sequence[str]) -> tuple[str, lis
     )
     rivals = [labels[run] for run in reversed(runs) if run not in leaders and run not in beaten]
     who, one = named([labels[run] for run in leaders]), len(leaders) == 1
+    if several and any(len(board.leaders) > len(leaders) for board in boards):
+        at = f"ahead or level {at}"
     if one:
         headline = f"{who} is the best of {len(runs)} versions{' so far' * bool(rivals)}, {at}."
     else:

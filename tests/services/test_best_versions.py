@@ -7,13 +7,13 @@ from sqlalchemy import insert
 from benchmarks.leaderboard import proven
 from dashboard.views import charts
 from dashboard.views.blocks import block
-from dashboard.views.cost_chart import place_labels
+from dashboard.views.cost_chart import place_labels, quality_against_cost
 from scoring.analysis import statistics
 from scoring.analysis.leaderboard import unbeaten
 from scoring.services import best_versions, leaderboards
 from scoring.services.comparisons import RunComparison
 from scoring.store import database, runs, schema
-from tests.support.stored import RIGHT, WRONG, row, stored
+from tests.support.stored import RIGHT, WRONG, row, rows, stored
 
 
 def versions(cases, *passing, **settings):
@@ -181,3 +181,12 @@ def test_short_version_names_stay_whole():
 @given(st.lists(st.text("ab-", min_size=1, max_size=40), unique=True, max_size=8))
 def test_short_labels_are_distinct(labels):
     assert len(set(charts.short_labels(labels))) == len(labels)
+
+
+def test_runs_on_one_spot_of_the_cost_chart_are_all_named():
+    spent = {"input_tokens": 1000, "output_tokens": 0, "agent_model": "gemini-2.5-flash"}
+    found = [stored([record | spent for record in rows(pattern)]) for pattern in ("++", "+-", "++")]
+    board = leaderboards.leaderboard(found, found[0].spec.scorers[0], by_hand=False)
+    spec = quality_against_cost(board, leaderboards.costs(board, found), ["v1", "v2", "v3"], ["a", "b", "c"])
+    drawn = {row["label"] for row in spec["data"]["values"] if row["place"]} - {""}
+    assert {frozenset(label.split(", ")) for label in drawn} == {frozenset({"v1", "v3"}), frozenset({"v2"})}

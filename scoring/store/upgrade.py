@@ -48,7 +48,8 @@ def bring_up_to_date(engine: Engine) -> None:
         if embedded:
             # It takes effect only in a new file. Large pages make imports quicker.
             connection.exec_driver_sql("PRAGMA page_size=16384")
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            # It is only done, or fails, once its answer has been read.
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL").all()
         lock_store(connection)
         # Another process may have been quicker.
         revision = _revision(connection)
@@ -61,7 +62,7 @@ def bring_up_to_date(engine: Engine) -> None:
                 # Only to give the old tables' room back.
                 with suppress(exc.DBAPIError):
                     connection.exec_driver_sql("VACUUM")
-                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
             _log.warning("The store is upgraded.")
 
 

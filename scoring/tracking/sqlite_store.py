@@ -25,7 +25,7 @@ def create(file: Path) -> None:
     ready = shutil.copy(draft, drafts / "ready")
     with closing(sqlite3.connect(ready)) as database:
         # Readers and a writer then do not wait for each other.
-        database.execute("PRAGMA journal_mode = WAL")
+        database.execute("PRAGMA journal_mode = WAL").fetchall()
     Path(ready).replace(file)
     shutil.rmtree(drafts)
 

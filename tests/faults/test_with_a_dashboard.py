@@ -81,8 +81,10 @@ def test_eight_runs_at_once_beside_twenty_tabs(browser, judge, tmp_path, monkeyp
             assert ended.json["experiment"] == name and judged_as_expected(ended.json, files[name])
             assert not re.search(LOCK_FAILURE, ended.stderr)
             assert published(name) == ([ended.json["run"]], 3)
-        shown = "\n".join([board.log.read_text(), *(tab.inner_text("body") for tab in tabs)])
-        assert not re.search(f"{LOCK_FAILURE}|Traceback|Something went wrong", shown), board.log.read_text()
+        assert not re.search(f"{LOCK_FAILURE}|Traceback", board.log.read_text())
+        for tab in tabs:
+            assert not re.search(f"{LOCK_FAILURE}|Something went wrong", tab.inner_text("body"))
+            assert not tab.get_by_test_id("stException").count()
 
 
 def test_a_run_started_from_a_page_outlives_the_dashboard(browser, judge, cases):

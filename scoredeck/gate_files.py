@@ -48,7 +48,7 @@ def markdown(decision: Decision) -> str:
         *(_compared(decision, decision.comparison) if decision.comparison else ()),
         _bullets(f"Gate: {decision.gate}", checks),
         _bullets(decision.outlook_heading, decision.outlook),
-        _bullets("Not covered", decision.cautions),
+        _bullets("Notes", decision.cautions),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 

@@ -54,7 +54,9 @@ def main() -> None:
     except ScoredeckError as error:
         explain(error)
     asked = st.query_params.to_dict()
-    tabs = st.session_state.setdefault("menu", Menu()).follow(current.url_path, asked | subjects)
+    tabs = st.session_state.setdefault("menu", Menu()).follow(
+        current.url_path, asked | subjects, st.query_params.get_all("threshold")
+    )
     browser.call("drawn", url(current.url_path), asked, subjects, tabs)
 
 

@@ -1,6 +1,6 @@
 """Where the menu's tabs lead, so that they keep the experiment and the runs that the person is looking at."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -21,8 +21,8 @@ class Menu:
     # When the experiment has a newer run than this, Compare is about that one.
     _newest: str = ""
 
-    def follow(self, page: str, view: Mapping[str, str]) -> dict[str, str]:
-        """Take note of a page's parameters, and give the address for each tab, by its path."""
+    def follow(self, page: str, view: Mapping[str, str], marks: Sequence[str]) -> dict[str, str]:
+        """Take note of a page's parameters and tried pass marks, and give the address for each tab, by its path."""
         compared = _ranked(view)[0] if view.get("view") == "board" else view.get("candidate", "")
         run = _stored(view.get("run") or view.get("again") or compared)
         named = view.get("experiment", "")
@@ -51,7 +51,9 @@ class Menu:
         return {
             "/": url("", experiment=experiment),
             "/new": url("new", experiment=experiment),
-            "/compare": url("compare", experiment=experiment, **(self._compared or {"candidate": newest})),
+            "/compare": url(
+                "compare", experiment=experiment, threshold=marks, **(self._compared or {"candidate": newest})
+            ),
         }
 
 

@@ -122,7 +122,7 @@ def show_run(results: RunResults, thresholds: dict[str, float] | None = None) ->
     """Print a run's decision, pass rates and failures."""
     run, summary = results.run, results.summary
     decision = decision_on(run, runs.listed(run.spec.experiment), thresholds)
-    say(decision.headline)
+    say(f"{decision.headline} {decision.warning}".strip())
     for group in decision.causes[:1]:
         say(group.told)
     status = run.status.replace("_", " ")
@@ -195,7 +195,7 @@ def show_decision(decision: Decision) -> None:
         differing = [f"{what}: {old} -> {new}" for what, old, new in comparison.setting_changes]
         show_list("Settings that differ", differing)
     completing = [f"`scoredeck settle {ids}` plays the rest."] * (run.status == "stopped_early")
-    show_list("Not covered", decision.cautions + completing)
+    show_list("Notes", decision.cautions + completing)
     say(f"\nGate: {decision.gate} ({decision.word})")
 
 

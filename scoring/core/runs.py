@@ -8,7 +8,7 @@ from msgspec import Struct
 from scoring.core.datasets import Dataset
 from scoring.core.identity import digest
 from scoring.core.scores import Usage
-from scoring.core.spec import RunSpec, ScorerSpec
+from scoring.core.spec import PYTHON_FUNCTION, RunSpec, ScorerSpec
 from scoring.core.spending import AgentUsage
 from scoring.core.summary import Summary
 
@@ -67,6 +67,12 @@ class Run(Struct):
     def concluded(self) -> bool:
         """Whether it went on until there could be a decision."""
         return self.status in ("finished", "stopped_early")
+
+    def same_code_as(self, other: Run) -> bool:
+        """Tell whether both are of one agent's same code. Its data and its variables may still have differed."""
+        code = self.spec.agent, self.agent_fingerprint
+        in_sight = self.agent_fingerprint is not None and self.spec.agent != PYTHON_FUNCTION
+        return in_sight and code == (other.spec.agent, other.agent_fingerprint)
 
     @property
     def progress(self) -> Run | Rescoring:

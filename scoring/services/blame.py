@@ -10,7 +10,7 @@ from cachetools import LRUCache, cached
 from msgspec import Struct
 
 from scoring.analysis.agent_changes import AgentChange, agent_changes, sight_of
-from scoring.analysis.comparison import CasePairs, ScorerComparison
+from scoring.analysis.comparison import ScorerComparison
 from scoring.analysis.failures import failure_groups
 from scoring.analysis.moves import Move, Reading, cut_off_agents
 from scoring.analysis.partings import Parting, Spot, changes_behind, first_parting, harmless_spots
@@ -50,11 +50,10 @@ class BreakGroup(Struct):
 class Blame:
     """It is kept between page loads, so it holds only what it has worked out."""
 
-    def __init__(self, baseline: Run, candidate: Run, pairs: CasePairs) -> None:
+    def __init__(self, baseline: Run, candidate: Run, answered: tuple[Array, Array]) -> None:
         self._runs = baseline, candidate
-        few = slice(_CASES_TO_LEARN_FROM)
-        profiles = _profiles(baseline, pairs.baseline[few]), _profiles(candidate, pairs.candidate[few])
-        self.changes, self.sight = agent_changes(*profiles), sight_of(*profiles)
+        old, new = (_profiles(run, at[:_CASES_TO_LEARN_FROM]) for run, at in zip(self._runs, answered, strict=True))
+        self.changes, self.sight = agent_changes(old, new), sight_of(old, new)
         self._harmless: dict[tuple[str, float], set[Spot]] = {}
         self._groups: dict[tuple[str, float], list[BreakGroup]] = {}
 
@@ -115,9 +114,9 @@ class Blame:
 
 
 @cached(LRUCache(64), key=lambda old, new, _: (old.id, old.revision, new.id, new.revision), lock=threading.Lock())
-def blame_between(baseline: Run, candidate: Run, pairs: CasePairs) -> Blame:
-    """Return the blame for two runs as they now stand."""
-    return Blame(baseline, candidate, pairs)
+def blame_between(baseline: Run, candidate: Run, answered: tuple[Array, Array]) -> Blame:
+    """Return the blame for two runs as they now stand. `answered` is where each has the cases that both answered."""
+    return Blame(baseline, candidate, answered)
 
 
 def _mark(compared: ScorerComparison) -> tuple[str, float]:

@@ -68,7 +68,7 @@ class RunComparison:
     @property
     def blame(self) -> Blame:
         """What changed in the agent, and where the versions part."""
-        return blame_between(self.baseline, self.candidate, self.result.pairs)
+        return blame_between(self.baseline, self.candidate, self._answered)
 
     @property
     def commits(self) -> str:

@@ -72,8 +72,8 @@ class Decision:
         self.run, self.rules = run, rules_of(run.spec.experiment).overridden_by(own).overridden_by(limits)
         self.comparison = comparison = RunComparison(baseline, run, self.rules.pass_marks) if baseline else None
         self._with_cases = with_cases
-        # Set by `decision_on`.
-        self.looks_further_back = False
+        # From the experiment's other runs, which `leads.decision_on` looks at.
+        self.looks_further_back, self.warning = False, ""
         # The candidate is held to the baseline's pass marks here too, so lowering its own passes no gate.
         held = {one.scorer.name: one.scorer.threshold for one in comparison.result.scorers} if comparison else {}
         self._marks = self.rules.pass_marks | held
@@ -107,10 +107,10 @@ class Decision:
         """Why its baseline is the one that a run is usually measured against."""
         baseline = self.comparison and self.comparison.baseline
         if baseline and self.run.spec.against == baseline.id:
-            return "which it was checked against"
+            return "as the check was asked to"
         if baseline and baseline.pinned:
             return "the pinned baseline"
-        return "from before a version that could not ship" if self.looks_further_back else "the previous run"
+        return "from before a version that fell" if self.looks_further_back else "the previous run"
 
     @cached_property
     def fact(self) -> str:
@@ -169,7 +169,8 @@ class Decision:
         if not self.comparison:
             return own
         early = [self.run.message] * (self.run.status == "stopped_early")
-        return [*early, *own, *self.comparison.cautions]
+        same = [words.SAME_CODE] * self.run.same_code_as(self.comparison.baseline)
+        return [*early, *own, *same, *self.comparison.cautions]
 
     @property
     def effort(self) -> str:

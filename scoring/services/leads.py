@@ -1,12 +1,13 @@
 """The decision that a page leads with: on which run, and against which."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from scoring.core.rules import Rules
 from scoring.core.runs import Run
 from scoring.services.baselines import baseline_for
 from scoring.services.decisions import Decision
 from scoring.services.results import summary_of
+from scoring.wording.decisions import rejected_before
 
 _RUNS_LOOKED_BACK = 5
 
@@ -14,15 +15,17 @@ _RUNS_LOOKED_BACK = 5
 def decision_on(run: Run, siblings: Sequence[Run], thresholds: Mapping[str, float] | None = None) -> Decision:
     """Decide on a run, against its usual baseline if it has one. `siblings` are its experiment's runs, newest first."""
     previous = baseline_for(run, siblings)
-    baseline = _past_rejections(run, previous, siblings)
+    baseline = _past_falls(run, previous, siblings)
     found = Decision(run, baseline, Rules(dict(thresholds or {})))
     found.looks_further_back = baseline is not previous
+    if found.choice != "stop" and (twin := _rejected_twin(run, previous, siblings)):
+        found.warning = rejected_before(twin.spec.version)
     return found
 
 
 def usual_baseline(run: Run, siblings: Sequence[Run]) -> Run | None:
     """Choose the run that pages decide against, unless they are told another."""
-    return _past_rejections(run, baseline_for(run, siblings), siblings)
+    return _past_falls(run, baseline_for(run, siblings), siblings)
 
 
 def latest(siblings: Sequence[Run]) -> Run | None:
@@ -30,20 +33,27 @@ def latest(siblings: Sequence[Run]) -> Run | None:
     return next((run for run in siblings if run.concluded), None)
 
 
-def _past_rejections(run: Run, previous: Run | None, siblings: Sequence[Run]) -> Run | None:
-    """Being no worse than a version that could not ship earns no Ship: the one before that is the bar."""
-    later = previous
+def _past_falls(run: Run, previous: Run | None, siblings: Sequence[Run]) -> Run | None:
+    """Being no worse than a version that was stopped or held for a fall earns no Ship: the one before is the bar."""
+    for later, earlier in _steps_back(run, previous, siblings):
+        if _passed_more(earlier, run) and all(Decision(one, earlier).on_quality != "ship" for one in (later, run)):
+            return earlier if Decision(run, previous).on_quality == "ship" else previous
+    return previous
+
+
+def _rejected_twin(run: Run, previous: Run | None, siblings: Sequence[Run]) -> Run | None:
+    """One lucky try can pass code that more tries have already stopped."""
+    steps = _steps_back(run, previous, siblings)
+    return next((one for one, bar in steps if run.same_code_as(one) and Decision(one, bar).on_quality == "stop"), None)
+
+
+def _steps_back(run: Run, later: Run | None, siblings: Sequence[Run]) -> Iterator[tuple[Run, Run]]:
+    """The last few runs, each with its own baseline. A baseline that someone chose ends the search."""
     for _ in range(_RUNS_LOOKED_BACK):
         if not later or later.pinned or run.spec.against or not (earlier := baseline_for(later, siblings)):
-            break
-        if (
-            _passed_more(earlier, run)
-            and Decision(later, earlier).on_quality == "stop"
-            and Decision(run, earlier).on_quality != "ship"
-        ):
-            return earlier if Decision(run, previous).choice == "ship" else previous
+            return
+        yield later, earlier
         later = earlier
-    return previous
 
 
 def _passed_more(earlier: Run, run: Run) -> bool:

@@ -22,7 +22,7 @@ from scoring.runner.remaining import agent_changed, work_left
 from scoring.services import mlflow, planning, running
 from scoring.services.acts import acting
 from scoring.services.comparisons import RunComparison
-from scoring.services.results import summary_of
+from scoring.services.results import agent_usage_of, summary_of
 from scoring.store import leases, results, runs
 from scoring.store.leases import Lease
 from scoring.store.rules import rules_of
@@ -107,7 +107,9 @@ def plan(comparison: RunComparison, max_tries: int | None = None) -> Plan:
         )
     prices = [_dearest((comparison.before, comparison.after)[side], [case[side] for case in due]) for side in playing]
     cost = tries * sum(prices) if np.isfinite(prices).all() else None
-    told += words.forecast(cases, tries * len(playing), sum(map(_lacks, lacking)), cost, both=bool(old))
+    if lacking:
+        told.append(words.catching_up(sum(map(_lacks, lacking)), sum(map(_cost_to_finish, lacking))))
+    told += words.forecast(cases, tries * len(playing), cost, both=bool(old))
     told += [words.those_that_change(most)] * bool(lacking and new and most)
     if cases or any(run.spec.agent for run in lacking):
         told.append(words.REAL_TOOLS)
@@ -249,6 +251,12 @@ def _dearest(scores: RunScores, positions: list[int]) -> float:
     return (
         float(scores.spending.per_case("priced_cost", len(scores.cases))[positions].max(initial=0)) if known else np.nan
     )
+
+
+def _cost_to_finish(run: Run) -> float:
+    """What the agent's missing tries may cost; nothing if that is not known."""
+    price = agent_usage_of(run).cost_per_case if run.spec.agent else None
+    return (price or 0) * (run.attempts - results.count_answered(run))
 
 
 def _lacks(run: Run) -> int:

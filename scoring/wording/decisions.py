@@ -9,7 +9,7 @@ import numpy as np
 from scoring.analysis.comparison import ScorerComparison
 from scoring.analysis.crashes import NO_CRASH
 from scoring.analysis.decision import Choice, Ground, Kind
-from scoring.analysis.settling import Proof, stored_tries_needed
+from scoring.analysis.settling import ChangedCases, Proof, stored_tries_needed
 from scoring.core.tables import Array
 from scoring.core.text import counted
 from scoring.wording import grounds as words
@@ -17,6 +17,7 @@ from scoring.wording import sentences
 from scoring.wording.figures import percent, percents
 from scoring.wording.grounds import Setting, every
 
+SAME_CODE = "Both runs are of the same code, so what differs is luck, data or settings."
 WORDS: dict[Choice, str] = {"ship": "Ship", "hold": "Hold", "stop": "Don't ship"}
 FALLS = ("worse", "broke", "fell", "unsettled")
 _CHECKS_IN_A_HEADLINE = 2
@@ -30,7 +31,7 @@ _REMEDIES = {
     "other crashes": "Mend those crashes, or run the old version on the same cases to see whether they are new.",
     "unchecked": "Give those cases something to expect, or add a check that can score them.",
     "must pass": "Give every must-pass case something to expect, or add a check that can score it.",
-    "no yardstick": "Run another version on the same cases, or set a minimum pass rate in the rules.",
+    "no yardstick": "Mend those cases, or set a minimum pass rate in the rules.",
     "min_pass_rate": "Score the run with that check, or change the rules.",
     "max_drop": "Score both runs with that check, or change the rules.",
 }
@@ -61,6 +62,11 @@ def main_fact(choice: Choice, grounds: Sequence[Ground], setting: Setting, where
     else:
         told = words.facts(lead, setting)
     return f"{told}."
+
+
+def rejected_before(version: str) -> str:
+    """Warn that the same code has already been stopped."""
+    return f"The same code ran as {version}, and that was Don't ship. Go by that, unless its data has changed."
 
 
 def blind_spots(setting: Setting, *, repeats: int) -> list[str]:
@@ -128,7 +134,11 @@ def _fall_facts(falls: Sequence[Ground], setting: Setting, where: Callable[[Arra
     assert lead.compared
     alike = [g for g in falls if (g.scorer is NO_CRASH) == (lead.scorer is NO_CRASH)]
     cases, paired = _cases_in(alike), max(g.compared.paired for g in alike if g.compared)
-    doubt = ", which may be luck" if lead.choice == "hold" else ""
+    # Fresh tries that bear a fall out, short of proof, leave little room for luck.
+    unproven = (
+        ", and more tries have not cleared that" if _is_borne_out(setting.changed(lead)) else ", which may be luck"
+    )
+    doubt = unproven if lead.choice == "hold" else ""
     if (
         lead.kind in ("broke", "unsettled")
         or lead.scorer is NO_CRASH
@@ -139,6 +149,10 @@ def _fall_facts(falls: Sequence[Ground], setting: Setting, where: Callable[[Arra
         return f"{some} {'crashed' if lead.scorer is NO_CRASH else 'broke'}{where(cases)}{doubt}"
     fallen = [ground.compared for ground in alike if ground.compared and ground.kind == lead.kind]
     return f"{'the pass rate fell' if doubt else f'{setting.candidate} is worse'} {_rates(fallen)}{doubt}"
+
+
+def _is_borne_out(changed: ChangedCases) -> bool:
+    return changed.tried_again and not len(changed.found(Proof.OPEN))
 
 
 def _ship_facts(grounds: Sequence[Ground], setting: Setting) -> str:

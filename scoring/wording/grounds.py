@@ -91,7 +91,7 @@ def facts(ground: Ground, setting: Setting) -> str:
             return f"{rate} of cases passed {check}, and the minimum is {least}"
         case "max_drop" if value is not None:
             change = points(value, signed=True)
-            return f"the pass rate of {check} changed by {change}, and it may drop by {points(limit)}"
+            return f"the pass rate of {check} changed by {change}, and the limit is a drop of {points(limit)}"
         case "max_cost" | "max_cost_rise" | "max_seconds" | "max_time_rise" if value is None:
             return f"{_MEASURES[ground.kind]} has a limit, but is not known"
         case "max_cost":
@@ -99,7 +99,7 @@ def facts(ground: Ground, setting: Setting) -> str:
         case "max_seconds":
             return f"the slowest cases take {duration(value or 0)}, and the limit is {exact(limit)} s"
         case "max_cost_rise" | "max_time_rise":
-            return f"{_MEASURES[ground.kind]} {_moved(value or 0)}, and it may rise by {exact(100 * limit)}%"
+            return f"{_MEASURES[ground.kind]} {_moved(value or 0)}, and the limit is a rise of {exact(100 * limit)}%"
         case "no shared cases":
             return f"{candidate} cannot be compared with {setting.baseline}"
         case "errors":

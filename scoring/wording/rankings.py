@@ -86,7 +86,7 @@ def basis(
     fewest, most = min(board.cases for board in boards), max(board.cases for board in boards)
     cases = counted(most, "case") if fewest == most else f"{fewest:,} to {most:,} cases"
     checks = f"{len(boards)} checks" if len(boards) > 2 else " and ".join(f"“{b.scorer.title}”" for b in boards)
-    notes = [f"By {checks}, on the {cases} scored in every one of these runs."]
+    notes = [f"By {checks}, on the {cases} scored in every one of these runs. Limits are not counted."]
     if last:
         notes.append(f"Only the last {last} runs were looked at.")
     if unlike:

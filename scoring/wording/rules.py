@@ -28,6 +28,7 @@ DECISIONS = (
         (
             "A check fell by over 10 points, or there are new crashes, but that could still be luck.",
             "Fewer cases were scored, or errors left some unscored.",
+            "Cases fail in a first run, with no minimum to go by.",
             "Something that has a limit was not measured.",
         ),
     ),

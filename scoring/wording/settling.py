@@ -53,16 +53,20 @@ def check_forecast(cases: int, repeats: int, versions: int, most: int, fresh_ver
     return " ".join(told)
 
 
-def forecast(cases: int, most_tries: int, missing: int, cost: float | None, *, both: bool) -> Iterator[str]:
-    """Say what settling will do, before it starts."""
-    if missing:
-        yield f"First, the {counted(missing, 'result')} that the runs lack, or that ended in an error, are made."
+def catching_up(missing: int, cost: float) -> str:
+    """Say what finishing two runs will do, before it starts."""
+    price = f", for about {dollars(cost)}" if cost else ""
+    return f"First the runs are finished{price}. They lack {counted(missing, 'result')}, counting those in error."
+
+
+def forecast(cases: int, most_tries: int, cost: float | None, *, both: bool) -> Iterator[str]:
+    """Say what trying the changed cases again will do, before it starts."""
     if cases:
         where = "on both versions, which take turns" if both else "on the new version"
         price = f", and about {dollars(cost)} for the agent" if cost else ""
         yield (
             f"{counted(cases, 'changed case')} will be tried again {where}, until confirmed broken, "
-            f"confirmed fixed or flaky. That takes at most {tries(most_tries)}{price}, and usually under half of that."
+            f"confirmed fixed or flaky. That takes at most {tries(most_tries)}{price}. It stops as soon as it knows."
         )
 
 

@@ -141,3 +141,25 @@ def test_runs_that_share_no_check_have_nothing_to_settle(cases, tmp_path):
         scoredeck("run", cases, "--agent", shop(tmp_path / name, code=code), "--version", name, *scorer)
     done = scoredeck("settle", "Default/v1", "Default/v2", "--json", check=1)
     assert done.json["tries"] == 0 and "nothing to try again" in done.stderr
+
+
+def test_code_that_was_stopped_does_not_ship_unremarked_on_a_lucky_try(cases, tmp_path):
+    flag = tmp_path / "unlucky"
+    luck = f"if Path({str(flag)!r}).exists():\n    SETTINGS['answers'] = {{}}"
+    scoredeck("run", cases, "--agent", shop(tmp_path / "shop"), *OPTIONS)
+    flag.touch()
+    scoredeck("run", cases, "--agent", shop(tmp_path / "shop", code=luck), *OPTIONS)
+    flag.unlink()
+    lucky = scoredeck("run", cases, "--agent", tmp_path / "shop", *OPTIONS).stdout
+    assert "The same code ran as v2, and that was Don't ship." in lucky.splitlines()[0]
+    assert "Both runs are of the same code" in scoredeck("compare", "Default/v2", "Default/v3").stdout
+
+
+def test_a_check_that_stopped_early_says_what_changed(tmp_path):
+    rows = [{"id": f"c{n}", "inputs": f"Hello {n}", "expected_response": f"Hello {n}"} for n in range(900)]
+    old = write_agent(tmp_path / "old")
+    silent = {row["inputs"]: "say No" for row in rows}
+    new = write_agent(tmp_path / "new", answers=silent, code="root_agent.instruction = 'Say no.'")
+    line = write_rows(tmp_path / "many.jsonl", rows), "--agent", new, "--against", old, "--scorer", "ResponseMatch"
+    found = scoredeck("check", *line, "--no-publish", "--json", check=1).json
+    assert (found["tries"], [change["kind"] for change in found["agent_changes"]]) == (64, ["instruction"])

@@ -157,8 +157,15 @@ def test_another_file_that_shares_cases_is_a_baseline_if_there_is_no_better():
 def test_running_a_rejected_version_again_does_not_ship_it():
     good, *_, again = (stored(pattern) for pattern in ("+++++", "-----", "-----", "-----"))
     assert (found := decision_on(again, runs.listed())).choice == "stop"
-    assert (found.comparison.baseline.id, found.baseline_kind) == (good.id, "from before a version that could not ship")
+    assert (found.comparison.baseline.id, found.baseline_kind) == (good.id, "from before a version that fell")
     mended = decision_on(stored("+++++"), runs.listed())
     assert (mended.choice, mended.comparison.baseline.id) == ("ship", again.id)
     runs.pin(COMMAND_LINE, again)
     assert decision_on(stored("-----"), runs.listed()).choice == "ship"
+
+
+def test_running_a_held_version_again_holds_it_whatever_the_limits():
+    good, _, again = (stored(pattern) for pattern in ("+++++", "++++-", "++++-"))
+    assert decision_on(again, runs.listed()).choice == "hold"
+    rules.save_rules(COMMAND_LINE, "travel", Rules(min_pass_rate={"": 0.9}))
+    assert decision_on(again, runs.listed()).comparison.baseline.id == good.id

@@ -21,20 +21,19 @@ def offer_to_settle(decision: Decision, comparison: RunComparison) -> None:
         return
     if (fresh := comparison.fresh_runs[1]) and fresh.status in _STOPPED and decision.choice == "hold":
         show("basics.notice", "warn", f"Settling {_STOPPED[fresh.status]}.", fresh.message)
-    if decision.choice == "hold":
-        label = "Settle it…"
-    elif decision.run.status == "stopped_early":
-        label = "Play the remaining cases…"
+    if "stopped_early" in (decision.run.status, comparison.baseline.status):
+        label = "Play the remaining cases"
+    elif decision.choice == "hold":
+        label = "Settle it"
     elif decision.choice == "ship" and decision.can_go_on:
-        label = "Try the changed cases again…"
+        label = "Try the changed cases again"
     else:
         return
     kind = "primary" if decision.choice == "hold" else "secondary"
-    if st.button(label, "settle", icon=":material/repeat:", type=kind):  # type: ignore[arg-type]
-        _confirm(decision, comparison, Once())
+    if st.button(f"{label}…", "settle", icon=":material/repeat:", type=kind):  # type: ignore[arg-type]
+        st.dialog(label, width="medium")(_confirm)(decision, comparison, Once())
 
 
-@st.dialog("Settle it", width="medium")
 def _confirm(decision: Decision, comparison: RunComparison, once: Once) -> None:
     with refusals_shown():
         lead, numbers, most, budget = st.container(), NumberFields(), None, None

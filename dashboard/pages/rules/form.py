@@ -42,7 +42,7 @@ _CHECK_LIMITS = (
     ),
 )
 _SPENDING_LIMITS = (
-    _Field("max_cost", "Highest cost of one case, in $", "What the agent's models cost for a case, on average."),
+    _Field("max_cost", "Highest average for a case, in $", "What the agent's models cost for a case, on average."),
     _Field("max_cost_rise", "Largest rise in cost, in %", "Against the baseline. 100 allows twice the cost.", 100),
     _Field("max_seconds", "Longest time, in seconds", "95% of cases must end within this time."),
     _Field("max_time_rise", "Largest rise in time, in %", "Of the typical case, against the baseline.", 100),

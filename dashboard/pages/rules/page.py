@@ -6,7 +6,6 @@ from dashboard.pages.rules.form import rules_form
 from dashboard.views.urls import url
 from dashboard.widgets import address
 from dashboard.widgets.page import show
-from scoring.core.cases import MUST_PASS
 from scoring.core.runs import Run
 from scoring.services import rules, runs
 from scoring.wording.rules import DECISIONS, must_pass_count
@@ -32,7 +31,7 @@ def page() -> None:
 def _must_pass(latest: Run) -> None:
     show("basics.heading", "Cases that must pass", "If one of them fails, the decision is Don't ship.")
     how = (
-        f"To mark a case, open it under Datasets and give it the tag `{MUST_PASS}` with the value `true`. "
+        "To mark a case, open it under Datasets and tick “Must pass”. "
         "It counts from the next run on that version of the dataset."
     )
     show("basics.notice", "plain", must_pass_count(rules.must_pass_cases(latest), latest), how)

@@ -49,19 +49,20 @@ def page() -> None:
         return
     if run.busy:
         progress.live_progress(run.id)
-    elif run.progress.status != "finished":
+    # A check's sample is completed on both sides at once, by the decision's button.
+    elif run.progress.status != "finished" and not (run.progress.status == "stopped_early" and run.spec.against):
         progress.stopped_notice(run)
     if not run.done:
         return
     moved = thresholds.tried(run)
     results = RunResults(run, moved)
     _errors(results)
+    with st.container():
+        thresholds.what_if_notice(run)
     lead_with(decision_on(run, runs.listed(run.spec.experiment), moved), moved)
     show("rates.tiles", results.scorers, results.summary)
     show("spending.tiles", spending.tiles(results.agent_usage), spending.gaps(results.agent_usage, run.spec))
     view = address.tabs("View", "view", _VIEWS, resets=FILTERS, size="large")
-    with st.container():
-        thresholds.what_if_notice(run)
     if view == "cases":
         _failures(results)
         _repeats(results)

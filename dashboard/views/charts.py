@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Hashable, Sequence
 from copy import deepcopy
 from functools import lru_cache
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 import altair as alt
@@ -125,7 +125,8 @@ def short_labels(labels: Sequence[str]) -> list[str]:
         alike = [other for other in labels if figures.short_name(other, _LONGEST_LABEL) == short]
         if len(alike) > 1:
             # They differ in the middle, so show that, from the start of a word.
-            shared = re.sub(r"[^\W_]{0,8}$", "", commonprefix(alike))  # noqa: RUF071 - names, not paths
+            common = takewhile(lambda signs: len(set(signs)) == 1, zip(*alike, strict=False))
+            shared = re.sub(r"[^\W_]{0,8}$", "", "".join(signs[0] for signs in common))
             cut[index] = "…" + shorten(label[len(shared) :], _LONGEST_LABEL - 1)
     return list(figures.distinct(dict(enumerate(cut))).values())
 

@@ -32,7 +32,7 @@ def measure():
                 rows = (_row(number, calls, version == "new" and number % 5 == 0) for number in range(cases))
                 write_dataset(rows, file := folder / f"{version}.jsonl", version)
                 ids.append(scoredeck("run", file, "--scorer", "ToolTrajectory", "--no-publish", "--json").json["run"])
-            compared = scoredeck("compare", *ids, "--json", allowed=(0, 1))
+            compared = scoredeck("compare", *ids, "--json", allowed=(0, 1, 3))
             causes = compared.json["scorers"]["ToolTrajectory"]["causes"]
             assert sum(cause["broken"] for cause in causes if cause["agent"]) == cases // 5
             figures[f"{cases:,} cases of {2 * calls} steps"] = {

@@ -31,7 +31,7 @@ def _command_line(folder, files):
         **{f"export {kind}": ["export", new, "-o", folder / f"results.{kind}"] for kind in ("jsonl", "csv", "xlsx")},
     }
     return {"run": runs[1].seconds} | {
-        name: scoredeck(*line, allowed=(0, 1)).seconds for name, line in commands.items()
+        name: scoredeck(*line, allowed=(0, 1, 3)).seconds for name, line in commands.items()
     }
 
 
@@ -48,7 +48,7 @@ def _python(files):
     from scoredeck import compare, evaluate
     from scoring.core.actors import COMMAND_LINE
     from scoring.services import datasets, deleting, editing
-    from scoring.store import contents, results, runs
+    from scoring.store import contents, runs, searching
 
     old, new = runs.listed()[::-1]
     [case] = datasets.cases_at(new.dataset, [new.dataset.facts.cases // 2])
@@ -60,7 +60,7 @@ def _python(files):
         "bytes that it added, and the store's": [_store_bytes() - before, before],
         "evaluate": seconds_of(lambda: evaluate(files[0], FREE_SCORERS[1::2], dataset="again", publish=False)),
         "compare": seconds_of(lambda: compare(old.id, new.id)),
-        "search": seconds_of(lambda: results.search(new, "wrong_answer")),
+        "search": seconds_of(lambda: searching.search(new, "wrong_answer")),
         "delete a run": seconds_of(lambda: deleting.delete(COMMAND_LINE, deleting.of_run(old))),
         "delete a dataset and its run": seconds_of(lambda: deleting.delete(COMMAND_LINE, deleting.of_dataset("again"))),
     }

@@ -9,7 +9,7 @@ from scoring.services.decisions import Decision
 from scoring.services.results import summary_of
 from scoring.wording.decisions import rejected_before
 
-_RUNS_LOOKED_BACK = 5
+_RUNS_LOOKED_BACK = 10
 
 
 def decision_on(run: Run, siblings: Sequence[Run], thresholds: Mapping[str, float] | None = None) -> Decision:
@@ -43,8 +43,8 @@ def _past_falls(run: Run, previous: Run | None, siblings: Sequence[Run]) -> Run 
 
 def _rejected_twin(run: Run, previous: Run | None, siblings: Sequence[Run]) -> Run | None:
     """One lucky try can pass code that more tries have already stopped."""
-    steps = _steps_back(run, previous, siblings)
-    return next((one for one, bar in steps if run.same_code_as(one) and Decision(one, bar).on_quality == "stop"), None)
+    twins = (one for one, _ in _steps_back(run, previous, siblings) if run.same_code_as(one))
+    return next((one for one in twins if Decision(one, usual_baseline(one, siblings)).on_quality == "stop"), None)
 
 
 def _steps_back(run: Run, later: Run | None, siblings: Sequence[Run]) -> Iterator[tuple[Run, Run]]:

@@ -148,11 +148,12 @@ def test_code_that_was_stopped_does_not_ship_unremarked_on_a_lucky_try(cases, tm
     luck = f"if Path({str(flag)!r}).exists():\n    SETTINGS['answers'] = {{}}"
     scoredeck("run", cases, "--agent", shop(tmp_path / "shop"), *OPTIONS)
     flag.touch()
+    scoredeck("run", cases, "--agent", shop(tmp_path / "shop", wrong=range(5)), *OPTIONS)
     scoredeck("run", cases, "--agent", shop(tmp_path / "shop", code=luck), *OPTIONS)
     flag.unlink()
     lucky = scoredeck("run", cases, "--agent", tmp_path / "shop", *OPTIONS).stdout
-    assert "The same code ran as v2, and that was Don't ship." in lucky.splitlines()[0]
-    assert "Both runs are of the same code" in scoredeck("compare", "Default/v2", "Default/v3").stdout
+    assert "The same code ran as v3, and that was Don't ship." in lucky.splitlines()[0]
+    assert "Both runs are of the same code" in scoredeck("compare", "Default/v3", "Default/v4").stdout
 
 
 def test_a_check_that_stopped_early_says_what_changed(tmp_path):

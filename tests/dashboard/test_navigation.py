@@ -28,7 +28,7 @@ def page(visitor):
 def versions(page, request):
     """Three runs of an experiment that is not the one used last."""
     name = request.node.name[-40:]
-    found = [stored(signs, f"v{n}", experiment=name) for n, signs in enumerate(["+++-", "++--", "+-+-"], 1)]
+    found = [stored(signs, f"v{n}", experiment=name) for n, signs in enumerate(["+---", "++--", "+-+-"], 1)]
     stored("++", "elsewhere", experiment="another")
     return found
 

@@ -17,7 +17,7 @@ lazy from scoring.services.results import agent_usage_of, summary_of
 
 def run_json(run: Run, summary: Summary, scorers: list[ScorerSpec] | None = None) -> dict[str, Any]:
     """Write a run with its summary, at the thresholds of `scorers` if they are not its own."""
-    usage = run.agent_usage or _worked_out(run)
+    usage = run.agent_usage or agent_usage_of(run)
     thresholds = {scorer.name: scorer.threshold for scorer in scorers or run.spec.scorers}
     return {
         "run": run.id,
@@ -103,10 +103,6 @@ def _comparison_json(comparison: RunComparison) -> dict[str, Any]:
         "agent_cost": {side: _cost_json(usage) for side, usage in usages.items()},
         "agent_changes": to_builtins(comparison.blame.changes),
     }
-
-
-def _worked_out(run: Run) -> AgentUsage:
-    return agent_usage_of(run)
 
 
 def _cause_json(group: BreakGroup) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """Commands for whoever looks after an installation."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
-lazy import sys
-lazy from contextlib import redirect_stdout
 
 from typer import Argument, Exit, Option, Typer
 lazy from msgspec import to_builtins

@@ -10,7 +10,6 @@ from scoring.formats.adk.folders import CONFIG_NAME, adk_files
 from scoring.scorers.base import Scorer
 from scoring.scorers.registry import BUILT_IN, build, from_spec, parse
 lazy from scoring.scorers.custom import adapters
-lazy from scoring.scorers.custom.adapters import to_scorer
 
 __all__ = [
     "BUILT_IN",
@@ -30,7 +29,7 @@ def from_python(given: Any) -> list[Scorer]:
     each: Iterable[Any] = [given] if isinstance(given, str) or callable(given) else list(given)
     if all(isinstance(scorer, str) for scorer in each):
         return [parse(scorer) for scorer in each]
-    return [to_scorer(scorer) for scorer in each]
+    return [adapters.to_scorer(scorer) for scorer in each]
 
 
 def for_mlflow(kind: str) -> Any:

@@ -9,8 +9,6 @@ from pathlib import Path
 from sqlalchemy import Connection, Engine, exc, inspect
 lazy from alembic import command
 lazy from alembic.config import Config
-
-# Loaded only now, since opening a current store is on the path of every command.
 lazy from filelock import FileLock
 
 from scoring.core.errors import InputError, ServiceError

@@ -21,7 +21,6 @@ from scoring.services import leads, runs
 from scoring.services.case_pairs import case_pair
 from scoring.services.comparisons import RunComparison, ScorerComparison
 from scoring.services.decisions import Decision
-from scoring.services.leads import usual_baseline
 from scoring.wording import sentences
 from scoring.wording.figures import scorer_labels
 
@@ -77,7 +76,7 @@ def _chosen_runs(found: list[Run]) -> tuple[Run, Run]:
     latest = leads.latest(within) or within[0]
     candidate = by_id.get(address.get("candidate") or address.first_default("candidate", latest.id), latest)
     siblings = [run for run in found if run.spec.experiment == candidate.spec.experiment]
-    usual = usual_baseline(candidate, siblings) or next(run for run in siblings + found if run.id != candidate.id)
+    usual = leads.usual_baseline(candidate, siblings) or next(run for run in siblings + found if run.id != candidate.id)
     baseline = by_id.get(address.get("baseline")) or usual
     with st.container(horizontal=True, vertical_alignment="bottom"):
         address.choice("Before (the baseline)", "baseline", labels, baseline.id, resets=_WITHIN_A_PAIR)

@@ -31,7 +31,9 @@ def _command_line(folder, files):
         **{f"export {kind}": ["export", new, "-o", folder / f"results.{kind}"] for kind in ("jsonl", "csv", "xlsx")},
     }
     return {"run": runs[1].seconds} | {
-        name: scoredeck(*line, allowed=(0, 1, 3)).seconds for name, line in commands.items()
+        name: scoredeck(*line, allowed=(0, 1, 3) if name == "compare" else (0,)).seconds
+        for name, line in commands.items()
+        for name, line in commands.items()
     }
 
 
